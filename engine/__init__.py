@@ -1,0 +1,1 @@
+"""The headless core: corpus, tuning, population, decoding, analysis, insights, session, report."""

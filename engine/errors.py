@@ -1,0 +1,36 @@
+"""The one kind of error that is shown to users without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class UserError(Exception):
+    """Something the user can put right. The message names the cause and the remedy."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence that suggests the nearest known name, or nothing if none is near."""
+    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.55)
+    return f' Did you mean "{nearest[0]}"?' if nearest else ""
+
+
+def explain(error: "ValidationError") -> str:
+    """Each field that failed validation, and why, on one line."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        for problem in error.errors()
+    )
+
+
+@contextmanager
+def writing(what: object, remedy: str) -> Iterator[None]:
+    """Turn a failure to write, such as a read-only folder or a full disk, into a UserError."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write to {what}: {error.strerror or error}. {remedy}") from error

@@ -1,0 +1,30 @@
+"""Where things are kept."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def home() -> Path:
+    """The folder of the user's populations, tuning checkpoints and, by default, sessions."""
+    chosen = os.environ.get("OPMINE_HOME")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("opmine-tui", False)
+
+
+def sessions_folder(chosen: Path | None = None) -> Path:
+    local = Path("sessions")
+    return (chosen or (local if local.is_dir() else home() / "sessions")).expanduser().absolute()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft file that takes the place of `path` only once it is whole."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

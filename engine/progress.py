@@ -1,0 +1,28 @@
+"""How long work reports on itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Progress:
+    task: str
+    done: int = 0
+    total: int | None = None
+    unit: Literal["bytes", "tokens", "responses"] | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that the user should know, though the work goes on."""
+
+    text: str
+
+
+Report = Callable[[Progress | Notice], None]
+
+
+def ignore(_: Progress | Notice) -> None:
+    """The report of a caller that shows nothing."""

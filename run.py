@@ -1,0 +1,52 @@
+"""Set up opmine-tui in ./.venv if need be, then run it.
+
+python3 run.py [ARGUMENTS]          runs opmine-tui
+python3 run.py --test [ARGUMENTS]   runs the tests
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def set_up(extra: str) -> None:
+    """Install the checkout, unless this same pyproject.toml has been installed already."""
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    stamp = VENV / f"installed{extra}"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing into {VENV}. This happens once, and takes some minutes.", file=sys.stderr)
+    if not any(PYTHON.parent.glob("pip*")):
+        try:
+            venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+        except subprocess.CalledProcessError:
+            sys.exit("This Python cannot make an environment. Install python3-venv and try again.")
+    install = [PYTHON, "-m", "pip", "install", "--editable", f"{ROOT}{extra}"]
+    if subprocess.run([str(part) for part in install], stdout=sys.stderr).returncode:
+        sys.exit("The installation failed, as pip explains above. Run this again to retry.")
+    stamp.write_text(wanted)
+
+
+def main(arguments: "list[str]") -> None:
+    testing = arguments[:1] == ["--test"]
+    set_up("[test]" if testing else "")
+    if testing:
+        os.chdir(ROOT)
+    module = ["pytest", *arguments[1:]] if testing else ["opmine_tui", *arguments]
+    command = [str(PYTHON), "-P", "-m", *module]
+    if os.name == "nt":  # Windows cannot replace a process.
+        sys.exit(subprocess.run(command).returncode)
+    os.execv(PYTHON, command)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036 (any Python may be asked to run this file)
+        sys.exit("opmine-tui needs Python 3.11 or later.")
+    main(sys.argv[1:])
