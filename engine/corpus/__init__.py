@@ -1,0 +1,1 @@
+"""Reading a population's documents from files, cleaned."""

@@ -1,0 +1,83 @@
+"""From a file's text to clean paragraphs."""
+
+import re
+from collections import Counter
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_SENTENCE_END = re.compile(r"[.?!][\"')\]”’]*$")
+_FOOTNOTE_MARK = re.compile(r"\[(?:FN#\w+|\d{1,3}|\*)\]")
+_SPEAKER_TAG = re.compile(r"^[A-Z][A-Z .']{1,30}: ")
+_LOOSE_PUNCTUATION = re.compile(r" +(?=[,.;:?!](?:\W|$))")
+_LABEL = re.compile(r"\w+:")
+_WORD = re.compile(r"[^\W\d_]+")
+
+
+class Cleaning(BaseModel, frozen=True, extra="forbid"):
+    """What a recipe adds to the cleaning that every corpus gets."""
+
+    start: re.Pattern[str] | None = None  # A file's text begins after the first match.
+    end: re.Pattern[str] | None = None  # It ends before the first match.
+    drop: tuple[re.Pattern[str], ...] = ()  # Matches are removed from each paragraph.
+    replace: tuple[tuple[re.Pattern[str], str], ...] = ()
+    verse: bool = False  # Lines begin with a capital even in mid-sentence.
+
+
+def paragraphs(text: str, rules: Cleaning) -> list[str]:
+    """Split text into paragraphs, undoing hard line wraps."""
+    if rules.start and (start := rules.start.search(text)):
+        text = text[start.end() :]
+    if rules.end and (end := rules.end.search(text)):
+        text = text[: end.start()]
+    text = _FOOTNOTE_MARK.sub("", text)
+    blocks = [
+        [stripped for line in block.splitlines() if (stripped := line.strip())]
+        for block in _BLANK_LINE.split(text)
+    ]
+    if rules.verse:
+        return _prose(blocks)
+    if _is_wrapped(blocks):
+        return [" ".join(lines) for lines in blocks]
+    return [line for lines in blocks for line in lines]
+
+
+def tidy(paragraph: str, rules: Cleaning) -> str:
+    """A paragraph as tuning sees it: empty if no word is left."""
+    text = " ".join(paragraph.replace("\N{SOFT HYPHEN}", "").split())
+    for pattern in rules.drop:
+        text = pattern.sub("", text)
+    for pattern, replacement in rules.replace:
+        text = pattern.sub(replacement, text)
+    text = _LOOSE_PUNCTUATION.sub("", _SPEAKER_TAG.sub("", text))
+    return " ".join(text.split()) if _WORD.search(text) else ""
+
+
+def _is_wrapped(blocks: list[list[str]]) -> bool:
+    """Whether lines mostly break in mid-sentence at one margin, unlike a list of short texts."""
+    breaks = [(line, following) for lines in blocks for line, following in pairwise(lines)]
+    if not breaks:
+        return False
+    margin = sorted(len(line) for line, _ in breaks)[len(breaks) * 9 // 10]
+    forced = sum(
+        0.7 * margin <= len(line) <= 1.2 * margin and not _SENTENCE_END.search(line)
+        for line, _ in breaks
+    )
+    return margin >= 40 and forced > 0.6 * len(breaks)
+
+
+def _prose(stanzas: list[list[str]]) -> list[str]:
+    """Join verse, lowering a line's first word unless the poem writes it as a name elsewhere."""
+    inner = Counter(word for lines in stanzas for line in lines for word in _WORD.findall(line)[1:])
+
+    def continued(previous: str, line: str) -> str:
+        first = _WORD.match(line)
+        if not first or _SENTENCE_END.search(previous) or _LABEL.fullmatch(previous):
+            return line
+        is_name = first[0] in ("I", "O") or inner[first[0]] > inner[first[0].lower()]
+        return line if is_name else line[0].lower() + line[1:]
+
+    return [
+        " ".join(lines[:1] + [continued(*pair) for pair in pairwise(lines)]) for lines in stanzas
+    ]

@@ -1,0 +1,89 @@
+"""Dividing a corpus into disjoint shares, one a replicate, and held-out text."""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from engine.corpus.document import Document
+
+Passage = tuple[str, ...]  # Consecutive paragraphs of one document.
+
+_PASSAGE_SIZE = 3_000  # All sizes are in characters.
+_HELD_OUT_SIZE = 60_000
+_HELD_OUT_SHARE = 0.05
+_WHOLE_UP_TO = 1 / 16  # A larger document would unbalance the shares, so it is cut into runs.
+_RUN_SHARE = 1 / 32
+
+
+@dataclass(frozen=True)
+class Division:
+    shares: list[list[Passage]]  # Each in a random order.
+    held_out: list[Passage]
+
+
+def divide(documents: list[Document], count: int, seed: int) -> Division:
+    """Shares of equal size, made of whole documents or long runs of one."""
+    rng = random.Random(seed)
+    total = sum(document.size for document in documents)
+    units: list[list[Passage]] = []
+    for document in documents:
+        passages = list(_passages(document, min(_PASSAGE_SIZE, total // 128)))
+        runs = 1 if document.size <= _WHOLE_UP_TO * total else document.size / total / _RUN_SHARE
+        length = max(1, round(len(passages) / runs))
+        units.extend(passages[at : at + length] for at in range(0, len(passages), length))
+
+    held_out = _hold_out(units, min(_HELD_OUT_SIZE, _HELD_OUT_SHARE * total), rng)
+    kept = set(held_out)
+    units = [[passage for passage in unit if passage not in kept] for unit in units]
+    # Large units go first, in a noisy order, so that small ones can level the shares.
+    units.sort(key=lambda unit: -sum(map(size, unit)) * rng.uniform(0.5, 1))
+    shares: list[list[Passage]] = [[] for _ in range(count)]
+    sizes = [0] * count
+    for unit in units:
+        smallest = sizes.index(min(sizes))
+        shares[smallest].extend(unit)
+        sizes[smallest] += sum(map(size, unit))
+    for share in shares:
+        rng.shuffle(share)
+    return Division(shares, held_out)
+
+
+def size(passage: Passage) -> int:
+    return sum(map(len, passage))
+
+
+def _hold_out(units: list[list[Passage]], wanted: float, rng: random.Random) -> list[Passage]:
+    candidates = [passage for unit in units for passage in unit]
+    rng.shuffle(candidates)
+    chosen = []
+    while wanted > 0:
+        chosen.append(candidates.pop())
+        wanted -= size(chosen[-1])
+    return chosen
+
+
+def _passages(document: Document, target: int) -> Iterator[Passage]:
+    pending: list[str] = []
+    filled = 0
+    for paragraph in document.paragraphs:
+        for piece in _pieces(paragraph, target):
+            pending.append(piece)
+            filled += len(piece)
+            if filled >= target:
+                yield tuple(pending)
+                pending, filled = [], 0
+    if pending:
+        yield tuple(pending)
+
+
+def _pieces(paragraph: str, target: int) -> Iterator[str]:
+    """A paragraph, cut at sentence ends (failing that, at spaces) if it is far over the target."""
+    start = 0
+    while len(paragraph) - start > 2 * target + 1:
+        reach = paragraph[start + target : start + 2 * target + 1]
+        gap = re.search(r"(?<=[a-z]{3}[.?!]) ", reach) or re.search(" |$", reach)
+        end = start + target + (gap.end() if gap else 0)
+        yield paragraph[start:end].rstrip()
+        start = end
+    yield paragraph[start:]

@@ -1,0 +1,1 @@
+"""Stored populations: their cards, their adapters and where they live."""

@@ -1,0 +1,146 @@
+import gzip
+import textwrap
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine.corpus import reader
+from engine.corpus.cleaning import Cleaning
+from engine.corpus.document import Document
+from engine.corpus.shares import divide, size
+from engine.errors import UserError
+from engine.populations import registry
+from engine.tuning.recipe import load_recipe
+from tests.conftest import corpus_text
+
+
+def read(content, recipe=None, name="corpus.txt"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    path = recipe and registry.BUILT_IN.parent / "recipes" / f"{recipe}.toml"
+    corpus = reader.read_corpus([Path(name)], load_recipe(path).cleaning)
+    return [paragraph for document in corpus.documents for paragraph in document.paragraphs]
+
+
+CLEAN = corpus_text(paragraphs=12)
+WRAPPED = "\n\n".join(textwrap.fill(paragraph, 60) for paragraph in CLEAN.split("\n\n"))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n\n", "\n"),
+        "\n\n" + CLEAN.replace("\n\n", "  \n \n\n\t") + "\n\n\n",
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
+        WRAPPED,
+        WRAPPED.replace("\n", "\r\n"),
+    ],
+    ids=range(8),
+)
+def test_ways_of_saving_a_file_give_the_same_paragraphs(saved):
+    assert read(saved) == CLEAN.split("\n\n")
+
+
+def test_gzip():
+    assert read(gzip.compress(CLEAN.encode()), name="c.TXT.GZ") == CLEAN.split("\n\n")
+
+
+def test_short_texts_one_a_line_are_not_joined():
+    lines = ["Great food", "would not come back", "The staff were kind and the room was warm"] * 5
+    assert read("\n".join(lines)) == lines
+
+
+def test_plato_loses_licence_introduction_cast_speakers_and_notes():
+    book = (
+        "The Project Gutenberg EBook of Ion\n\n"
+        "*** START OF THIS PROJECT GUTENBERG EBOOK ION ***\n\n"
+        "INTRODUCTION.\n\nThe translator speaks.\n\nPERSONS OF THE DIALOGUE: Socrates, Ion.\n\n"
+        "SCENE: Athens.\n\n\nSOCRATES: Welcome, Ion (Compare Rep.), my friend--are you well?\n\n"
+        "BOOK II.\n\nYOUNG SOCRATES: Yes.\n\nEnd of the Project Gutenberg EBook\n\nLicence terms."
+    )
+    assert read(book, "plato") == ["Welcome, Ion, my friend—are you well?", "Yes."]
+
+
+def test_verse_becomes_prose_and_keeps_names():
+    poem = (
+        "Preface.\n\nCHAPTER I\n\n  Krishna.[FN#1]\n  Hear me, O Arjuna, and\n  Know the truth,\n"
+        "  Arjuna! Thou shalt know.\n\n  HERE ENDETH CHAPTER I.\n  Entitled so.\n"
+    )
+    assert read(poem, "gita") == ["Hear me, O Arjuna, and know the truth, Arjuna! Thou shalt know."]
+
+
+def test_bible_keeps_supplied_words():
+    assert read("God’s days.Blessed [is] he.", "bible") == ["God's days. Blessed is he."]
+
+
+def test_europarl_keeps_only_speech():
+    sitting = (
+        '<CHAPTER ID=1> Resumption <SPEAKER ID=1 NAME="A">rapporteur. - (DE) Madam President, a '
+        "minute' s silence.<P>(The House rose)\n<P>\nThe States' view matters. (Applause) Yes.\n"
+        'Report (A5-0100/2000) by Mrs B.\nQuestion Time\n<SPEAKER ID=2 NAME="B">\n. (FR) I agree.'
+    )
+    assert read(sitting) == [
+        "Madam President, a minute's silence.",
+        "The States' view matters. Yes.",
+        "I agree.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "cause"),
+    [
+        ("café".encode("cp1252"), "c.txt", "not UTF-8"),
+        ("text".encode("utf-16-le"), "c.txt", "not UTF-8"),
+        (b"not gzip", "c.txt.gz", "Cannot read"),
+        (b"a,b", "c.csv", "not plain text"),
+    ],
+)
+def test_unreadable_files_are_refused_by_cause(content, name, cause):
+    with pytest.raises(UserError, match=cause):
+        read(content, name=name)
+
+
+def test_size_limit_applies_after_decompression(monkeypatch):
+    monkeypatch.setattr(reader, "MAX_BYTES", 1000)
+    with pytest.raises(UserError, match="sample"):
+        read(gzip.compress(b"a " * 1000), name="c.txt.gz")
+
+
+def test_a_folder_skips_copies_and_hidden_files(tmp_path):
+    for name, text in {
+        "a.txt": "One.",
+        "copy.txt": "One.",
+        "._a.txt": "\0",
+        "b.md": "Two.",
+    }.items():
+        (tmp_path / name).write_text(text)
+    corpus = reader.read_corpus([tmp_path], Cleaning())
+    assert [document.id for document in corpus.documents] == ["a.txt", "b.md"]
+
+
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=40), st.integers(0, 99))
+def test_shares_are_disjoint_complete_and_even(lengths, seed):
+    lengths[0] += 300
+    documents = [
+        Document(str(d), tuple(f"Document {d} has paragraph {p}." for p in range(length)))
+        for d, length in enumerate(lengths)
+    ]
+    division = divide(documents, 2, seed)
+    parts = [*division.shares, division.held_out]
+    words = sorted(" ".join(text for part in parts for passage in part for text in passage).split())
+    assert words == sorted(" ".join(text for d in documents for text in d.paragraphs).split())
+    first, second = (sum(map(size, share)) for share in division.shares)
+    assert abs(first - second) < 0.07 * (first + second)
+    assert division.held_out
+
+
+def test_many_small_documents_stay_whole():
+    documents = [Document(str(d), (f"{d} a " * 200, f"{d} b " * 200)) for d in range(100)]
+    first, second = (
+        {passage[0].split()[0] for passage in share} for share in divide(documents, 2, 0).shares
+    )
+    assert first and not first & second
