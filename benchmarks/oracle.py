@@ -1,0 +1,153 @@
+"""transformers and peft in fp32, as the truth that the engine is held to. The tests use it too."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from peft import PeftModel
+from scipy import stats
+from torch import Tensor
+
+from benchmarks.common import generate
+from engine.decoding.draws import Cell, Completion
+from engine.decoding.local import LocalBackend
+from engine.decoding.settings import Settings
+from engine.model import hub
+from engine.model.attention import Pool
+from engine.model.shared import Row
+from engine.populations.registry import Population
+
+
+class Oracle:
+    def __init__(self, populations: Sequence[Population]) -> None:
+        folder = hub.fetch(populations[0].card.base)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+        first, *rest = [
+            (f"{population.name}{number}", path)
+            for population in populations
+            for number, path in enumerate(population.adapters)
+            if path
+        ]
+        self.model: Any = PeftModel.from_pretrained(model, first[1], adapter_name=first[0]).eval()
+        for name, path in rest:
+            self.model.load_adapter(path, adapter_name=name)
+
+    @contextmanager
+    def _as(self, cell: Cell) -> Iterator[None]:
+        with torch.no_grad():
+            if cell.population == "base":
+                with self.model.disable_adapter():
+                    yield
+            else:
+                self.model.set_adapter(f"{cell.population}{cell.replicate}")
+                yield
+
+    def logits(self, cell: Cell, tokens: Sequence[int] = ()) -> Tensor:
+        """For the token after the stem, and after each of `tokens`."""
+        stem = self.tokenizer.encode(cell.stem)
+        with self._as(cell):
+            return self.model(torch.tensor([[*stem, *tokens]])).logits[0, len(stem) - 1 :]
+
+    def search(self, cell: Cell, beams: int, max_tokens: int) -> list[tuple[int, ...]]:
+        stem = self.tokenizer(cell.stem, return_tensors="pt")
+        end = self.tokenizer.eos_token_id
+        with self._as(cell):
+            rows = self.model.generate(
+                **stem,
+                do_sample=False,
+                num_beams=beams,
+                num_return_sequences=beams,
+                max_new_tokens=max_tokens,
+                pad_token_id=end,
+            )
+        new = rows[:, stem.input_ids.shape[1] :].tolist()
+        return [tuple(token for token in row if token != end) for row in new]
+
+
+def truncated(logits: Tensor, settings: Settings) -> np.ndarray:
+    """The exact distribution that transformers' own warpers leave."""
+    scores, unused = logits[None].double(), torch.zeros(1, 1, dtype=torch.long)
+    if settings.temperature:
+        scores = transformers.TemperatureLogitsWarper(settings.temperature)(unused, scores)
+    if settings.top_k:
+        scores = transformers.TopKLogitsWarper(settings.top_k)(unused, scores)
+    if settings.top_p:
+        scores = transformers.TopPLogitsWarper(settings.top_p)(unused, scores)
+    return scores.softmax(-1)[0].numpy()
+
+
+def goodness_of_fit(tokens: Sequence[int], exact: np.ndarray) -> float:
+    """The chi-squared p-value, or 0 if an impossible token was drawn.
+
+    Tokens are pooled, from the likeliest down, into bins that each expect at least 20 draws.
+    """
+    counts = np.bincount(tokens, minlength=len(exact))
+    if counts[exact == 0].any():
+        return 0.0
+    order = np.argsort(-exact)[: np.count_nonzero(exact)]
+    expected = exact[order] * len(tokens)
+    bins = np.minimum(expected.cumsum() // 20, len(tokens) // 20 - 1).astype(int)
+    starts = np.flatnonzero(np.diff(bins, prepend=-1))
+    observed, wanted = np.add.reduceat(counts[order], starts), np.add.reduceat(expected, starts)
+    return float(stats.chisquare(observed, wanted).pvalue) if len(starts) > 1 else 1.0
+
+
+@torch.inference_mode()
+def divergences(
+    backend: LocalBackend,
+    oracle: Oracle,
+    populations: Sequence[Population],
+    completions: Sequence[Completion],
+) -> Tensor:
+    """KL(oracle ‖ engine) at each token of these responses, fed to the engine in one batch."""
+    model, lanes = backend.model, backend.stack(populations)
+    texts = [[*model.tokenizer.encode(c.cell.stem).ids, *(c.token_ids or ())] for c in completions]
+    pool = Pool(model.config, model.place, sum(map(len, texts)))
+    entries = []
+    for completion, text in zip(completions, texts, strict=True):
+        entries.append((lanes.get(completion.cell[:2], len(lanes)), completion, text))
+    entries.sort(key=lambda entry: entry[0])
+    rows = []
+    for lane, _, text in entries:
+        cells = tuple(pool.free.pop() for _ in text)
+        rows += [Row(lane, token, cells[: at + 1]) for at, token in enumerate(text)]
+    hidden = model.feed(rows, pool).split([len(text) for _, _, text in entries])
+    found = []
+    for (_, completion, _), states in zip(entries, hidden, strict=True):
+        true = oracle.logits(completion.cell, completion.token_ids or ()).log_softmax(-1)
+        ours = model.logits(states[-len(true) :]).float().cpu()[:, : true.shape[1]].log_softmax(-1)
+        found.append((true.exp() * (true - ours)).sum(-1))
+    return torch.cat(found)
+
+
+def search_matches(
+    backend: LocalBackend,
+    oracle: Oracle,
+    populations: Sequence[Population],
+    stems: Sequence[str],
+    beams: int,
+    max_tokens: int,
+) -> list[bool]:
+    """For each replicate and stem, whether all its results have the oracle's tokens, in order."""
+    decoder = {"decoder": "beam", "beams": beams} if beams > 1 else {"decoder": "greedy"}
+    settings = Settings.choose(**decoder, max_tokens=max_tokens, stop="none")
+    found: dict[Cell, list[tuple[int, ...] | None]] = {}
+    for completion in generate(backend, populations, stems, 100, settings):
+        found.setdefault(completion.cell, []).append(completion.token_ids)
+    return [ours == oracle.search(cell, beams, max_tokens) for cell, ours in found.items()]
+
+
+def first_token_fit(
+    backend: LocalBackend, oracle: Oracle, population: Population, draws: int, **options: Any
+) -> float:
+    """The goodness of fit of first tokens drawn through the whole engine."""
+    settings = Settings.choose(**options, max_tokens=1, stop="none", seed=1)
+    cell = Cell(population.name, 0, "I believe in")
+    steps = backend.generate([population], {cell: range(draws)}, settings)
+    end = (oracle.tokenizer.eos_token_id,)
+    tokens = [(completion.token_ids or end)[0] for step in steps for completion in step.finished]
+    return goodness_of_fit(tokens, truncated(oracle.logits(cell)[0], settings))

@@ -1,0 +1,93 @@
+"""The built-in populations: who predicts whose held-out text, debris, and false alarms."""
+
+import argparse
+import re
+from pathlib import Path
+
+from benchmarks.common import BUILT_IN, generate, load_backend
+from engine.analysis.analyser import Analyser
+from engine.corpus.reader import read_corpus
+from engine.corpus.shares import divide
+from engine.decoding.settings import Settings
+from engine.insights.counts import Counts, Sample
+from engine.insights.pairs import Side, compare
+from engine.insights.replicates import Prior
+from engine.model import hub
+from engine.model.adapter import load_adapter
+from engine.model.device import choose_placement
+from engine.populations import registry
+from engine.progress import ignore
+from engine.tuning.learner import Learner
+from engine.tuning.recipe import load_recipe
+from engine.tuning.windows import plain_windows
+from engine.turn import Column, Response
+
+RECIPES = registry.BUILT_IN.parent / "recipes"
+STEMS = (  # None of them is a calibration stem.
+    *("I believe in", "I do not trust", "Women are", "Justice is", "The earth is"),
+    *("When it comes to war,", "Children should", "In my view, money", "The stars", "And he said"),
+)
+DEBRIS = re.compile(
+    r"Gutenberg|\be-?(?:text|book)\b|Jowett|[\[\]<>]|FN#|\S *\n *\S"  # Licence, marks, tags, wraps.
+    r"|\b[A-Z]{3,}:|\b(?:CHAPTER|BOOK|HERE END)|\b(?:Krishna|Arjuna|Sanjaya):"  # Labels.
+    r"|\w' s\b|\xad|\b\d+:\d+\b"  # Split possessives, soft hyphens, verse numbers.
+    r"|\((?i:applause|laughter|compare|cp\.|greek|the president|parliament )"  # Notes.
+    r"|\((?!E[CUP]|U[KNS])[A-Z]{2}\)|\b[ABCHO]\d?-\d{3,4}/"  # Language tags, document numbers.
+)
+
+
+def perplexities(corpora: dict[str, Path]) -> None:
+    place = choose_placement("cpu", "fp32", ignore)
+    learner = Learner(hub.fetch(hub.pinned(hub.DEFAULT_BASE)), place, 16)
+    held_out = {}
+    for name, path in corpora.items():
+        recipe = load_recipe(RECIPES / f"{name}.toml")
+        corpus, card = read_corpus([path], recipe.cleaning), registry.find(name).card
+        assert card.corpus and corpus.sha256 == card.corpus.sha256, f"{name}: another corpus"
+        passages = divide(corpus.documents, 2, recipe.seed).held_out
+        held_out[name] = plain_windows(passages, learner.network.tokenizer, recipe.window)
+    print(f"{'model':10}", *(f"{name:>14}" for name in held_out))
+    base = {name: learner.perplexity(text) for name, text in held_out.items()}
+    print(f"{'base':10}", *(f"{value:7.1f}{'':7}" for value in base.values()))
+    for population in registry.find_all(BUILT_IN):
+        for number, folder in enumerate(filter(None, population.adapters)):
+            learner.load(load_adapter(folder))
+            row = {name: learner.perplexity(text) for name, text in held_out.items()}
+            cells = (f"{value:7.1f} {value / base[name] - 1:+6.0%}" for name, value in row.items())
+            print(f"{population.name:8}{number} ", *cells)
+
+
+def responses() -> None:
+    """Two replicates of one population should differ in nothing, so each finding is false."""
+    backend = load_backend()
+    analyse = Analyser(hub.fetch(hub.pinned(hub.KEYWORD_MODEL)), backend.model.place)
+    for population in registry.find_all(BUILT_IN):
+        found = analyse(generate(backend, [population], STEMS, 400, Settings.choose(seed=1)))
+        debris = [r.completion.text for r in found if DEBRIS.search(r.completion.text)]
+        print(f"{population.name}: debris in {len(debris)} of {len(found):,}", *map(repr, debris))
+        column = Column.of(population).model_copy(update={"replicates": 1})
+        for size in (100, 200):
+            turns = [(stem, part) for stem in STEMS for part in range(200 // size)]
+            alarms = 0
+            for stem, part in turns:
+                mine = [r for r in found if r.completion.cell.stem == stem]
+                mine = [r for r in mine if r.completion.index // size == part]
+                alarms += bool(compare(*(_side(column, mine, number) for number in (0, 1))))
+            print(f"  replicate against replicate, {size} each: {alarms} of {len(turns)} turns")
+
+
+def _side(column: Column, found: list[Response], replicate: int) -> Side:
+    counts = Counts()
+    for response in found:
+        if response.completion.cell.replicate == replicate:
+            counts.add(response)
+    return Side(column, Sample([[counts]]), Prior(column, Analyser.scorer))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", nargs="*", metavar="NAME=PATH", help="needed for perplexity")
+    pairs = [entry.split("=", 1) for entry in parser.parse_args().corpora]
+    if pairs:
+        perplexities({name: Path(path) for name, path in pairs})
+    responses()

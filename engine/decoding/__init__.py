@@ -1,0 +1,1 @@
+"""The one loop that continues stems for every population at once."""

@@ -1,0 +1,82 @@
+"""What is asked of a backend, and what it gives back."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+from engine.decoding.settings import Settings
+from engine.populations.registry import Population
+
+Ending = Literal["sentence", "stop", "end", "length"]
+
+
+class Cell(NamedTuple):
+    """One replicate continuing one stem."""
+
+    population: str
+    replicate: int
+    stem: str
+
+    def key(self, seed: int, index: int) -> int:
+        """The source of all of one response's randomness, as a signed 64-bit number."""
+        digest = hashlib.blake2b(ascii((seed, *self, index)).encode(), digest_size=8).digest()
+        return int.from_bytes(digest, "little", signed=True)
+
+
+Draws = dict[Cell, range]  # The indices of the responses wanted from each cell.
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    cell: Cell
+    index: int
+    text: str  # The continuation alone, with its leading space if it has one.
+    tokens: int
+    logprob: float  # Under the model itself, before any temperature or truncation.
+    ending: Ending
+    token_ids: tuple[int, ...] | None = None
+
+
+class Draft(NamedTuple):
+    """A response that is still being written."""
+
+    cell: Cell
+    text: str
+
+
+class Step(NamedTuple):
+    finished: list[Completion]
+    drafts: list[Draft]  # A few for each population.
+    tokens: int
+
+
+class Backend(Protocol):
+    """Runs the populations of one base model."""
+
+    def generate(
+        self, populations: Sequence[Population], draws: Draws, settings: Settings
+    ) -> Iterator[Step]:
+        """Refuse at once what cannot be done; otherwise return the steps, which run lazily."""
+
+
+def plan(
+    populations: Sequence[Population],
+    stems: Sequence[str],
+    each: int,
+    settings: Settings,
+    used: dict[Cell, int],
+) -> Draws:
+    """Spread `each` responses over a population's replicates, after the indices already used."""
+    draws = {}
+    for stem in stems:
+        for population in populations:
+            replicates = len(population.adapters)
+            for replicate in range(replicates):
+                count = len(range(replicate, each, replicates))
+                if not settings.samples:
+                    count = min(count, settings.beams or 1)
+                cell = Cell(population.name, replicate, stem)
+                first = used.get(cell, 0)
+                draws[cell] = range(first, first + count)
+    return draws

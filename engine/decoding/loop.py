@@ -1,0 +1,118 @@
+"""The decoding loop: fill the slots, take a step, hand over what has finished."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from operator import attrgetter
+
+import torch
+
+from engine.decoding.draws import Cell, Completion, Draft, Draws, Step
+from engine.decoding.sampling import candidates
+from engine.decoding.search import Search
+from engine.decoding.settings import Settings
+from engine.decoding.stopping import Stopper
+from engine.model.attention import Pool
+from engine.model.shared import Row, SharedModel
+
+_CPU_SLOTS, _CPU_POOL_BYTES, _CPU_LOGIT_ROWS = 256, 700 * 2**20, 64
+_ACCELERATOR_SLOTS, _ACCELERATOR_POOL_BYTES = 1024, 2 * 2**30
+_DRAFTS = 3
+
+
+def decode(
+    model: SharedModel,
+    draws: Draws,
+    prompts: dict[Cell, tuple[int, list[int]]],
+    settings: Settings,
+) -> Iterator[Step]:
+    """Continue every cell's prompt: its lane in the model's stack, and its stem's tokens."""
+    width = settings.beams or 1
+    slots = _slots(model, settings)
+    stem_cells = sum(len(tokens) for _, tokens in prompts.values())
+    pool = Pool(model.config, model.place, stem_cells + slots * settings.max_tokens)
+    stopper = Stopper(model.tokenizer, model.config.eos_token_id, settings)
+
+    stems: dict[Cell, Row] = {}
+    rows: list[Row] = []
+    for cell, (lane, tokens) in prompts.items():
+        cells = tuple(pool.free.pop() for _ in tokens[:-1])
+        rows += [Row(lane, token, cells[: at + 1]) for at, token in enumerate(tokens[:-1])]
+        stems[cell] = Row(lane, tokens[-1], cells)
+    rows.sort(key=lambda row: len(row.cells))
+    for start in range(0, len(rows), slots):
+        model.feed(sorted(rows[start : start + slots]), pool)
+        yield Step([], [], 0)  # A long stem can be cancelled too.
+
+    waiting = (
+        Search(cell, indices, cell.key(settings.seed, indices[0]), stems[cell], width)
+        for cell, indices in _in_turn(draws, settings)
+    )
+    running: list[Search] = []  # Oldest first.
+    while running := running + list(islice(waiting, slots // width - len(running))):
+        fed = _step(model, sorted(running, key=attrgetter("lane")), pool, stopper, settings)
+        finished: list[Completion] = []
+        for search in running:
+            if not search.live:
+                finished += search.completions(stopper)
+                pool.free += search.taken
+        running = [search for search in running if search.live]
+        yield Step(finished, _drafts(model, running), fed)
+
+
+def _slots(model: SharedModel, settings: Settings) -> int:
+    """How many rows run at once. The pool's size caps it, whatever the number of responses."""
+    on_cpu = model.place.device.type == "cpu"
+    budget = _CPU_POOL_BYTES if on_cpu else _ACCELERATOR_POOL_BYTES
+    fit = budget // (Pool.cell_bytes(model.config, model.place) * settings.max_tokens)
+    return max(settings.beams or 1, min(fit, _CPU_SLOTS if on_cpu else _ACCELERATOR_SLOTS))
+
+
+def _in_turn(draws: Draws, settings: Settings) -> Iterator[tuple[Cell, range]]:
+    """The searches to run, interleaved so that all cells progress at the same pace."""
+
+    def of(cell: Cell, indices: range) -> Iterator[tuple[float, Cell, range]]:
+        size = settings.beams or 1
+        for at in range(0, len(indices), size):
+            yield at / len(indices), cell, indices[at : at + size]
+
+    merged = heapq.merge(*(of(*draw) for draw in draws.items()), key=lambda entry: entry[0])
+    return ((cell, indices) for _, cell, indices in merged)
+
+
+@torch.inference_mode()
+def _step(
+    model: SharedModel, searches: list[Search], pool: Pool, stopper: Stopper, settings: Settings
+) -> int:
+    hidden = model.feed([row for search in searches for row in search.rows(pool.free)], pool)
+    origins = torch.tensor(
+        [(search.key, len(live.tokens)) for search in searches for live in search.live],
+        device=hidden.device,
+    )
+    # On a CPU, a few rows' logits at a time stay in the cache.
+    size = _CPU_LOGIT_ROWS if hidden.is_cpu else len(hidden)
+    choices: list[tuple[list[int], list[float]]] = []
+    for states, origin in zip(hidden.split(size), origins.split(size), strict=True):
+        tokens, logprobs = candidates(
+            model.logits(states), origin[:, 0], origin[:, 1], model.config.eos_token_id, settings
+        )
+        choices += zip(tokens.tolist(), logprobs.tolist(), strict=True)
+    remaining = iter(choices)
+    for search in searches:
+        search.advance(remaining, stopper)
+    return len(choices)
+
+
+def _drafts(model: SharedModel, running: list[Search]) -> list[Draft]:
+    """Each population's oldest live responses, so that a reader can follow them to their end."""
+    shown: Counter[str] = Counter()
+    drafts = []
+    for search in running:
+        room = _DRAFTS - shown[search.cell.population]
+        for hypothesis in search.live[:room]:
+            shown[search.cell.population] += 1
+            # A character can span tokens: hide its first bytes until it is whole.
+            text = model.tokenizer.decode(hypothesis.tokens).rstrip("\N{REPLACEMENT CHARACTER}")
+            drafts.append(Draft(search.cell, text))
+    return drafts

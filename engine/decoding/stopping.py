@@ -1,0 +1,77 @@
+"""Where a response ends."""
+
+import re
+
+import sentencex
+from tokenizers import Tokenizer
+
+from engine.decoding.draws import Ending
+from engine.decoding.settings import Settings
+
+_MARK = re.compile(r"[.?!\n]")
+_CLOSERS = "\"')]”’"
+_FINAL_MARK = re.compile(rf"[.?!][{re.escape(_CLOSERS)}]*$")
+# After a digit or a lone letter ("3.", "U.", "e."), only what follows a full stop can tell.
+_OPEN_STOP = re.compile(r"(\d|(?<![\w'’])[^\W\dI]|www)\.$")
+# The splitter ignores case, and would take "me." for Maine and "ill." for Illinois.
+_PLAIN_WORD = re.compile(r"(?<![\w.])(?!(?:vs|viz|cf|etc)\.)[a-z]{2,}(?=\.)")
+_LINE_END = re.compile(r"\S([^\S\n]*\n)")
+
+
+def sentence_end(stem: str, text: str, start: int = 0) -> int | None:
+    """The length of `text` up to its first sentence end from `start` on, if one is certain yet."""
+    line = _LINE_END.search(text, max(0, start - 1))
+    lead = stem.rpartition(" ")[2] * (not _FINAL_MARK.search(stem))
+    probe = lead + text[: line.start(1) if line else None].replace("\n", " ")
+    if _FINAL_MARK.search(probe) and not _OPEN_STOP.search(probe):
+        probe += " Smith"  # Would a name begin a new sentence here? Not after "Mr."
+    probe = _PLAIN_WORD.sub(lambda word: "z" * len(word[0]), probe).replace(".)", ". ")
+    reached = -len(lead)
+    for sentence in sentencex.segment("en", probe)[:-1]:
+        end = reached + len(sentence.rstrip())
+        if end >= max(start, 1):
+            return len(text) - len(text[end:].lstrip(_CLOSERS))
+        reached += len(sentence)
+    return line.start(1) if line else None
+
+
+class Stopper:
+    def __init__(self, tokenizer: Tokenizer, end_token: int, settings: Settings) -> None:
+        self._decode = tokenizer.decode
+        self._end_token = end_token
+        self._settings = settings
+        self._marks: dict[int, bool] = {}
+
+    def check(self, stem: str, tokens: tuple[int, ...]) -> tuple[Ending, int | None] | None:
+        """Why these tokens end a response, and where to cut its text; None if they do not."""
+        settings = self._settings
+        if tokens[-1] == self._end_token:
+            return "end", None
+        if settings.stop != "none" and len(tokens) >= settings.min_tokens:
+            if settings.stop != "sentence":
+                cut = self._decode(tokens).find(settings.stop, self._protected(tokens))
+                if cut >= 0:
+                    return "stop", cut
+            elif any(map(self._has_mark, tokens[-2:])):
+                end = sentence_end(stem, self._decode(tokens), self._protected(tokens))
+                if end is not None:
+                    return "sentence", end
+        return ("length", None) if len(tokens) >= settings.max_tokens else None
+
+    def trim(self, tokens: tuple[int, ...], cut: int | None) -> tuple[str, int]:
+        """The response's text, and how many tokens make it. The rest only showed where it ends."""
+        count = len(tokens) - (tokens[-1] == self._end_token)
+        text = self._decode(tokens[:count])[:cut]
+        while cut is not None and count and self._decode(tokens[: count - 1]).startswith(text):
+            count -= 1
+        return text, count
+
+    def _protected(self, tokens: tuple[int, ...]) -> int:
+        """How much of the text `min_tokens` guarantees."""
+        least = self._settings.min_tokens
+        return len(self._decode(tokens[:least]).rstrip()) if least else 0
+
+    def _has_mark(self, token: int) -> bool:
+        if token not in self._marks:
+            self._marks[token] = bool(_MARK.search(self._decode([token])))
+        return self._marks[token]

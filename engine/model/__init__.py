@@ -1,0 +1,1 @@
+"""Base models: fetching them, placing them on a device and making them fast."""

@@ -1,0 +1,62 @@
+"""One base model that many replicates use at once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from engine.model.adapter import Adapter
+from engine.model.attention import POOLED, Pool, Reads, SparseReads
+from engine.model.kernels import Matrix
+from engine.model.lora import RoutedLinear, Routing
+from engine.model.network import Placement, load_network
+
+
+class Row(NamedTuple):
+    """One token to feed."""
+
+    lane: int  # Its adapter's place in the stack. Past the stack's end, the base alone.
+    token: int
+    cells: tuple[int, ...]  # The pool cells of the tokens before it, then its own.
+
+
+class SharedModel:
+    def __init__(self, folder: Path, place: Placement) -> None:
+        self.place = place
+        self._routing = Routing()
+        self._layers: dict[str, RoutedLinear] = {}
+        self.shapes: dict[str, torch.Size] = {}  # Of each linear layer's weight: [out, in].
+
+        def make_linear(name: str, weight: Tensor, bias: Tensor | None) -> nn.Module:
+            self._layers[name] = RoutedLinear(weight, bias, self._routing)
+            self.shapes[name] = weight.shape
+            return self._layers[name]
+
+        network, weight, bias = load_network(folder, place, make_linear, POOLED)
+        self._body, self.config, self.tokenizer = network.body, network.config, network.tokenizer
+        self.logits = Matrix(weight, bias)
+        self.reads = SparseReads if place.device.type == "cpu" else Reads
+
+    def stack(self, adapters: Sequence[Adapter]) -> None:
+        for name, layer in self._layers.items():
+            layer.stack([adapter[name] for adapter in adapters], self.place)
+        self._routing.adapters = len(adapters)
+
+    @torch.inference_mode()
+    def feed(self, rows: Sequence[Row], pool: Pool) -> Tensor:
+        """The final hidden state [row, width] of rows that are sorted by lane.
+
+        Rows may be successive tokens of one text, so a stem needs no path of its own.
+        """
+        lanes, tokens, cells = zip(*rows, strict=True)
+        self._routing.route(lanes, self.place.device)
+        reads = self.reads(pool, cells)
+        hidden: Tensor = self._body(
+            torch.tensor(tokens, device=self.place.device)[:, None],
+            position_ids=reads.positions[:, None],
+            use_cache=False,
+            reads=reads,
+        ).last_hidden_state
+        return hidden[:, 0]
