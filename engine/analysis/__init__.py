@@ -1,0 +1,1 @@
+"""What is measured on each response: sentiment, keywords, terms and classes."""

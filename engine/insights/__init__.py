@@ -1,0 +1,1 @@
+"""Tested differences between populations."""

@@ -1,0 +1,95 @@
+"""How much two models of one population disagree, beyond the noise of sampling them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.insights.counts import Sample
+from engine.populations.card import Calibration
+from engine.turn import Column
+
+# Bands of a term's share of responses, and the least variance (in log-odds) assumed in each.
+_EDGES = (0.03, 0.10)
+_MIDDLES = (0.015, 0.055, 0.20)
+_TERM_FLOOR = np.square([0.14, 0.20, 0.32])
+_TINY = 1e-12
+_SENTIMENT_FLOOR = 0.02**2
+_UNCALIBRATED_SENTIMENT = 0.10**2
+
+
+class _Gaps(NamedTuple):
+    """One entry for each word on each stem."""
+
+    share: np.ndarray
+    observed: np.ndarray  # The variance of its share between replicates.
+    sampling: np.ndarray  # What sampling alone would give.
+    slope: np.ndarray  # What a unit of variance in log-odds adds.
+
+    def by_band(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(np.digitize(self.share, _EDGES), values, len(_MIDDLES))
+
+    def variances(self) -> np.ndarray:
+        """The method-of-moments estimate for each band, in log-odds."""
+        excess = self.by_band(self.observed - self.sampling)
+        return np.maximum(excess, 0) / np.maximum(self.by_band(self.slope), _TINY)
+
+
+def _gaps(sample: Sample) -> _Gaps:
+    shares = sample.shares("keyword", sorted(sample.totals["keyword"]))
+    total = sample.n.sum(0)[:, None]
+    pooled = (shares * sample.n[..., None]).sum(0) / total
+    spread = pooled * (1 - pooled)
+    sampling = spread * (1 / sample.n).mean(0)[:, None] * total / (total - 1)
+    # Disagreement shows in pairs of mentions, so a lone mention tells nothing.
+    slope = spread**2 * (1 - 1 / np.maximum(np.rint(pooled * total), 1))
+    seen = slope > 0
+    return _Gaps(pooled[seen], shares.var(0, ddof=1)[seen], sampling[seen], slope[seen])
+
+
+def estimate(sample: Sample, scorer: str) -> Calibration:
+    """The variance between replicates on one stem, pooled over the stems asked."""
+    sentiment = sample.sentiment.var(0, ddof=1) - (sample.sentiment_variance / sample.n).mean(0)
+    return Calibration(
+        responses=int(sample.n[0].sum()),
+        term_variance=[
+            (share, round(float(variance), 4))
+            for share, variance in zip(_MIDDLES, _gaps(sample).variances(), strict=True)
+        ],
+        sentiment_variance={scorer: round(max(0.0, float(sentiment.mean())), 6)},
+    )
+
+
+class Prior:
+    """The variance of one replicate around its population, as a test should assume it."""
+
+    def __init__(self, column: Column, scorer: str, sample: Sample | None = None) -> None:
+        self._shares, self._terms = np.array(_MIDDLES), 4 * _TERM_FLOOR
+        self.sentiment = _UNCALIBRATED_SENTIMENT
+        if not column.tuned:  # The base is one fixed model, not a draw from a corpus.
+            self._terms, self.sentiment = np.zeros(len(_MIDDLES)), 0.0
+            return
+        if calibration := column.calibration:
+            self._shares, measured = np.array(calibration.term_variance).T
+            self._terms = np.maximum(measured, _TERM_FLOOR)
+            measured = calibration.sentiment_variance.get(scorer, _UNCALIBRATED_SENTIMENT)
+            self.sentiment = max(measured, _SENTIMENT_FLOOR)
+        if sample and len(sample.n) > 1:
+            raised = self._raised(_gaps(sample))
+            self.sentiment *= float((raised / self._terms).mean())
+            self._terms = raised
+
+    def term(self, share: np.ndarray) -> np.ndarray:
+        """The variance of a share, for terms of about this share."""
+        at = np.log(np.maximum(share, 1e-9))
+        return np.interp(at, np.log(self._shares), self._terms) * (share * (1 - share)) ** 2
+
+    def _raised(self, gaps: _Gaps) -> np.ndarray:
+        """This turn's own estimate, in each band where it is clearly above the card's.
+
+        A low temperature, a small top-p or an unfamiliar topic all make replicates disagree more.
+        """
+        measured = gaps.variances()
+        bands = np.digitize(gaps.share, _EDGES)
+        expected = gaps.sampling + self._terms[bands] * gaps.slope
+        error = np.sqrt(gaps.by_band(2 * expected**2)) / np.maximum(gaps.by_band(gaps.slope), _TINY)
+        return np.where(measured > self._terms + 2 * error, measured, self._terms)

@@ -1,0 +1,53 @@
+"""Turns and responses made without a model."""
+
+from engine.decoding.draws import Cell, Completion
+from engine.decoding.settings import Settings
+from engine.model.hub import ModelId
+from engine.populations.card import Calibration
+from engine.turn import Column, Response, Turn
+
+CALIBRATION = Calibration(
+    responses=2000,
+    term_variance=[(0.015, 0.04), (0.055, 0.06), (0.2, 0.1)],
+    sentiment_variance={"textblob": 0.03**2},
+)
+
+
+def make_turn(names=("a", "b"), each=100, stems=("I believe in",), question="Q", **settings):
+    columns = tuple(
+        Column(
+            name=name,
+            label=name.title(),
+            hash=name * 12,
+            base=ModelId("gpt2", "r" * 12),
+            replicates=1 if name == "base" else 2,
+            tuned=name != "base",
+            calibration=None if name == "base" else CALIBRATION,
+        )
+        for name in names
+    )
+    draws = {
+        Cell(column.name, replicate, stem): range(each // column.replicates)
+        for stem in stems
+        for column in columns
+        for replicate in range(column.replicates)
+    }
+    chosen = Settings.choose(each=each, seed=1, **settings)
+    classes = {"divine": ["god"]}
+    return Turn(1, question, stems, chosen, columns, draws, "textblob", classes, "cpu", {}, "today")
+
+
+def respond(cell, index, text, sentiment=0.0):
+    words = tuple(text.split())
+    completion = Completion(cell, index, text, len(words), -1.0, "sentence", (1, 2))
+    return Response(completion, sentiment, words, ("divine",) * ("god" in words))
+
+
+def fill(turn, write):
+    """`write` gives a response's text, or its text and sentiment, from its cell and index."""
+    responses = []
+    for cell, indices in turn.draws.items():
+        for index in indices:
+            made = write(cell, index)
+            responses.append(respond(cell, index, *([made] if isinstance(made, str) else made)))
+    return responses
