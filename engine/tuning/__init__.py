@@ -1,0 +1,1 @@
+"""Turning a corpus into two LoRA replicates and a card."""

@@ -1,0 +1,57 @@
+"""Training examples: windows of tokens that begin where a sentence does, as stems do."""
+
+from collections.abc import Iterable, Iterator
+
+import sentencex
+import torch
+from tokenizers import Tokenizer
+
+from engine.corpus.shares import Passage
+
+
+def windows(
+    passages: list[Passage], tokenizer: Tokenizer, end_token: int, length: int, limit: int
+) -> tuple[torch.Tensor, int]:
+    """Windows [count, length + 1] over the first `limit` tokens, and how many tokens they cover.
+
+    A sentence that a window cuts short begins the next, so that no token goes unseen.
+    """
+    rows: list[list[int]] = []
+    row: list[int] = []
+    covered = 0
+    for gap, sentence, is_last in _sentences(passages):
+        tail = [end_token] * is_last
+        ids = tokenizer.encode(gap + sentence if row else sentence, add_special_tokens=False).ids
+        covered += len(ids)
+        if row and len(row) + len(ids) + len(tail) > length + 1:
+            rows.append((row + ids + tail)[: length + 1])
+            row, ids = [], tokenizer.encode(sentence, add_special_tokens=False).ids
+        row += ids + tail
+        while len(row) > length:
+            rows.append(row[: length + 1])
+            row = row[length + 1 :]
+        if covered >= limit:
+            break
+    return torch.tensor(rows, dtype=torch.long).view(-1, length + 1), covered
+
+
+def _sentences(passages: Iterable[Passage]) -> Iterator[tuple[str, str, bool]]:
+    """Each sentence, what separates it from the one before, and whether it ends a passage."""
+    for passage in passages:
+        found: list[tuple[str, str]] = []
+        gap = ""
+        for paragraph in passage:
+            for sentence in filter(None, map(str.strip, sentencex.segment("en", paragraph))):
+                found.append((gap, sentence))
+                gap = " "
+            # With no closing punctuation, only a line break can show that a text has ended.
+            gap = "\n" if paragraph[-1:].isalnum() else " "
+        for number, (gap, sentence) in enumerate(found, 1):
+            yield gap, sentence, number == len(found)
+
+
+def plain_windows(passages: list[Passage], tokenizer: Tokenizer, length: int) -> torch.Tensor:
+    """Windows that predict each token once and hold no end marks: a fair test for the base too."""
+    text = " ".join(paragraph for passage in passages for paragraph in passage)
+    ids = torch.tensor(tokenizer.encode(text, add_special_tokens=False).ids)
+    return ids.unfold(0, min(length + 1, len(ids)), length)
