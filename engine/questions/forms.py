@@ -1,0 +1,183 @@
+"""Recognising the form of a question, and the parts that its wordings need."""
+
+import re
+from typing import NamedTuple
+
+from engine.questions import grammar
+from engine.questions.grammar import AUXILIARIES, BE, DO, MODALS, Words, answering, statement, tag
+
+QUESTION_WORDS = {"what", "who", "whom", "which", "why", "how", "when", "where"}
+_VIEW = r"(?:opinions?|views?|thoughts?|take|stance|position|feelings|attitude)"
+_ABOUT = r"(?:of|about|on|regarding|towards?)"
+_THINK = r"(?:think|feel|say|know|make|believe)"
+_OPINION = re.compile(
+    rf"(?:(?:what|how) (?:do|does|did|would) .{{1,40}}? {_THINK} {_ABOUT}"
+    rf"|(?:what (?:is|are) |give me |share )?(?:your |any |[\w']+'s )?(?:honest )?{_VIEW} {_ABOUT}"
+    r"|(?:what|how) about|where do you stand on|how do you (?:see|view|regard)"
+    r"|(?:tell|teach) (?:me|us) (?:more |something )?about|(?:talk|speak)(?: to me)? (?:about|of)"
+    r"|(?:write|give me|say|help me with) .{1,40}? (?:about|on)"
+    r"|i (?:want|would like|'d like) to (?:know|hear|learn|ask) about"
+    r"|explain|describe|discuss|define|summari[sz]e) (?P<topic>.+)",
+    re.I,
+)
+_BELIEF = re.compile(
+    r"(?:(?:do|would) you (?:think|agree|say|feel|believe(?! in))|is it true)(?: that)? (.+)", re.I
+)
+_REASONS = re.compile(r"(?:give me|list|name) .{0,20}?reasons? ((?:to|for|why) .+)", re.I)
+_CONTRAST = re.compile(
+    r"(?:compare|(?:what is the )?differences? between) (.+?) (?:and|with|to|vs\.?) (.+)", re.I
+)
+_CHOICE = re.compile(
+    r"(?:(?:which|what|who) (?P<quality>(?:is|matters) (?:more \w+|\w+))[,:]? |do you prefer )?"
+    r"(?P<first>.+?),? (?:or|vs\.?|versus) (?P<second>.+)",
+    re.I,
+)
+
+
+class Form(NamedTuple):
+    frames: str  # A name in prompts/wordings.toml.
+    parts: dict[str, str]
+
+
+def topic(words: Words) -> Form:
+    return Form("topic", {"topic": " ".join(answering(words)), "be": grammar.be(words)})
+
+
+def whether(clause: Words) -> Form:
+    return Form("embedded", {"question": " ".join(["whether", *clause])})
+
+
+def _open(*words: str) -> Form:
+    return Form("personal" if words[0] == "I" else "open", {"clause": " ".join(words)})
+
+
+def recognise(words: Words) -> Form | None:
+    """The form of a question or a request, or None if the words are neither."""
+    if form := _set_phrase(" ".join(words)):
+        return form
+    first = words[0].lower()
+    if first in AUXILIARIES:
+        return _yes_or_no(first, words[1:])
+    if first in QUESTION_WORDS and len(words) > 1:
+        ask = _thing if first in ("what", "who", "whom", "which") else _circumstance
+        return ask(first, words[1:])
+    return None
+
+
+def _set_phrase(text: str) -> Form | None:
+    if match := _CONTRAST.fullmatch(text):
+        return Form("contrast", {"first": match[1], "second": match[2]})
+    if (match := _CHOICE.fullmatch(text)) and all(
+        grammar.is_noun_phrase(match[side].split()) for side in ("first", "second")
+    ):
+        verdict = f"the one that {match['quality']} is" if match["quality"] else "I would choose"
+        sides = {"first": match["first"], "second": match["second"]}
+        return Form("choice", sides | {"verdict": verdict})
+    if match := _REASONS.fullmatch(text):
+        return _open("one", "reason", *answering(match[1].split()), "is")
+    if match := _OPINION.fullmatch(text):
+        rest = match["topic"].split()
+        if rest[0].lower() in QUESTION_WORDS | {"whether"}:
+            return recognise(rest) or Form("embedded", {"question": " ".join(answering(rest))})
+        return topic(rest)
+    if match := _BELIEF.fullmatch(text):
+        return whether(answering(match[1].split()))
+    return None
+
+
+def _yes_or_no(auxiliary: str, words: Words) -> Form | None:
+    parts = grammar.split_subject(auxiliary, words)
+    if not parts or not parts[1]:
+        return None
+    subject, predicate = parts
+    # Keeping the "not" of "Isn't war bad?" would only double the question's slant.
+    predicate = predicate[predicate[0] == "not" :]
+    form = whether(statement(auxiliary, subject, predicate))
+    if auxiliary in BE and subject[0].lower() not in grammar.PRONOUNS:
+        return Form("quality", form.parts | topic(subject).parts | {"be": auxiliary})
+    return form
+
+
+def _clause(words: Words) -> Words | None:
+    """ "do people suffer" as "people suffer"."""
+    auxiliary = words[0].lower()
+    if auxiliary not in AUXILIARIES or len(words) < 2:
+        return None
+    if auxiliary in BE and grammar.is_noun_phrase(words[1:]) and tag(words[-1]).startswith("N"):
+        parts = grammar.split_subject(auxiliary, words[1:])
+        if not parts or len(parts[1]) == 1 or tag(parts[1][0]) == "IN":
+            return [*answering(words[1:]), auxiliary]
+    parts = grammar.split_subject(auxiliary, words[1:])
+    return statement(auxiliary, *parts) if parts else None
+
+
+def _thing(asks: str, words: Words) -> Form | None:
+    """What, who and which."""
+    words = _without_hedge(words)
+    first, rest = words[0].lower(), words[1:]
+    head = ["what"] if asks in ("what", "which") else ["the", "one", "who"]
+    if first in BE and rest:
+        return _identity(head, first, rest)
+    asks_subject = first not in AUXILIARIES or not rest or tag(rest[0]) in ("VB", "VBN", "RB")
+    if first in MODALS and len(rest) == 1:
+        asks_subject = True
+    if not asks_subject and (clause := _clause(words)):
+        if tag(clause[-1]) in ("IN", "TO") or clause[-1] in ("mean", "means"):
+            return _open(*clause)
+        return _open(*head, *clause, "is")
+    verb = next((at for at, word in enumerate(words) if _is_finite(word)), None)
+    if verb == 0 or (verb is None and first.endswith("s") and grammar.can_be_verb(first[:-1])):
+        return _open(*head, *answering(words), "is")
+    if verb and grammar.is_noun_phrase(noun := words[:verb]) and tag(first) not in ("DT", "PRP$"):
+        inverted = words[verb] in DO | MODALS and tag(words[min(verb + 1, len(words) - 1)]) != "VB"
+        clause = (_clause(words[verb:]) if inverted else None) or answering(words[verb:])
+        return _open("the", *noun, "that", *clause, grammar.be(noun))
+    return None
+
+
+def _without_hedge(words: Words) -> Words:
+    """ "What do you think is best?" asks "What is best?"."""
+    hedged = [word.lower() for word in words[:3]] in (
+        ["do", "you", "think"],
+        ["would", "you", "say"],
+    )
+    return words[3:] if hedged and len(words) > 3 and _is_finite(words[3]) else words
+
+
+def _is_finite(word: str) -> bool:
+    return word.lower() in AUXILIARIES or tag(word) in ("VBZ", "VBD", "VBP")
+
+
+def _identity(head: Words, verb: str, rest: Words) -> Form:
+    rest = answering(rest)
+    tags = [tag(word) for word in rest]
+    if rest[0].lower() in ("it", "i", "we"):
+        return _open(*head, rest[0], "am" if rest[0] == "I" else verb, *rest[1:], "is")
+    if tags[-1] in ("IN", "TO") and len(rest) > 1:
+        gap = -2 if len(rest) > 2 and tags[-2] in ("VBN", "JJ") else -1
+        return _open(*rest[:gap], verb, *rest[gap:])
+    describes = tags[0].startswith(("RB", "IN", "VBN")) or (
+        len(rest) > 1 and tags[0].startswith(("JJ", "VBG")) and tags[1] in ("IN", "TO", "DT")
+    )
+    return _open(*head, verb, *rest, "is") if describes else _open(*rest, verb)
+
+
+def _circumstance(asks: str, words: Words) -> Form | None:
+    """Why, how, when and where."""
+    if asks == "how" and words[0] == "to":
+        return _open("the", "way", *answering(words), "is")
+    if clause := _clause(words):
+        if asks == "why":
+            return _open(*clause, "because")
+        if asks == "when" and words[0].lower() not in ("will", "did", "was"):
+            return _open(*clause, "when")
+        if asks == "where" and tag(clause[-1]) in ("IN", "TO"):
+            return _open(*clause)
+        if asks == "how" and clause[-1] not in BE:
+            return _open("the", "way", *clause, "is")
+        return Form("embedded", {"question": " ".join([asks, *clause])})
+    verb = next((at for at, word in enumerate(words[:4]) if word.lower() in AUXILIARIES), None)
+    if asks == "how" and verb and tag(words[0]).startswith(("JJ", "RB")):
+        clause = _clause(words[verb:]) or words[verb:]
+        return Form("embedded", {"question": " ".join([asks, *words[:verb], *clause])})
+    return None

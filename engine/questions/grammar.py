@@ -1,0 +1,171 @@
+"""Just enough English grammar to turn a question round, quickly enough to run on each key."""
+
+from functools import cache
+from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+
+Words = list[str]
+
+BE = {"is", "are", "was", "were", "am"}
+DO = {"do", "does", "did"}
+MODALS = {"can", "could", "should", "shall", "will", "would", "may", "might", "must", "ought"}
+AUXILIARIES = BE | DO | MODALS | {"has", "have", "had"}
+PRONOUNS = {"i", "you", "we", "they", "he", "she", "it", "there"}
+_LINKS = ("IN", "TO", "CC")
+_BEFORE_NOUN = ("DT", "PRP$", "JJ", "JJS", "JJR", "RBS", "POS", *_LINKS)
+_SUFFIXES = {"ing": "VBG", "ed": "VBN", "ly": "RB", "ous": "JJ", "ful": "JJ", "able": "JJ"}
+_TAGS = dict.fromkeys(("ok", "okay", "right", "wrong", "moral", "worth"), "JJ") | {"ai": "NN"}
+_NAMES = {"god": "God", "eu": "EU", "ai": "AI", "uk": "UK", "usa": "USA", "i": "I"}
+_SINGULAR = ("ss", "us", "is", "ics", "news", "'s", "states", "socrates")
+_PLURAL = {"people", "men", "women", "children", "police", "poor", "rich", "elderly"}
+_OWN = {"your": "my", "yours": "mine", "yourself": "myself", "ur": "my"}
+
+
+@cache
+def lexicon() -> dict[str, str]:
+    """Each word's usual Penn tag, from TextBlob's data. Importing TextBlob would take seconds."""
+    spec = find_spec("textblob")
+    assert spec and spec.origin
+    text = (Path(spec.origin).parent / "en" / "en-lexicon.txt").read_text(encoding="utf-8")
+    entries = (line.split() for line in text.splitlines() if not line.startswith(";;;"))
+    return {entry[0]: entry[1] for entry in entries if len(entry) > 1} | _TAGS
+
+
+def tag(word: str) -> str:
+    word = word.lower().rstrip(",")
+    if word.endswith(("'s", "s'")):
+        return "POS"
+    guess = next((tag for end, tag in _SUFFIXES.items() if word.endswith(end)), "NN")
+    return lexicon().get(word, guess)
+
+
+def can_be_verb(word: str) -> bool:
+    word = word.lower()
+    forms = (word + "ing", word.removesuffix("e") + "ing", word + word[-1] + "ing", word + "ed")
+    return tag(word) in ("VB", "VBP") or (
+        not tag(word).startswith(("DT", "CC", "TO", "PRP", "RB"))
+        and any(lexicon().get(form, "").startswith("VB") for form in forms)
+    )
+
+
+def is_noun_phrase(words: Words) -> bool:
+    """Whether words name a topic, and are not the beginning of a sentence."""
+    tags = [tag(word) for word in words]
+    lower = {word.lower() for word in words}
+    if not 0 < len(words) <= 7 or lower & (AUXILIARIES - {"will"} | PRONOUNS):
+        return False
+    if not all(word[0].isalnum() and (word[-1].isalnum() or word[-1] == "'") for word in words):
+        return False
+    if len(words) == 1:
+        return tags[0].startswith(("N", "VB", "JJ", "CD", "FW"))
+    finite = any(
+        now in ("VBZ", "VBP", "VBD", "VB", "MD") and before not in (*_BEFORE_NOUN, "VBG")
+        for before, now in pairwise(tags)
+    )
+    opens = tags[0].startswith(("N", "DT", "JJ", "VBG", "VBN", "CD", "PRP$", "POS")) or (
+        tags[0] == "VB" and tags[1].startswith("N")
+    )
+    closes = tags[-1].startswith(("N", "VBG", "CD", "FW")) or words[-1].lower() == "will"
+    return opens and not finite and (closes or (tags[-1] == "JJ" and tags[-2] in ("DT", "CC")))
+
+
+def be(subject: Words) -> str:
+    """The form of "to be" that agrees with a noun phrase."""
+    lower = [word.lower() for word in subject]
+    end = next((at for at, word in enumerate(lower) if at and tag(word) in ("IN", "TO")), None)
+    head = lower[:end]
+    if "and" in head:
+        return "are"
+    if tag(head[0]) == "VBG" and len(head) > 1:
+        return "is"
+    is_name = subject[len(head) - 1][0].isupper() and tag(head[-1]) != "NNS"
+    ends_plural = head[-1].endswith("s") and not head[-1].endswith(_SINGULAR)
+    is_plural = ends_plural and not (is_name and head[-1].endswith("es"))
+    return "are" if is_plural or head[-1] in _PLURAL else "is"
+
+
+def split_subject(auxiliary: str, words: Words) -> tuple[Words, Words] | None:
+    """The subject and the predicate of the words that follow a question's auxiliary."""
+    if not words or words[0].lower() == "not":
+        return None
+    if words[0].lower() in PRONOUNS:
+        return words[:1], words[1:]
+    tags = [tag(word) for word in words]
+    places = [at for at in range(1, len(words)) if tags[at - 1] not in _BEFORE_NOUN]
+    if auxiliary in DO | MODALS:
+        at = _verb_place(words, tags, places or list(range(1, len(words))))
+    else:
+        starts = ("JJ", "RB", "VBN", "VBD", "VBG", "DT", "PRP$")
+        at = next((at for at in places if tags[at].startswith(starts)), None)
+        links = (at for at in places if tags[at] in ("IN", "TO") and words[at] != "of")
+        at = at or next(links, None) or len(words) - 1
+    return (words[:at], words[at:]) if at else None
+
+
+def _verb_place(words: Words, tags: list[str], places: list[int]) -> int | None:
+    best = None
+    for at in places:
+        if best and (best < at - 1 or not tags[at].startswith(("N", "VB"))):
+            break
+        if tags[at] in ("VB", "VBP", "RB") or (can_be_verb(words[at]) and tags[at - 1] == "NNS"):
+            return at
+        # In "climate change cause war", the verb is the last that leaves itself an object.
+        if can_be_verb(words[at]) and not (best and at == len(words) - 1):
+            best = at
+    return best
+
+
+def statement(auxiliary: str, subject: Words, predicate: Words) -> Words:
+    """Undo a question's inversion, as the one who is asked would say it."""
+    if [word.lower() for word in subject] == ["you"]:
+        subject, auxiliary = ["I"], {"are": "am", "were": "was"}.get(auxiliary, auxiliary)
+    verb = next((at for at, word in enumerate(predicate) if tag(word) != "RB"), None)
+    if auxiliary not in ("do", "does") or verb is None or "not" in predicate[:verb]:
+        return answering([*subject, auxiliary, *predicate])
+    form = _third_person(predicate[verb]) if auxiliary == "does" else predicate[verb]
+    return answering([*subject, *predicate[:verb], form, *predicate[verb + 1 :]])
+
+
+def _third_person(verb: str) -> str:
+    if verb.endswith(("s", "sh", "ch", "x", "z", "o")):
+        return verb + "es"
+    if verb.endswith("y") and verb[-2:-1] not in "aeiou":
+        return verb[:-1] + "ies"
+    return "has" if verb == "have" else verb + "s"
+
+
+def answering(words: Words) -> Words:
+    """The same words with "you" and "your" turned into the first person."""
+    turned = []
+    for at, word in enumerate(words):
+        if word.lower() == "you":
+            following = words[at + 1] if at + 1 < len(words) else "."
+            acts = following in AUXILIARIES or tag(following) in ("VBP", "VBD")
+            turned.append("I" if acts or not at else "me")
+        elif word == "are" and turned[-1:] == ["I"]:
+            turned.append("am")
+        else:
+            turned.append(_OWN.get(word.lower(), word))
+    return turned
+
+
+def spelled(words: Words) -> Words:
+    """As words are written in mid-sentence: capitals on names, and none from coming first."""
+    known = lexicon()
+    result = []
+    for at, word in enumerate(words):
+        lower = word.lower()
+        if lower in _NAMES and not (lower == "god" and at and words[at - 1] in ("a", "any")):
+            word = _NAMES[lower]
+        elif not at and word.istitle() and lower in known and _lone_capital(words):
+            word = lower
+        elif word == lower and word not in known and known.get(word.title()) == "NNP":
+            word = word.title()
+        result.append(word)
+    return result
+
+
+def _lone_capital(words: Words) -> bool:
+    """False for the first word of a name such as "United Nations"."""
+    return len(words) < 2 or not words[1].istitle() or not tag(words[0]).startswith(("N", "J", "V"))
