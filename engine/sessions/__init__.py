@@ -1,0 +1,1 @@
+"""Sessions, one SQLite file each."""

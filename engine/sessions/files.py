@@ -1,0 +1,92 @@
+"""Session files: their names, their folder and the lock that gives each one writer."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+
+from engine.errors import UserError, did_you_mean, writing
+
+SUFFIX = ".sqlite"
+REMEDY = "Free some space, or name a folder that you can write to with --sessions."
+
+
+def session_files(folder: Path) -> list[Path]:
+    """Newest first."""
+    return sorted(folder.glob(f"*{SUFFIX}"), key=lambda path: path.lstat().st_mtime, reverse=True)
+
+
+def locate(session: str, folder: Path) -> Path:
+    """The file that a name or a path stands for, whether or not it exists yet."""
+    if not session.strip() or len(Path(session).name.encode(errors="replace")) > 200:
+        raise UserError("A session's name must have 1 to 200 characters. Choose another.")
+    given = Path(session).expanduser()
+    named = folder / (session.removesuffix(SUFFIX) + SUFFIX)
+    is_path = given.name != session or (given.is_file() and not named.exists())
+    return given.absolute() if is_path else named
+
+
+def existing(session: str, folder: Path) -> Path:
+    path = locate(session, folder)
+    if not path.exists():
+        hint = did_you_mean(session, (file.stem for file in session_files(folder)))
+        raise UserError(f'There is no session at {path}.{hint} "opmine-tui sessions" lists them.')
+    return path
+
+
+def ensure_writable(folder: Path) -> None:
+    with writing(folder, REMEDY):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+
+
+def claim_name(folder: Path, question: str) -> Path:
+    """Make an empty file named for the time and the first question."""
+    words = re.findall(r"[a-z0-9]+", question.lower())
+    name = "-".join([f"{datetime.now():%Y-%m-%d-%H%M}", *words[:6]])[:60]
+    ensure_writable(folder)
+    for number in count(1):
+        path = folder / f"{name}{'' if number == 1 else f'-{number}'}{SUFFIX}"
+        with writing(folder, REMEDY), suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            break
+    return path
+
+
+def _lock_file(path: Path) -> Path:
+    real = path.resolve()
+    return real.with_name(f".{real.name}.lock")
+
+
+@contextmanager
+def sole_writer(path: Path, wait: float = 1.0) -> Iterator[None]:
+    """The system releases this lock if its holder is killed."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(_lock_file(path))
+    with writing(path.parent, REMEDY):
+        try:
+            lock.acquire(timeout=wait)
+        except Timeout:
+            raise UserError(
+                f"{path} is open in another opmine-tui. Quit that one, or use another session."
+            ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            _lock_file(path).unlink()
+        lock.release()
+
+
+def has_writer(path: Path) -> bool:
+    if not _lock_file(path).exists():
+        return False
+    try:
+        with sole_writer(path, wait=0):
+            return False
+    except UserError:
+        return True

@@ -1,0 +1,157 @@
+"""Reading a session, which needs none of its populations and never changes it."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from sqlite_utils import Database
+
+from engine.decoding.draws import Cell, Completion
+from engine.decoding.settings import Settings
+from engine.errors import UserError
+from engine.model.hub import ModelId
+from engine.sessions import files
+from engine.sessions.schema import APPLICATION_ID, FORMAT
+from engine.turn import Column, Response, Turn
+
+_PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
+
+
+class Session:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._cleanup = ExitStack()
+        try:
+            with self._plain_errors():
+                self._open()
+        except BaseException:
+            self._cleanup.close()
+            raise
+
+    def _open(self) -> None:
+        self._connect()
+        self._check_format()
+
+    def _connect(self) -> None:
+        # "rw" creates nothing, and lets SQLite undo a transaction that a kill cut short.
+        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        self.db = Database(sqlite3.connect(uri, uri=True, timeout=30), execute_plugins=False)
+        self._cleanup.callback(self.db.close)
+
+    def _check_format(self) -> None:
+        if self._value("pragma application_id") != APPLICATION_ID:
+            raise self._not_a_session()
+        if self._value("pragma user_version") > FORMAT:
+            raise UserError(f"{self.path} was saved by a newer opmine-tui. Upgrade to open it.")
+
+    def _not_a_session(self) -> UserError:
+        return UserError(
+            f'{self.path} is not a session. "opmine-tui sessions" lists those there are.'
+        )
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if self.path.is_dir():
+                raise self._not_a_session() from error
+            remedy = "Check its permissions and the free space on its disk."
+            raise UserError(f"Cannot use {self.path}: {error}. {remedy}") from error
+        except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname == "SQLITE_NOTADB":
+                raise self._not_a_session() from error
+            if error.sqlite_errorname == "SQLITE_CORRUPT":
+                raise UserError(f"{self.path} is damaged. Restore it from a copy.") from error
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _rows(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
+        with self._plain_errors():
+            return list(self.db.query(sql, parameters))
+
+    def _value(self, sql: str, *parameters: object) -> Any:
+        with self._plain_errors():
+            return self.db.execute(sql, parameters).fetchone()[0]
+
+    def turn_count(self) -> int:
+        return int(self._value("select count(*) from turns"))
+
+    def response_count(self) -> int:
+        return int(self._value("select count(*) from responses"))
+
+    def turns(self) -> Iterator[Turn]:
+        return (self.turn(number) for number in range(1, self.turn_count() + 1))
+
+    def last_turn(self) -> Turn | None:
+        return self.turn(count) if (count := self.turn_count()) else None
+
+    def turn(self, number: int) -> Turn:
+        [row] = self._rows("select * from turns where number = ?", number)
+        columns = self._rows("select * from populations where turn = ? order by position", number)
+        draws = self._rows("select * from draws where turn = ? order by rowid", number)
+        abandoned = row["status"] == "running" and not files.has_writer(self.path)
+        return Turn(
+            number=number,
+            question=row["question"],
+            stems=tuple(json.loads(row["stems"])),
+            settings=Settings.model_validate_json(row["settings"]),
+            columns=tuple(map(_column, columns)),
+            draws={_cell(draw): range(draw["start"], draw["stop"]) for draw in draws},
+            scorer=row["scorer"],
+            classes=json.loads(row["classes"]),
+            device=row["device"],
+            versions=json.loads(row["versions"]),
+            asked_at=row["asked_at"],
+            status="interrupted" if abandoned else row["status"],
+        )
+
+    def responses(self, turn: Turn) -> Iterator[Response]:
+        """By stem, population, replicate and index."""
+        for cell in turn.draws:
+            yield from self.responses_of(turn, cell)
+
+    def responses_of(self, turn: Turn, cell: Cell) -> Iterator[Response]:
+        indices = turn.draws[cell]
+        for start in indices[::_PAGE]:
+            rows = self._rows(
+                """select responses.*, value from responses
+                left join scores on response = id and scorer = ?
+                where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ?
+                order by draw""",
+                *(turn.scorer, *cell, start, min(start + _PAGE, indices.stop)),
+            )
+            yield from (_response(cell, row) for row in rows)
+
+
+def _cell(row: dict[str, Any]) -> Cell:
+    return Cell(row["population"], row["replicate"], row["stem"])
+
+
+def _column(row: dict[str, Any]) -> Column:
+    base = ModelId(row["base"], row["revision"])
+    calibration = json.loads(row["calibration"] or "null")
+    return Column.model_validate(row | {"base": base, "calibration": calibration})
+
+
+def _response(cell: Cell, row: dict[str, Any]) -> Response:
+    ids = tuple(json.loads(row["token_ids"])) if row["token_ids"] else None
+    return Response(
+        Completion(
+            cell, row["draw"], row["text"], row["tokens"], row["logprob"], row["ending"], ids
+        ),
+        row["value"],
+        tuple(json.loads(row["keywords"])),
+        tuple(json.loads(row["classes"])),
+    )
