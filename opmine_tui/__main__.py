@@ -1,0 +1,3 @@
+from opmine_tui.cli import main
+
+main()

@@ -1,0 +1,219 @@
+"""The terminal UI: it queues questions for the engine and shows what comes back."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import ClassVar
+
+from textual import on, work
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.events import Key
+from textual.message import Message
+from textual.widgets import Footer, Input, Label
+
+from engine.decoding.settings import Settings
+from engine.errors import UserError
+from engine.events import Drafted, TurnStarted
+from engine.populations.registry import Population
+from engine.progress import Notice, Progress
+from engine.questions import grammar
+from engine.questions.stems import GreetingError, stems_for
+from engine.text import printable
+from opmine_tui.launch import Launch
+from opmine_tui.meter import Meter
+from opmine_tui.widgets.board import Board
+from opmine_tui.widgets.entries import Entries
+from opmine_tui.widgets.question import Hint, QuestionInput
+from opmine_tui.widgets.status import StatusLine
+from opmine_tui.worker.client import EngineProcess
+from opmine_tui.worker.messages import Ask, Cancel, Died, Idle, Reply
+
+
+@dataclass
+class EngineReplied(Message):
+    reply: Reply
+
+
+class OpmineApp(App[None]):
+    TITLE = "opmine"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = "QuestionInput, OptionList"
+    ENABLE_COMMAND_PALETTE = False
+    VERTICAL_BREAKPOINTS = [(0, "short"), (32, "tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel", "Cancel"),
+        Binding("f2", "decoder", "Decoder"),
+        Binding("f3", "populations", "Populations"),
+        Binding("tab", "focus_next", "Scroll a panel"),
+        Binding("ctrl+r", "restart", "Restart engine"),
+        Binding("ctrl+q", "quit", "Quit", priority=True),
+        Binding("ctrl+c", "quit", show=False),
+    ]
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        self._launch = launch
+        self.settings, self.populations = launch.settings, launch.populations
+        self.session = launch.session
+        self.engine = EngineProcess(lambda reply: self.post_message(EngineReplied(reply)))
+        self.queue: deque[Ask] = deque()
+        self.asking: Ask | None = None  # Sent to the engine, and not yet over.
+        self.idle = self.dead = False
+        self._started = False  # Whether the engine has begun the turn for `asking`.
+        self._tickets = count()
+        self._meter = Meter()
+        self.status, self.board = StatusLine(), Board()
+        self.hint, self.input = Hint(), QuestionInput()
+
+    def compose(self) -> ComposeResult:
+        yield from (self.status, self.board, self.hint)
+        yield Horizontal(Label("> "), self.input, id="ask")
+        yield Footer(compact=True)
+
+    def on_mount(self) -> None:
+        self.status.show_settings(self.settings.describe())
+        self.board.introduce(self.populations)
+        self.action_restart()
+        self.call_after_refresh(self._load_lexicon)
+
+    def on_unmount(self) -> None:
+        self.engine.stop()
+
+    @work(thread=True)
+    def _load_lexicon(self) -> None:
+        grammar.lexicon()
+        self.call_later(self._preview)
+
+    @on(Input.Changed, "QuestionInput")
+    def _preview(self) -> None:
+        if self.input.value.strip() and grammar.lexicon.cache_info().currsize:
+            self.hint.preview(self.input.value)
+        elif self.hint.previewing:
+            self.hint.suggest()
+
+    @on(Input.Submitted, "QuestionInput")
+    def _submit(self) -> None:
+        question = self.input.value
+        try:
+            stems_for(question)
+        except GreetingError as greeting:
+            self.input.clear()
+            self.hint.say(str(greeting))
+            return
+        except UserError as error:
+            self.hint.warn(str(error))
+            return
+        self.input.clear()
+        self.queue.append(Ask(next(self._tickets), question, self.populations, self.settings))
+        if self.dead:
+            self.action_restart()
+        self._advance()
+
+    def _advance(self) -> None:
+        """Send the next question if the engine is free, and say what is waiting."""
+        if self.idle and self.queue:
+            self.asking, self.idle, self._started = self.queue.popleft(), False, False
+            self.engine.send(self.asking)
+            self.hint.say("")
+        if self.queue:
+            self.hint.say("Queued: " + " · ".join(ask.question for ask in self.queue))
+        self.refresh_bindings()
+
+    @on(EngineReplied)
+    def _receive(self, message: EngineReplied) -> None:
+        match reply := message.reply:
+            case Progress(done=done, total=total):
+                self.status.show_state(self._meter.read(reply), done / total if total else None)
+            case Notice(text):
+                self.notify(printable(text), severity="warning", timeout=30, markup=False)
+            case Idle(device, error):
+                self.idle = True
+                saved = " · saved" * bool(self.session)
+                self.status.show_state(f"{device} · ready{saved}" if device else "not ready")
+                self._finish(error)
+            case Died(reason):
+                self.idle, self.dead = False, True
+                self.status.show_state("engine stopped")
+                self._finish(f"The engine stopped ({reason}). Finished responses are saved. "
+                             "Ctrl+R restarts it.")  # fmt: skip
+            case _:
+                self.board.show(reply)
+                if isinstance(reply, TurnStarted):
+                    self.session, self._started = reply.session, True
+                elif isinstance(reply, Drafted) and self.board.turn:
+                    done, total = self.board.answered, self.board.turn.expected
+                    speed = f"{reply.tokens_per_second:,.0f} tok/s"
+                    self.status.show_state(f"{done:,}/{total:,} · {speed}", done / total)
+
+    def _finish(self, error: str | None) -> None:
+        """The engine is through with start-up or a question, for better or worse."""
+        unasked = None if self._started else self.asking
+        self.asking = None
+        if not error:
+            self._advance()
+            return
+        self.board.settle("interrupted")
+        if unasked:
+            self.queue.appendleft(unasked)
+        if self.queue and not self.dead:
+            self._hand_back(self.queue.popleft())
+        self.hint.warn(error)
+        self.refresh_bindings()
+
+    def _hand_back(self, ask: Ask) -> None:
+        """Return a question that was never asked to the input line, if that is free."""
+        if not self.input.value:
+            with self.input.prevent(Input.Changed):
+                self.input.insert_text_at_cursor(ask.question)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "cancel":
+            return bool(self.asking or self.queue)
+        return self.dead if action == "restart" else True
+
+    def action_cancel(self) -> None:
+        if self.asking:
+            self.engine.send(Cancel(self.asking.ticket))
+        elif self.queue:
+            self._hand_back(self.queue.pop())
+            self.hint.say("Taken off the queue.")
+            self._advance()
+
+    def action_restart(self) -> None:
+        if self.dead:
+            self.hint.say("")
+        self.dead = False
+        self.status.show_state("Starting the engine…")
+        self.engine.start(replace(self._launch, session=self.session, populations=self.populations))
+        self._advance()
+
+    def action_decoder(self) -> None:
+        from opmine_tui.screens.settings import SettingsScreen
+
+        def apply(settings: Settings | None) -> None:
+            self.settings = settings or self.settings
+            self.status.show_settings(self.settings.describe())
+            self.input.focus()
+
+        self.push_screen(SettingsScreen(self.settings), apply)
+
+    def action_populations(self) -> None:
+        from opmine_tui.screens.populations import PopulationsScreen
+
+        def apply(populations: list[Population] | None) -> None:
+            if populations:
+                self.populations = populations
+                self.board.introduce(populations)
+                labels = ", ".join(population.card.label for population in populations)
+                self.hint.say(f"The next question goes to {labels}.")
+            self.input.focus()
+
+        self.push_screen(PopulationsScreen(self.populations), apply)
+
+    def on_key(self, event: Key) -> None:
+        """Typing goes to the input line even after a click on a panel."""
+        if event.is_printable and event.character and isinstance(self.focused, Entries):
+            self.set_focus(self.input)
+            self.input.insert_text_at_cursor(event.character)

@@ -1,0 +1,61 @@
+"""Results go to standard output; progress and messages go to standard error."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from engine.progress import Notice, Progress, Report
+from engine.text import printable
+from opmine_tui.meter import Meter
+
+_LOG_SECONDS = 10
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Aligned columns that are never cut or folded, so that a name can be copied from them."""
+    lines = [[Text(printable(cell)) for cell in row] for row in (header, *rows)]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
+    for line in lines:
+        for cell, width in zip(line, widths, strict=True):
+            cell.align("left", width)
+        print("  ".join(cell.plain for cell in line).rstrip())
+
+
+@contextmanager
+def progress_display() -> Iterator[Report]:
+    """A live bar on a terminal, and a line every few seconds in a log."""
+    console, meter = Console(stderr=True), Meter()
+    logged = ("", 0.0)
+
+    def report(event: Progress | Notice) -> None:
+        nonlocal logged
+        if isinstance(event, Notice):
+            console.print(Text(printable(event.text)), soft_wrap=True)
+            return
+        words = meter.read(event)
+        if console.is_terminal:
+            line = Table.grid(padding=(0, 1))
+            line.add_row(ProgressBar(event.total, event.done, width=20), Text(words))
+            live.update(line)
+        elif event.task != logged[0] or time.monotonic() - logged[1] >= _LOG_SECONDS:
+            logged = (event.task, time.monotonic())
+            say(words)
+
+    live = Live(console=console, transient=True, redirect_stdout=False)
+    if console.is_terminal:
+        live.start()
+    try:
+        yield report
+    finally:
+        live.stop()

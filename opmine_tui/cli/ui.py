@@ -1,0 +1,60 @@
+"""`opmine-tui` with no command: the terminal UI."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from engine.errors import UserError
+from opmine_tui.cli import options
+
+
+def ui(
+    context: typer.Context,
+    population: options.Populations = None,
+    resume: Annotated[
+        str | None, Option(metavar="SESSION", help="Go on with a saved session.")
+    ] = None,
+    each: options.Each = None,
+    seed: options.Seed = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    folder: options.Folder = None,
+) -> None:
+    """Ask language models tuned on different populations' texts one question, side by side.
+
+    With no command, this opens the terminal UI.
+    """
+    if command := context.invoked_subcommand:
+        _pass_down(context, command)
+        return
+    from opmine_tui.launch import plan_launch
+
+    launch = plan_launch(population, resume, folder, device, precision, each=each, seed=seed)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')
+    from opmine_tui.app import OpmineApp
+    from opmine_tui.cli.output import say
+
+    app = OpmineApp(launch)
+    try:
+        app.run()
+    finally:
+        app.engine.stop()
+    if app.session:
+        say(f"Session saved: {app.session}")
+        say(f'Export it with: opmine-tui export "{app.session}" -o transcript.md')
+    raise typer.Exit(app.return_code or 0)
+
+
+def _pass_down(context: typer.Context, command: str) -> None:
+    """Options given before a command count as that command's, and are never silently lost."""
+    given = {
+        name: value for name, value in context.params.items() if value not in (None, "auto", ())
+    }
+    known = context.command.commands[command].params  # type: ignore[attr-defined]
+    for option in context.command.params:
+        if option.name in given and option.name not in {own.name for own in known}:
+            raise UserError(f'"{command}" has no option {option.opts[0]}. Leave it out.')
+    context.default_map = {command: given}

@@ -1,0 +1,70 @@
+"""Choosing the decoder and its settings."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, Label, OptionList, Static
+
+from engine.decoding.settings import DECODERS, OWN_DEFAULT, SAMPLING_OPTIONS, Settings
+from engine.errors import UserError
+from engine.text import printable
+
+# Each field's label, and what leaving it blank means.
+_FIELDS = {
+    "top_p": ("Top-p", "off"),
+    "top_k": ("Top-k", "off"),
+    "temperature": ("Temperature", "1"),
+    "beams": ("Beams", "4"),
+    "each": ("Responses each", "by device"),
+    "max_tokens": ("Max tokens", "64"),
+    "min_tokens": ("Min tokens", "0"),
+    "stop": ("Stop at", "sentence"),
+    "seed": ("Seed", "random"),
+}
+
+
+class SettingsScreen(ModalScreen[Settings]):
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss", "Close")]
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._decoder: str = settings.decoder
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog", can_focus=False) as dialog:
+            dialog.border_title = "Decoder"
+            dialog.border_subtitle = "↑↓ choose · Tab next · Enter apply · Esc close"
+            decoders = OptionList(*DECODERS, compact=True)
+            decoders.highlighted = DECODERS.index(self._settings.decoder)
+            yield decoders
+            for name, (label, blank) in _FIELDS.items():
+                value = getattr(self._settings, name)
+                with Horizontal(classes="field", id=f"{name}-field"):
+                    yield Label(label)
+                    yield Input("" if value is None else str(value), blank, id=name, compact=True)
+            yield Static(classes="fault")
+
+    @on(OptionList.OptionHighlighted)
+    def _choose(self, event: OptionList.OptionHighlighted) -> None:
+        decoder = DECODERS[event.option_index]
+        usable = {"greedy": (), "beam": ("beams",)}.get(decoder, SAMPLING_OPTIONS)
+        for name in (*SAMPLING_OPTIONS, "beams"):
+            self.query_one(f"#{name}-field").disabled = name not in usable
+            if decoder != self._decoder:  # A decoder brings only its own default.
+                self.query_one(f"#{name}", Input).value = str(OWN_DEFAULT[decoder].get(name, ""))
+        self._decoder = decoder
+
+    @on(OptionList.OptionSelected)
+    @on(Input.Submitted)
+    def _apply(self) -> None:
+        values = {field.id or "": field.value.strip() or None for field in self.query(Input)}
+        try:
+            self.dismiss(Settings.choose(self._decoder, **values))
+        except UserError as error:
+            self.query_one(".fault", Static).update(Text(printable(str(error))))

@@ -1,0 +1,85 @@
+"""One turn on screen: its stems, a column a population, and its insights."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import HorizontalScroll, Vertical
+from textual.widgets import Static
+
+from engine.events import Drafted, Event, Stored, Tallied, TurnEnded, TurnStarted
+from engine.populations.registry import Population
+from engine.text import printable
+from engine.turn import Turn
+from opmine_tui.widgets.column import PopulationColumn
+from opmine_tui.widgets.insights import InsightsPanel
+
+
+class Board(Vertical):
+    def __init__(self) -> None:
+        super().__init__()
+        self.turn: Turn | None = None
+        self.columns: dict[str, PopulationColumn] = {}
+        self.insights = InsightsPanel()
+        self._heading = Static(id="heading")
+        self._row = HorizontalScroll(id="columns", can_focus=False)
+
+    def compose(self) -> ComposeResult:
+        yield from (self._heading, self._row, self.insights)
+
+    @property
+    def answered(self) -> int:
+        return sum(column.count for column in self.columns.values())
+
+    def introduce(self, populations: Sequence[Population]) -> None:
+        """Show who will be asked. Once there is a turn, it keeps its own columns."""
+        if not self.turn:
+            self._seat([PopulationColumn(p.name, p.card.label, p.card.about) for p in populations])
+
+    def _seat(self, columns: list[PopulationColumn]) -> None:
+        self.columns = {column.population: column for column in columns}
+        self._row.remove_children()
+        self._row.mount_all(columns)
+
+    def show(self, event: Event) -> None:
+        match event:
+            case TurnStarted(turn):
+                self._begin(turn)
+            case Drafted(drafts):
+                for name, column in self.columns.items():
+                    column.drafts.show([d.text for d in drafts if d.cell.population == name])
+            case Stored(responses) if self.turn:
+                for name, column in self.columns.items():
+                    if own := [r for r in responses if r.completion.cell.population == name]:
+                        column.add(own, with_stems=len(self.turn.stems) > 1)
+            case Tallied(findings) | TurnEnded(_, findings) if self.turn:
+                for name, column in self.columns.items():
+                    column.tallies.show(findings)
+                    column.set_count(findings.summaries[name].responses)
+                self.insights.present(findings, self.turn.columns, isinstance(event, TurnEnded))
+        if isinstance(event, TurnEnded):
+            self.settle(event.status)
+
+    def _begin(self, turn: Turn) -> None:
+        self.turn = turn
+        if list(self.columns) != [column.name for column in turn.columns]:
+            self._seat([PopulationColumn(c.name, c.label, "") for c in turn.columns])
+        for column in self.columns.values():
+            column.clear()
+        self.insights.say("Waiting for responses…")
+        self.insights.scroll_home(animate=False)
+        self.add_class("running", "asked")
+        self._head("")
+
+    def settle(self, status: str) -> None:
+        """The turn is over, however it ended."""
+        if self.has_class("running"):
+            self.remove_class("running")
+            self._head("" if status == "complete" else f"{status} ")
+
+    def _head(self, flag: str) -> None:
+        assert self.turn
+        stems = Text(" · ", "dim").join(Text(printable(s), "not dim bold") for s in self.turn.stems)
+        self._heading.update(
+            Text.assemble((f"{self.turn.number} ▸ ", "dim"), (flag, "italic"), stems)
+        )

@@ -1,0 +1,54 @@
+"""The input line, and above it what the input will ask."""
+
+from rich.text import Text
+from textual import events
+from textual.widgets import Input, Static
+
+import prompts
+from engine.errors import UserError
+from engine.questions.stems import GreetingError, stems_for
+from engine.text import printable
+from opmine_tui.colours import BAD
+
+
+class QuestionInput(Input):
+    def __init__(self) -> None:
+        super().__init__(
+            placeholder="Type a question, a topic or the start of a sentence",
+            compact=True,
+            select_on_focus=False,
+        )
+
+    def validate_value(self, value: str) -> str:
+        return printable(value)
+
+    def _on_paste(self, event: events.Paste) -> None:
+        event.text = printable(event.text)  # Input would keep the first line and drop the rest.
+
+
+class Hint(Static):
+    previewing = False  # A preview goes when the input is cleared, and a message stays.
+
+    def on_mount(self) -> None:
+        self.suggest()
+
+    def suggest(self) -> None:
+        self.say("Try: " + " · ".join(prompts.load("wordings")["examples"]), "dim")
+
+    def say(self, message: str, style: str = "") -> None:
+        self.previewing = False
+        self.update(Text(printable(message), style))
+
+    def warn(self, message: str) -> None:
+        self.say(message, BAD)
+
+    def preview(self, question: str) -> None:
+        try:
+            stems = [Text(f'"{printable(stem)}"', "not dim") for stem in stems_for(question)]
+        except GreetingError:
+            self.suggest()
+        except UserError as error:
+            self.warn(str(error))
+        else:
+            self.update(Text.assemble(("asks: ", "dim"), Text(" · ", "dim").join(stems)))
+        self.previewing = True

@@ -1,0 +1,124 @@
+"""The engine's process. It takes one question at a time, and exits when its input closes."""
+
+import _thread
+import os
+import pickle
+import queue
+import sys
+import threading
+import time
+import traceback
+from contextlib import ExitStack, suppress
+from typing import BinaryIO
+
+from engine.errors import UserError
+from engine.events import Drafted
+from engine.sessions import files
+from engine.sessions.writer import SessionWriter
+from engine.survey import Survey
+from opmine_tui.launch import Launch
+from opmine_tui.worker.messages import Ask, Cancel, Idle, Reply
+
+_DRAFT_SECONDS = 0.08
+_GRACE_SECONDS = 3
+
+
+class Worker:
+    def __init__(self, requests: BinaryIO, replies: BinaryIO, cleanup: ExitStack) -> None:
+        self._requests, self._replies, self._cleanup = requests, replies, cleanup
+        self._launch: Launch = pickle.load(requests)
+        self._survey = Survey(self._launch.device, self._launch.precision, self._send)
+        self._asks: queue.SimpleQueue[Ask | None] = queue.SimpleQueue()
+        self._session: SessionWriter | None = None
+        self._device: str | None = None
+        self._cancelled: int | None = None
+        self._answering = self._closing = False
+
+    def run(self) -> None:
+        threading.Thread(target=self._listen, daemon=True).start()
+        self._serve(None)
+        while ask := self._asks.get():
+            self._serve(ask)
+
+    def _listen(self) -> None:
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            while request := pickle.load(self._requests):
+                if isinstance(request, Cancel):
+                    self._cancelled = request.ticket
+                else:
+                    self._asks.put(request)
+        # The UI has quit or been killed. A turn may store what it has; loading is cut short.
+        self._closing = True
+        self._asks.put(None)
+        if not self._answering:
+            _thread.interrupt_main()
+        time.sleep(_GRACE_SECONDS)
+        os._exit(0)
+
+    def _send(self, reply: Reply) -> None:
+        with suppress(OSError):  # With no one left to listen, the turn must still be saved.
+            self._replies.write(pickle.dumps(reply))
+            self._replies.flush()
+
+    def _serve(self, ask: Ask | None) -> None:
+        """Answer a question, or with none, get ready."""
+        error = None
+        try:
+            if self._launch.session and not self._session:
+                self._resume(SessionWriter(self._launch.session, create=False))
+            self._device = str(self._survey.prepare((ask or self._launch).populations))
+            if ask:
+                self._answer(ask)
+        except UserError as refusal:
+            error = str(refusal)
+        self._send(Idle(self._device, error))
+
+    def _resume(self, session: SessionWriter) -> None:
+        self._session = self._cleanup.enter_context(session)
+        if last := session.last_turn():
+            from engine.sessions.replay import replay
+
+            for event in replay(session, last):
+                self._send(event)
+
+    def _answer(self, ask: Ask) -> None:
+        if not self._session:
+            path = files.claim_name(self._launch.folder, ask.question)
+            self._session = self._cleanup.enter_context(SessionWriter(path))
+        events = self._survey.ask(
+            self._session,
+            ask.question,
+            ask.populations,
+            ask.settings,
+            cancelled=lambda: self._closing or self._cancelled == ask.ticket,
+        )
+        drafted_at = 0.0
+        self._answering = True
+        try:
+            for event in events:
+                if isinstance(event, Drafted):
+                    if time.monotonic() - drafted_at < _DRAFT_SECONDS:
+                        continue
+                    drafted_at = time.monotonic()
+                self._send(event)
+        finally:
+            self._answering = False
+
+
+def main() -> None:
+    # Whatever a library prints must not fall among the replies.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    if hasattr(os, "nice"):
+        os.nice(5)  # Keys come before tokens.
+    try:
+        with suppress(KeyboardInterrupt), ExitStack() as cleanup:
+            Worker(requests, replies, cleanup).run()
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)  # Unloading torch in good order would keep the user waiting for nothing.
+
+
+main()
