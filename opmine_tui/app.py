@@ -46,7 +46,6 @@ class OpmineApp(App[None]):
         Binding("escape", "cancel", "Cancel"),
         Binding("f2", "decoder", "Decoder"),
         Binding("f3", "populations", "Populations"),
-        Binding("tab", "focus_next", "Scroll a panel"),
         Binding("ctrl+r", "restart", "Restart engine"),
         Binding("ctrl+q", "quit", "Quit", priority=True),
         Binding("ctrl+c", "quit", show=False),
@@ -117,6 +116,7 @@ class OpmineApp(App[None]):
             self.asking, self.idle, self._started = self.queue.popleft(), False, False
             self.engine.send(self.asking)
             self.hint.say("")
+            self._preview()
         if self.queue:
             self.hint.say("Queued: " + " · ".join(ask.question for ask in self.queue))
         self.refresh_bindings()

@@ -48,6 +48,7 @@ def shown(app):
 async def test_ask_change_settings_quit_and_resume():
     app = OpmineApp(plan_launch(each=60, seed=7))
     async with app.run_test(size=(120, 35)) as pilot:
+        await pilot.pause()
         assert all(label in screen(app) for label in ("Plato", "Bible", "EP", "Base", "Insights"))
         await pilot.press(*"hello", "enter")
         assert "Try: I believe in" in screen(app) and not app.queue
@@ -57,6 +58,11 @@ async def test_ask_change_settings_quit_and_resume():
         await finish(pilot)
         assert screen(app).count("n 60") == 4 and "Bible mentions" in screen(app)
         assert "divine" in screen(app) and "provisional" not in screen(app)
+
+        lists = [column.responses for column in app.board.columns.values()]
+        assert all(entries.scroll_y == entries.max_scroll_y > 0 for entries in lists)
+        await pilot.press("tab", "home")
+        await until(lambda: lists[0].scroll_y == 0)
 
         await pilot.press(*"women")
         await until(lambda: 'asks: "Women are" · "I think that women"' in screen(app))

@@ -16,7 +16,7 @@ from engine.decoding.stopping import Stopper
 from engine.model.attention import Pool
 from engine.model.shared import Row, SharedModel
 
-_CPU_SLOTS, _CPU_POOL_BYTES, _CPU_LOGIT_ROWS = 256, 700 * 2**20, 64
+_CPU_SLOTS, _CPU_POOL_BYTES, _CPU_LOGIT_ROWS = 256, 700 * 2**20, 32
 _ACCELERATOR_SLOTS, _ACCELERATOR_POOL_BYTES = 1024, 2 * 2**30
 _DRAFTS = 3
 
@@ -90,12 +90,12 @@ def _step(
         [(search.key, len(live.tokens)) for search in searches for live in search.live],
         device=hidden.device,
     )
-    # On a CPU, a few rows' logits at a time stay in the cache.
+    # On a CPU, a few rows' probabilities at a time stay in the cache.
     size = _CPU_LOGIT_ROWS if hidden.is_cpu else len(hidden)
     choices: list[tuple[list[int], list[float]]] = []
-    for states, origin in zip(hidden.split(size), origins.split(size), strict=True):
+    for logits, origin in zip(model.logits(hidden).split(size), origins.split(size), strict=True):
         tokens, logprobs = candidates(
-            model.logits(states), origin[:, 0], origin[:, 1], model.config.eos_token_id, settings
+            logits, origin[:, 0], origin[:, 1], model.config.eos_token_id, settings
         )
         choices += zip(tokens.tolist(), logprobs.tolist(), strict=True)
     remaining = iter(choices)

@@ -89,7 +89,7 @@ class SparseReads(Reads):
     def _mix(self, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
         queries = (query.float() * scale).flatten(0, 1)
         dots = sampled_dots(queries, keys.flatten(0, 1), self._offsets, self._picks)
-        self._scores.view(-1).index_copy_(0, self._places, dots)
+        self._scores.view(-1).scatter_(0, self._places, dots)
         weights = self._scores.softmax(-1).view(-1).index_select(0, self._places)
         return functional.embedding_bag(
             self._picks,

@@ -65,7 +65,11 @@ def _file(model: ModelId, name: str, report: Report) -> Path:
         if isinstance(cached, str):
             return Path(cached)
         hub.logging.set_verbosity_error()
-        bar = _bar(f"Downloading {model.name.rpartition('/')[2]}", report)
+        task = f"Downloading {model.name.rpartition('/')[2]}"
+        report(Progress(task))
+        # With no network this fails at once, where the download would retry for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(model.name, name, revision=model.revision))
+        bar = _bar(task, report)
         return Path(hub.hf_hub_download(model.name, name, revision=model.revision, tqdm_class=bar))
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise UserError(f'No folder or Hub model is called "{model.name}". Check it.') from error

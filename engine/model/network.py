@@ -14,6 +14,7 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from engine.errors import UserError
+from engine.model.memory import reuse_freed_memory
 
 VOCABULARY_BLOCK = 128  # The output layer is padded to a multiple of this.
 _ARCHITECTURES = ("gpt2",)
@@ -78,6 +79,7 @@ def load_network(
         elif isinstance(module, NewGELUActivation):
             body.set_submodule(name, nn.GELU(approximate="tanh"))
     body.to(place.device, place.dtype)
+    reuse_freed_memory()
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     tokenizer.encode_special_tokens = True  # A typed "<|endoftext|>" is only text.
     return Network(body, model.config, tokenizer), weight, bias

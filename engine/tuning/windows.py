@@ -12,27 +12,44 @@ from engine.corpus.shares import Passage
 def windows(
     passages: list[Passage], tokenizer: Tokenizer, end_token: int, length: int, limit: int
 ) -> tuple[torch.Tensor, int]:
-    """Windows [count, length + 1] over the first `limit` tokens, and how many tokens they cover.
+    """Windows [count, length + 1] for `limit` tokens of training, and the distinct tokens in them.
 
-    A sentence that a window cuts short begins the next, so that no token goes unseen.
+    With text to spare, the rest of a sentence that a window cuts short is skipped, and no token
+    is seen twice. Otherwise that sentence begins the next window, and no token goes unseen.
     """
+    rows, _ = _cut(passages, tokenizer, end_token, length, limit, overlap=False)
+    covered = len(rows) * length
+    if covered < limit:
+        rows, covered = _cut(passages, tokenizer, end_token, length, limit, overlap=True)
+    return torch.tensor(rows, dtype=torch.long).view(-1, length + 1), covered
+
+
+def _cut(
+    passages: list[Passage],
+    tokenizer: Tokenizer,
+    end_token: int,
+    length: int,
+    limit: int,
+    overlap: bool,
+) -> tuple[list[list[int]], int]:
     rows: list[list[int]] = []
     row: list[int] = []
-    covered = 0
+    read = 0
     for gap, sentence, is_last in _sentences(passages):
         tail = [end_token] * is_last
         ids = tokenizer.encode(gap + sentence if row else sentence, add_special_tokens=False).ids
-        covered += len(ids)
+        read += len(ids)
         if row and len(row) + len(ids) + len(tail) > length + 1:
             rows.append((row + ids + tail)[: length + 1])
-            row, ids = [], tokenizer.encode(sentence, add_special_tokens=False).ids
-        row += ids + tail
+            row = tokenizer.encode(sentence, add_special_tokens=False).ids + tail if overlap else []
+        else:
+            row += ids + tail
         while len(row) > length:
             rows.append(row[: length + 1])
             row = row[length + 1 :]
-        if covered >= limit:
+        if (read if overlap else len(rows) * length) >= limit:
             break
-    return torch.tensor(rows, dtype=torch.long).view(-1, length + 1), covered
+    return rows, read
 
 
 def _sentences(passages: Iterable[Passage]) -> Iterator[tuple[str, str, bool]]:

@@ -48,8 +48,8 @@ def progress_display() -> Iterator[Report]:
             line = Table.grid(padding=(0, 1))
             line.add_row(ProgressBar(event.total, event.done, width=20), Text(words))
             live.update(line)
-        elif event.task != logged[0] or time.monotonic() - logged[1] >= _LOG_SECONDS:
-            logged = (event.task, time.monotonic())
+        elif (stage := f"{event.task} {event.total}") != logged[0] or time.monotonic() > logged[1]:
+            logged = (stage, time.monotonic() + _LOG_SECONDS)
             say(words)
 
     live = Live(console=console, transient=True, redirect_stdout=False)

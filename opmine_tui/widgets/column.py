@@ -14,7 +14,7 @@ from opmine_tui.colours import BAD, GOOD, colour_of
 from opmine_tui.widgets.entries import Entries, Entry
 from opmine_tui.widgets.tallies import Tallies
 
-_STEM_WORDS = 3
+_STEM_WORDS = 2
 
 
 class Drafts(Widget):
@@ -30,10 +30,11 @@ class Drafts(Widget):
     def render(self) -> Text:
         lines = []
         for text in self.texts:
-            tail = (printable(text).lstrip() + "▌")[-max(1, self.size.width) :]
+            whole = printable(text).lstrip() + "▌"
+            tail = whole[-max(1, self.size.width) :]
             while cell_len(tail) > self.size.width:
                 tail = tail[1:]
-            lines.append(tail)
+            lines.append(whole if tail == whole else "…" + tail[1:])
         return Text("\n".join(lines), no_wrap=True)
 
 
@@ -69,8 +70,8 @@ class PopulationColumn(Vertical):
 
 def _entry(response: Response, with_stem: bool) -> Entry:
     item = response.completion
-    *dropped, _ = words = item.cell.stem.rsplit(" ", _STEM_WORDS)
-    lead = "…" + " ".join(words[1:]) if len(dropped) == _STEM_WORDS else item.cell.stem
+    words = item.cell.stem.split()
+    lead = "…" * (len(words) > _STEM_WORDS) + " ".join(words[-_STEM_WORDS:])
     body = Text.assemble(
         (printable(lead) * with_stem, "dim"),
         printable(item.text),

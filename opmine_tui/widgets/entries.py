@@ -46,6 +46,7 @@ class Entries(ScrollView, can_focus=True):
         """With `follow`, new entries stay in view unless the reader has scrolled away."""
         super().__init__(id=id)
         self._follow = follow
+        self._at_end = True
         self.entries: list[Entry] = []
         self._lines: list[tuple[Text, Text, int, int]] = []  # Gutter, body, start, end.
         self._width = 0
@@ -55,7 +56,7 @@ class Entries(ScrollView, can_focus=True):
         self.extend(entries)
 
     def extend(self, entries: Iterable[Entry]) -> None:
-        at_end = self.is_vertical_scroll_end or not self._lines
+        at_end = self._at_end or not self._lines
         new = list(entries)
         self.entries += new
         if len(self.entries) > self.LIMIT:
@@ -66,8 +67,13 @@ class Entries(ScrollView, can_focus=True):
                 self._lay_out(entry)
         self.virtual_size = Size(self._width, len(self._lines))
         if self._follow and at_end:
-            self.scroll_end(animate=False, immediate=True, x_axis=False)
+            self.scroll_end(animate=False, immediate=True, x_axis=False, force=True)
+            self._at_end = True
         self.refresh()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._at_end = new_value >= self.max_scroll_y
 
     def _lay_out(self, entry: Entry) -> None:
         gutter, body = entry
@@ -80,6 +86,8 @@ class Entries(ScrollView, can_focus=True):
         if (width := self.scrollable_content_region.width) != self._width:
             self._width = width
             self.show(self.entries)
+        else:
+            self.extend([])  # The end may have moved out of view.
 
     def render_line(self, y: int) -> Strip:
         number = y + self.scroll_offset.y

@@ -14,7 +14,7 @@ _SHOWN = 200
 _WELCOME = (
     "The models continue what you type, and significant differences between them are ranked here. "
     "Each response has its sentiment beside it, from -1 to +1. In a tally, ▲ and ▼ mark a class "
-    "that is significantly above or below the base."
+    "that is significantly above or below the base. Tab moves to a panel, to scroll it."
 )
 
 

@@ -8,7 +8,7 @@ from engine.populations.registry import BASE
 from engine.text import printable
 from opmine_tui.colours import colour_of
 
-_HEIGHTS, _WIDTHS = "▁▂▃▄▅▆▇█", " ▏▎▍▌▋▊▉"
+_HEIGHTS = "▁▂▃▄▅▆▇█"
 _NAME_WIDTH, _SHARE_WIDTH = 10, 5
 
 
@@ -52,7 +52,7 @@ class Tallies(Widget):
             min(_NAME_WIDTH, self.size.width - _SHARE_WIDTH), overflow="ellipsis", pad=True
         )
         room = max(0, self.size.width - _NAME_WIDTH - _SHARE_WIDTH)
-        whole, part = divmod(round(share * room * 8), 8)
-        bar = ("█" * whole + _WIDTHS[part]).ljust(room)[:room]
+        whole, part = divmod(round(share * room * 2), 2)
+        bar = ("━" * whole + "╸" * part).ljust(room)
         figure = f"{percent(share):>4}{mark or ' '}"
         return Text.assemble(label, (bar, colour_of(self._population)), figure)

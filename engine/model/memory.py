@@ -1,0 +1,15 @@
+"""Keeping freed memory at hand between steps."""
+
+import ctypes
+import platform
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings.
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands each step's large tensors back to the system, and the next step then spends a
+    third of its time faulting the same pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
