@@ -66,14 +66,14 @@ async def test_ask_change_settings_quit_and_resume():
 
         await pilot.press(*"women")
         await until(lambda: 'asks: "Women are" · "I think that women"' in screen(app))
-        await pilot.press("f3", "space", "down", "down", "down", "space", "enter")
+        await pilot.press("f3", "space", "end", "space", "enter")
         await pilot.press("f2", "end", "tab", "ctrl+u", *"99", "enter")
         assert "1 to 32" in screen(app)
         await pilot.press("ctrl+u", "2", "tab", "tab", "ctrl+u", "9", "enter")
         assert "beam width=2" in screen(app)
         await pilot.press("enter")
         await finish(pilot)
-        assert list(app.board.columns) == ["bible", "ep", "gita", "base"]
+        assert list(app.board.columns) == ["bible", "ep", "base", "gita"]
         assert "never tested" in screen(app)
         before, engine = shown(app), app.engine.process
     assert engine.poll() == 0

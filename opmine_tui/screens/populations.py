@@ -26,6 +26,9 @@ class PopulationsScreen(ModalScreen[list[Population]]):
         super().__init__()
         self._chosen = [population.name for population in chosen]
         self._available, self._faults = registry.available()
+        # The chosen come first, so that their columns keep their order.
+        order = [*self._chosen, *registry.names()]
+        self._available.sort(key=lambda population: order.index(population.name))
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as dialog:
