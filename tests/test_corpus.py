@@ -90,6 +90,11 @@ def test_europarl_keeps_only_speech():
     ]
 
 
+def test_a_long_speech_without_its_full_stop_is_no_heading():
+    speech = "We must act. " * 30 + "And soon"
+    assert read(f"<SPEAKER ID=1>\n{speech}") == [speech]
+
+
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+_LONGEST_HEADING = 250
 _BULLETS = ".,-–·* "
 _TAG = re.compile(r"<(CHAPTER|SPEAKER)\b[^>]*>")
 # The speaker's role and language, as in "rapporteur. - (DE) Madam President".
@@ -35,5 +36,7 @@ def _spoken(line: str) -> str:
         return ""
     line = _LANGUAGE.sub("", line).strip().lstrip(_BULLETS)
     line = _STAGE_DIRECTION.sub(" ", line).strip().lstrip(_BULLETS)
-    is_heading = not line.rstrip("\"')").endswith((".", "?", "!", ":", ";"))
-    return "" if is_heading else _SPLIT_CONTRACTION.sub("'", line)
+    is_closed = line.rstrip("\"')").endswith((".", "?", "!", ":", ";"))
+    return (
+        "" if len(line) < _LONGEST_HEADING and not is_closed else _SPLIT_CONTRACTION.sub("'", line)
+    )
