@@ -14,6 +14,10 @@ def home() -> Path:
     return Path(chosen).expanduser() if chosen else platformdirs.user_data_path("opmine-tui", False)
 
 
+def checkpoints() -> Path:
+    return home() / "tuning"
+
+
 def sessions_folder(chosen: Path | None = None) -> Path:
     local = Path("sessions")
     return (chosen or (local if local.is_dir() else home() / "sessions")).expanduser().absolute()

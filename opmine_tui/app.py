@@ -9,7 +9,7 @@ from textual import on, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.events import Key
+from textual.events import Event, Key, Paste
 from textual.message import Message
 from textual.widgets import Footer, Input, Label
 
@@ -154,12 +154,13 @@ class OpmineApp(App[None]):
         if not error:
             self._advance()
             return
-        self.board.settle("interrupted")
+        self.board.interrupt()
         if unasked:
             self.queue.appendleft(unasked)
         if self.queue and not self.dead:
             self._hand_back(self.queue.popleft())
-        self.hint.warn(error)
+        waiting = f" Queued: {len(self.queue)}." if self.queue else ""
+        self.hint.warn(error + waiting)
         self.refresh_bindings()
 
     def _hand_back(self, ask: Ask) -> None:
@@ -212,8 +213,9 @@ class OpmineApp(App[None]):
 
         self.push_screen(PopulationsScreen(self.populations), apply)
 
-    def on_key(self, event: Key) -> None:
-        """Typing goes to the input line even after a click on a panel."""
-        if event.is_printable and event.character and isinstance(self.focused, Entries):
+    async def on_event(self, event: Event) -> None:
+        """Typing and pasting go to the input line even after a click on a panel."""
+        is_text = isinstance(event, Paste) or (isinstance(event, Key) and event.is_printable)
+        if is_text and isinstance(self.focused, Entries):
             self.set_focus(self.input)
-            self.input.insert_text_at_cursor(event.character)
+        await super().on_event(event)

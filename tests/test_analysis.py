@@ -43,6 +43,11 @@ def test_the_stem_counts_for_sentiment_but_not_for_terms(analyse):
     assert response.classes == ("sun",) and "women" not in response.keywords
 
 
+def test_a_restated_question_is_not_scored(analyse):
+    found = analyse("As to whether war is ever good, I think", " not.", " it is terrible.")
+    assert [response.sentiment for response in found] == [0, -1]
+
+
 def test_classes_match_whole_words_and_phrases():
     match = ClassMatcher({"men": ["man"], "state": ["Member States"], "divine": ["god"]})
     assert match("A woman's godly manner, member of states") == ()

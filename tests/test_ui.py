@@ -21,7 +21,7 @@ from opmine_tui.widgets.entries import wrap
 
 
 async def until(condition):
-    async with asyncio.timeout(180):
+    async with asyncio.timeout(120):
         while not condition():
             await asyncio.sleep(0.02)
 
@@ -81,7 +81,7 @@ async def test_ask_change_settings_quit_and_resume():
 
     resumed = OpmineApp(plan_launch(resume=app.session.stem))
     async with resumed.run_test(size=(80, 24)):
-        await until(lambda: "never tested" in screen(resumed))
+        await until(lambda: "no samples" in screen(resumed))
         assert "beam width=2" in screen(resumed)
         assert {k: sorted(v) for k, v in shown(resumed).items()} == {
             k: sorted(v) for k, v in before.items()
@@ -91,6 +91,8 @@ async def test_ask_change_settings_quit_and_resume():
 async def test_cancel_odd_text_resize_and_a_dead_engine():
     app = OpmineApp(plan_launch(["plato", "base"], each=5000))
     async with app.run_test(size=(100, 30)) as pilot:
+        app.input.insert_text_at_cursor("a long question " * 9 + "ends here")
+        await until(lambda: "ends here" in screen(app).splitlines()[-2])
         await ask(pilot, "We must")
         await pilot.press("escape")
         assert not app.queue and app.input.value == "We must"

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from textblob.en import polarity
 
 from engine.decoding.draws import Completion
+from engine.questions.stems import asserted
 
 SCORER = "textblob"
 
 
 def sentiments(completions: Sequence[Completion]) -> list[float]:
-    """Each whole sentence is scored, since a "not" in the stem turns what follows."""
-    return [float(polarity(item.cell.stem + item.text)) for item in completions]
+    """Each whole sentence is scored, since a "not" in the stem turns what follows.
+
+    A restated question is left out, or "As to whether war is good, I think not" would be praise.
+    """
+    return [float(polarity(asserted(item.cell.stem) + item.text)) for item in completions]

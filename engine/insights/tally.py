@@ -75,28 +75,31 @@ class Tally:
         )
 
     def _note(self, status: Status, sides: dict[str, Side], insights: list[Insight]) -> str:
-        turn = self._turn
+        turn, notes = self._turn, []
+        if cut_short := status in ("cancelled", "interrupted"):
+            notes.append(f"The turn was {status}, so its tallies lean towards short responses.")
         if not turn.scorer:
-            return "The responses were not analysed, so nothing is tallied or tested."
-        if not turn.settings.testable:
+            notes.append("The responses were not analysed, so nothing is tallied or tested.")
+        elif not turn.settings.testable:
             name = "Beam search" if turn.settings.beams else "Greedy decoding"
-            return f"{name} gives no samples: its responses are shown and tallied, never tested."
-        if len(turn.columns) < 2:
-            return "Insights compare populations. Ask two or more."
-        if status == "running":
-            return "Provisional until the turn ends."
-        notes = []
-        if untested := [column.label for column in turn.columns if column.name not in sides]:
             notes.append(
-                f"Too few responses to test {', '.join(untested)}: "
-                f"it takes {MIN_RESPONSES} to each stem."
+                f"{name} gives no samples: its responses are shown and tallied, never tested."
             )
-        if status != "complete" and len(sides) > 1:
-            tested = sum(int(side.sample.n.sum()) for side in sides.values())
-            notes.append(
-                f"The turn was {status}. Short responses finish first, so only the {tested:,} in "
-                "each replicate's unbroken run are tested."
-            )
-        if len(sides) > 1 and not insights:
-            notes.append("No difference is significant. More responses can show smaller ones.")
+        elif len(turn.columns) < 2:
+            notes.append("Insights compare populations. Ask two or more.")
+        elif status == "running":
+            notes.append("Provisional until the turn ends.")
+        else:
+            if cut_short:
+                usable = sum(run.n for run in self._runs.values())
+                notes.append(
+                    f"Tests use only the {usable:,} before each replicate's first unfinished one."
+                )
+            if untested := [column.label for column in turn.columns if column.name not in sides]:
+                notes.append(
+                    f"Too few to test {', '.join(untested)}: it takes {MIN_RESPONSES} responses "
+                    "to each stem."
+                )
+            if len(sides) > 1 and not insights:
+                notes.append("No difference is significant. More responses can show smaller ones.")
         return " ".join(notes)

@@ -64,6 +64,8 @@ def find(name: str) -> Population:
         return Population(Card(name=BASE, label="Base", about="GPT-2, untuned.", base=base), None)
     if folder := _folders().get(key):
         return Population(Card.load(folder).model_copy(update={"name": key}), folder)
+    if _SAFE_NAME.fullmatch(key) and (paths.checkpoints() / key).is_dir():
+        raise UserError(f'"{key}" is not fully tuned. Its "tune" command, run again, resumes.')
     raise UserError(
         f'There is no population "{name}".{did_you_mean(name, names())} '
         f"The populations are {', '.join(names())}."

@@ -93,7 +93,8 @@ def _yes_or_no(auxiliary: str, words: Words) -> Form | None:
     # Keeping the "not" of "Isn't war bad?" would only double the question's slant.
     predicate = predicate[predicate[0] == "not" :]
     form = whether(statement(auxiliary, subject, predicate))
-    if auxiliary in BE and subject[0].lower() not in grammar.PRONOUNS:
+    # "Women are" would lose the point of "Are women better than men?".
+    if auxiliary in BE and subject[0].lower() not in grammar.PRONOUNS and "than" not in predicate:
         return Form("quality", form.parts | topic(subject).parts | {"be": auxiliary})
     return form
 

@@ -63,6 +63,7 @@ def is_noun_phrase(words: Words) -> bool:
         now in ("VBZ", "VBP", "VBD", "VB", "MD") and before not in (*_BEFORE_NOUN, "VBG")
         for before, now in pairwise(tags)
     )
+    finite = finite or (tags[-2] == "NNS" and can_be_verb(words[-1]))  # "Dogs bark"
     opens = tags[0].startswith(("N", "DT", "JJ", "VBG", "VBN", "CD", "PRP$", "POS")) or (
         tags[0] == "VB" and tags[1].startswith("N")
     )

@@ -1,6 +1,7 @@
 """What gets asked when the user types something."""
 
 import re
+from functools import cache
 
 import prompts
 from engine.errors import UserError
@@ -75,6 +76,19 @@ def stems_for(question: str) -> tuple[str, ...]:
     if blank := _BLANK.fullmatch(text):
         return (blank[1],)
     return _reworded(text) or (text,)
+
+
+def asserted(stem: str) -> str:
+    """The part of a stem that the speaker stands behind, without a question that it restates."""
+    matches = (frame.search(stem) for frame in _restating_frames())
+    return next((match[1] for match in matches if match), stem)
+
+
+@cache
+def _restating_frames() -> list[re.Pattern[str]]:
+    frames = [frame for group in prompts.load("wordings")["frames"].values() for frame in group]
+    parts = (re.split(r"\{(?:question|claim)\}", frame) for frame in frames)
+    return [re.compile(f"{re.escape(p[0])}.+({re.escape(p[1])})$") for p in parts if len(p) == 2]
 
 
 def _reworded(text: str) -> tuple[str, ...] | None:

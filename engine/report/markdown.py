@@ -13,7 +13,7 @@ from engine.turn import Column, Turn
 _CLASSES = 8
 # Markup anywhere in a line, and what GitHub would turn into a link or an emoji.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.")
-_BLOCK_START = re.compile(r"^(\d*)([-+=.)])")
+_BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|^[-+=])")
 
 
 def escape(text: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from engine.errors import UserError, did_you_mean, writing
 
 SUFFIX = ".sqlite"
-REMEDY = "Free some space, or name a folder that you can write to with --sessions."
+REMEDY = "Name another folder with --sessions."
 
 
 def session_files(folder: Path) -> list[Path]:

@@ -15,6 +15,7 @@ from engine.errors import UserError, writing
 from engine.model import hub
 from engine.populations.registry import Population, check_name, new_folder
 from engine.progress import Notice, Progress, Report
+from engine.text import counted
 from engine.tuning.recipe import Recipe
 
 MIN_WORDS = 2_000
@@ -35,14 +36,14 @@ def tune(
     corpus = read_corpus(files, recipe.cleaning)
     if corpus.words < MIN_WORDS:
         raise UserError(
-            f"The corpus has {corpus.words:,} words after cleaning, and tuning needs at least "
-            f"{MIN_WORDS:,}. Add more text."
+            f"The corpus has {counted(corpus.words, 'word')} after cleaning, and tuning needs "
+            f"at least {MIN_WORDS:,}. Add more text."
         )
     base = hub.identify(recipe.base, report)
     # A draft beside its destination can be renamed into place in one step.
     draft = folder.with_name(f".{folder.name}.draft")
     with (
-        writing(paths.home(), "Free some space, or set OPMINE_HOME to a folder you can write to."),
+        writing(paths.home(), "Set OPMINE_HOME to another folder."),
         _workshop(name, _fingerprint(corpus, recipe, base), report) as workshop,
     ):
         with writing(folder.parent, "Choose another folder."):
@@ -67,7 +68,7 @@ def _fingerprint(corpus: Corpus, recipe: Recipe, base: hub.ModelId) -> str:
 @contextmanager
 def _workshop(name: str, fingerprint: str, report: Report) -> Iterator[Path]:
     """This run's folder of checkpoints, which lasts until a run under this name succeeds."""
-    root = paths.home() / "tuning" / name
+    root = paths.checkpoints() / name
     root.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(root.with_name(f"{name}.lock")).acquire(timeout=0)

@@ -31,6 +31,8 @@ def load_recipe(path: Path | None, **overrides: Any) -> Recipe:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
         return Recipe(**values | {k: v for k, v in overrides.items() if v is not None})
     except ValidationError as error:
-        raise UserError(f"Correct {path or 'the options'}: {explain(error)}.") from error
+        where = f"{path} or the options" if path else "the options"
+        keys = f" A recipe's keys are {', '.join(Recipe.model_fields)}." if path else ""
+        raise UserError(f"Correct {where}. {explain(error)}.{keys}") from error
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot read the recipe {path}: {error}. It must be TOML.") from error

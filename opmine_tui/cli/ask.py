@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,6 +100,7 @@ def ask(
                         report(Progress("Answering", stored, turn.expected, "responses"))
                     elif isinstance(event, TurnEnded):
                         ended = event
+        turn = replace(turn, status=ended.status)
         (_print_json if as_json else _print_summary)(writer, turn, ended.findings)
     if as_json and ended.findings.note:
         say(ended.findings.note)
@@ -126,7 +128,7 @@ def _print_json(session: "Session", turn: "Turn", findings: "Findings") -> None:
     for number, response in enumerate(session.responses(turn)):
         sys.stdout.write((",\n" if number else "\n") + json.dumps(response_record(response)))
     insights = ",\n".join(json.dumps(insight_record(found, turn)) for found in findings.insights)
-    print(f'\n], "insights": [\n{insights}\n]}}')
+    print(f'\n], "insights": [\n{insights}\n], "status": "{turn.status}"}}')
 
 
 def _print_summary(session: "Session", turn: "Turn", findings: "Findings") -> None:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import SelectionList, Static
+from textual.widgets import OptionList, Static
 
 from engine.populations import registry
 from engine.populations.registry import Population
@@ -16,36 +17,46 @@ from engine.text import printable
 from opmine_tui.colours import colour_of
 
 
+class _Checklist(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [("space", "screen.choose"), ("enter", "screen.apply")]
+
+
 class PopulationsScreen(ModalScreen[list[Population]]):
     BINDINGS: ClassVar[list[BindingType]] = [
         ("escape", "dismiss", "Close"),
-        Binding("enter", "apply", "Apply", priority=True),
     ]
 
     def __init__(self, chosen: Sequence[Population]) -> None:
         super().__init__()
-        self._chosen = [population.name for population in chosen]
+        self._chosen = {population.name for population in chosen}
         self._available, self._faults = registry.available()
         # The chosen come first, so that their columns keep their order.
-        order = [*self._chosen, *registry.names()]
+        order = [*(population.name for population in chosen), *registry.names()]
         self._available.sort(key=lambda population: order.index(population.name))
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as dialog:
             dialog.border_title = "Populations"
             dialog.border_subtitle = "Space choose · Enter apply · Esc close"
-            choices = [(_line(p), p.name, p.name in self._chosen) for p in self._available]
-            yield SelectionList(*choices, compact=True)
+            yield _Checklist(*map(self._line, self._available), compact=True)
             yield Static(Text(printable(" ".join(map(str, self._faults)))), classes="fault")
 
+    def _line(self, population: Population) -> Text:
+        return Text.assemble(
+            "[x] " if population.name in self._chosen else "[ ] ",
+            (f"{printable(population.card.label):<7} ", colour_of(population.name)),
+            (printable(population.card.about), "dim"),
+        )
+
+    @on(OptionList.OptionSelected)
+    def action_choose(self) -> None:
+        options = self.query_one(OptionList)
+        at = options.highlighted or 0
+        self._chosen ^= {self._available[at].name}
+        options.replace_option_prompt_at_index(at, self._line(self._available[at]))
+
     def action_apply(self) -> None:
-        names = self.query_one(SelectionList).selected
-        if names:
-            self.dismiss([p for p in self._available if p.name in names])
+        if chosen := [p for p in self._available if p.name in self._chosen]:
+            self.dismiss(chosen)
         else:
             self.query_one(".fault", Static).update("Choose at least one, with Space.")
-
-
-def _line(population: Population) -> Text:
-    label = (f"{printable(population.card.label):<7} ", colour_of(population.name))
-    return Text.assemble(label, (printable(population.card.about), "dim"))

@@ -38,7 +38,6 @@ class SettingsScreen(ModalScreen[Settings]):
 
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog", can_focus=False) as dialog:
-            dialog.border_title = "Decoder"
             dialog.border_subtitle = "↑↓ choose · Tab next · Enter apply · Esc close"
             decoders = OptionList(*DECODERS, compact=True)
             decoders.highlighted = DECODERS.index(self._settings.decoder)
@@ -54,11 +53,15 @@ class SettingsScreen(ModalScreen[Settings]):
     def _choose(self, event: OptionList.OptionHighlighted) -> None:
         decoder = DECODERS[event.option_index]
         usable = {"greedy": (), "beam": ("beams",)}.get(decoder, SAMPLING_OPTIONS)
+        focused = self.focused
         for name in (*SAMPLING_OPTIONS, "beams"):
             self.query_one(f"#{name}-field").disabled = name not in usable
             if decoder != self._decoder:  # A decoder brings only its own default.
                 self.query_one(f"#{name}", Input).value = str(OWN_DEFAULT[decoder].get(name, ""))
         self._decoder = decoder
+        self.query_one(".dialog").border_title = f"Decoder: {decoder}"
+        if focused and not focused.focusable:  # A quick Tab got to a field before it was disabled.
+            self.set_focus(next(field for field in self.query(Input) if field.focusable))
 
     @on(OptionList.OptionSelected)
     @on(Input.Submitted)

@@ -58,7 +58,7 @@ class Board(Vertical):
                     column.set_count(findings.summaries[name].responses)
                 self.insights.present(findings, self.turn.columns, isinstance(event, TurnEnded))
         if isinstance(event, TurnEnded):
-            self.settle(event.status)
+            self._settle(event.status)
 
     def _begin(self, turn: Turn) -> None:
         self.turn = turn
@@ -71,11 +71,15 @@ class Board(Vertical):
         self.add_class("running", "asked")
         self._head("")
 
-    def settle(self, status: str) -> None:
-        """The turn is over, however it ended."""
+    def interrupt(self) -> None:
+        """The engine could not finish the turn, if there was one."""
         if self.has_class("running"):
-            self.remove_class("running")
-            self._head("" if status == "complete" else f"{status} ")
+            self._settle("interrupted")
+            self.insights.border_title = "Insights (as they stood when interrupted)"
+
+    def _settle(self, status: str) -> None:
+        self.remove_class("running")
+        self._head("" if status == "complete" else f"{status} ")
 
     def _head(self, flag: str) -> None:
         assert self.turn

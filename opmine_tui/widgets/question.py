@@ -22,6 +22,10 @@ class QuestionInput(Input):
     def validate_value(self, value: str) -> str:
         return printable(value)
 
+    def on_input_changed(self) -> None:
+        if self.cursor_at_end:  # After a long paste, Input would leave the cursor out of view.
+            self.scroll_to(x=self.content_width, animate=False, force=True)
+
     def _on_paste(self, event: events.Paste) -> None:
         event.text = printable(event.text)  # Input would keep the first line and drop the rest.
 
