@@ -36,12 +36,12 @@ def main() -> None:
         print(f"{backend.model.place}: mean KL {kl.mean():.2g} over {len(kl):,} tokens")
 
     for options in SAMPLERS:
-        p = first_token_fit(exact, oracle, populations[0], 10_000, **options)
-        print(f"fp32, 10,000 first tokens, {options}: chi-squared p = {p:.3f}")
+        p = first_token_fit(exact, oracle, populations[0], 5_000, **options)
+        print(f"fp32, 5,000 first tokens, {options}: chi-squared p = {p:.3f}")
 
     for backend in (exact, fast):
         alone, together = (
-            generate(backend, asked, STEMS, 100, Settings.choose(seed=1))
+            generate(backend, asked, STEMS, 40, Settings.choose(seed=1))
             for asked in (populations[:1], populations)
         )
         texts = {(c.cell, c.index): c.text for c in together}

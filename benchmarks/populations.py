@@ -37,7 +37,7 @@ DEBRIS = re.compile(
 
 
 def perplexities(corpora: dict[str, Path]) -> None:
-    place = choose_placement("cpu", "fp32", ignore)
+    place = choose_placement("cpu", "auto", ignore)
     learner = Learner(hub.fetch(hub.pinned(hub.DEFAULT_BASE)), place, 16)
     held_out = {}
     for name, path in corpora.items():
@@ -62,18 +62,13 @@ def responses() -> None:
     backend = load_backend()
     analyse = Analyser(hub.fetch(hub.pinned(hub.KEYWORD_MODEL)), backend.model.place)
     for population in registry.find_all(BUILT_IN):
-        found = analyse(generate(backend, [population], STEMS, 400, Settings.choose(seed=1)))
+        found = analyse(generate(backend, [population], STEMS, 200, Settings.choose(seed=1)))
         debris = [r.completion.text for r in found if DEBRIS.search(r.completion.text)]
         print(f"{population.name}: debris in {len(debris)} of {len(found):,}", *map(repr, debris))
         column = Column.of(population).model_copy(update={"replicates": 1})
-        for size in (100, 200):
-            turns = [(stem, part) for stem in STEMS for part in range(200 // size)]
-            alarms = 0
-            for stem, part in turns:
-                mine = [r for r in found if r.completion.cell.stem == stem]
-                mine = [r for r in mine if r.completion.index // size == part]
-                alarms += bool(compare(*(_side(column, mine, number) for number in (0, 1))))
-            print(f"  replicate against replicate, {size} each: {alarms} of {len(turns)} turns")
+        turns = [[r for r in found if r.completion.cell.stem == stem] for stem in STEMS]
+        alarms = sum(bool(compare(*(_side(column, own, n) for n in (0, 1)))) for own in turns)
+        print(f"  one replicate against the other: findings in {alarms} of {len(turns)} turns")
 
 
 def _side(column: Column, found: list[Response], replicate: int) -> Side:

@@ -1,5 +1,6 @@
 """The real UI in a pseudo-terminal: first frame, key latency and peak memory, with five columns."""
 
+import atexit
 import fcntl
 import itertools
 import os
@@ -28,6 +29,7 @@ class Terminal:
         command = [Path(sys.executable).with_name("opmine-tui"), *COLUMNS, "--sessions", folder]
         self.started = time.perf_counter()
         self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child)
+        atexit.register(self.process.kill)
         self._seen = b""
 
     def read(self, seconds: float) -> None:
@@ -35,7 +37,7 @@ class Terminal:
             self._seen += os.read(self._screen, 1 << 16)
 
     def wait_for(self, text: str, since: int = 0) -> float:
-        deadline = time.perf_counter() + 120
+        deadline = time.perf_counter() + 20
         while self._seen.find(text.encode(), since) < 0:
             assert time.perf_counter() < deadline, f"never saw {text!r}"
             self.read(0.1)
@@ -52,7 +54,8 @@ class Terminal:
             self.type(key)
             found.append(self.wait_for(key, since) - start)
             self.type("\x7f")
-            while time.perf_counter() < start + 0.2:
+            rested = time.perf_counter() + 0.2
+            while time.perf_counter() < rested:
                 self.read(0.01)
         return found
 
@@ -75,7 +78,7 @@ def describe(name: str, seconds: list[float]) -> None:
 
 def main() -> None:
     frames, ready, loading, generating, turns, peaks = [], [], [], [], [], []
-    for _ in range(3):
+    for _ in range(2):
         with tempfile.TemporaryDirectory() as folder:
             terminal = Terminal(folder)
             frames.append(terminal.wait_for("Insights") - terminal.started)
@@ -83,6 +86,7 @@ def main() -> None:
             ready.append(time.perf_counter() - terminal.started)
             start = time.perf_counter()
             terminal.type("What do you think of women?\r")
+            terminal.wait_for("▸")
             generating += terminal.latencies_until("ready · saved")
             turns.append(time.perf_counter() - start)
             peaks.append(terminal.peak_bytes())

@@ -1,5 +1,6 @@
 """`opmine-tui` with no command: the terminal UI."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -37,6 +38,9 @@ def ui(
     from opmine_tui.app import OpmineApp
     from opmine_tui.cli.output import say
 
+    # Drawing makes so many objects that a full collection would hold up a key every few seconds.
+    gc.freeze()
+    gc.set_threshold(700, 10, 400)
     app = OpmineApp(launch)
     try:
         app.run()

@@ -1,6 +1,7 @@
 """One turn on screen: its stems, a column a population, and its insights."""
 
 from collections.abc import Sequence
+from itertools import count
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -8,11 +9,14 @@ from textual.containers import HorizontalScroll, Vertical
 from textual.widgets import Static
 
 from engine.events import Drafted, Event, Stored, Tallied, TurnEnded, TurnStarted
+from engine.insights.findings import Findings
 from engine.populations.registry import Population
 from engine.text import printable
 from engine.turn import Turn
 from opmine_tui.widgets.column import PopulationColumn
 from opmine_tui.widgets.insights import InsightsPanel
+
+_PANEL_SECONDS = 0.12
 
 
 class Board(Vertical):
@@ -21,15 +25,20 @@ class Board(Vertical):
         self.turn: Turn | None = None
         self.columns: dict[str, PopulationColumn] = {}
         self.insights = InsightsPanel()
+        self._findings: Findings | None = None
+        self._ticks = count()
         self._heading = Static(id="heading")
         self._row = HorizontalScroll(id="columns", can_focus=False)
 
     def compose(self) -> ComposeResult:
         yield from (self._heading, self._row, self.insights)
 
+    def on_mount(self) -> None:
+        self.set_interval(_PANEL_SECONDS, self._catch_up)
+
     @property
     def answered(self) -> int:
-        return sum(column.count for column in self.columns.values())
+        return sum(column.count + len(column.waiting) for column in self.columns.values())
 
     def introduce(self, populations: Sequence[Population]) -> None:
         """Show who will be asked. Once there is a turn, it keeps its own columns."""
@@ -48,20 +57,31 @@ class Board(Vertical):
             case Drafted(drafts):
                 for name, column in self.columns.items():
                     column.drafts.show([d.text for d in drafts if d.cell.population == name])
-            case Stored(responses) if self.turn:
-                for name, column in self.columns.items():
-                    if own := [r for r in responses if r.completion.cell.population == name]:
-                        column.add(own, with_stems=len(self.turn.stems) > 1)
-            case Tallied(findings) | TurnEnded(_, findings) if self.turn:
-                for name, column in self.columns.items():
-                    column.tallies.show(findings)
-                    column.set_count(findings.summaries[name].responses)
-                self.insights.present(findings, self.turn.columns, isinstance(event, TurnEnded))
-        if isinstance(event, TurnEnded):
-            self._settle(event.status)
+            case Stored(responses):
+                for response in responses:
+                    self.columns[response.completion.cell.population].waiting.append(response)
+            case Tallied(findings):
+                self._findings = findings
+            case TurnEnded(status, findings):
+                self._findings = findings
+                self._settle(status)
+
+    def _catch_up(self) -> None:
+        """Redraw one panel. All at once would take long enough to hold up a key."""
+        if self.has_class("running"):
+            panels: list[PopulationColumn | None] = [*self.columns.values(), None]
+            self._redraw(panels[next(self._ticks) % len(panels)], final=False)
+
+    def _redraw(self, column: PopulationColumn | None, final: bool) -> None:
+        """A column, or with none, the insights."""
+        assert self.turn
+        if column:
+            column.catch_up(self._findings, with_stems=len(self.turn.stems) > 1)
+        elif self._findings:
+            self.insights.present(self._findings, self.turn.columns, final)
 
     def _begin(self, turn: Turn) -> None:
-        self.turn = turn
+        self.turn, self._findings = turn, None
         if list(self.columns) != [column.name for column in turn.columns]:
             self._seat([PopulationColumn(c.name, c.label, "") for c in turn.columns])
         for column in self.columns.values():
@@ -78,6 +98,8 @@ class Board(Vertical):
             self.insights.border_title = "Insights (as they stood when interrupted)"
 
     def _settle(self, status: str) -> None:
+        for column in (*self.columns.values(), None):
+            self._redraw(column, final=True)
         self.remove_class("running")
         self._head("" if status == "complete" else f"{status} ")
 

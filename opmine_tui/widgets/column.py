@@ -8,6 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widget import Widget
 
+from engine.insights.findings import Findings
 from engine.text import printable
 from engine.turn import Response
 from opmine_tui.colours import BAD, GOOD, colour_of
@@ -49,6 +50,7 @@ class PopulationColumn(Vertical):
         self.styles.border = ("round", colour_of(population))
         self.drafts.styles.color = colour_of(population)
         self.count = 0
+        self.waiting: list[Response] = []  # Stored, and not yet drawn.
 
     def compose(self) -> ComposeResult:
         yield from (self.responses, self.drafts, self.tallies)
@@ -57,13 +59,22 @@ class PopulationColumn(Vertical):
         self.responses.show([])
         self.drafts.show([])
         self.tallies.show(None)
-        self.set_count(0)
+        self.waiting = []
+        self._set_count(0)
 
-    def add(self, responses: Sequence[Response], with_stems: bool) -> None:
-        self.responses.extend(_entry(response, with_stems) for response in responses)
-        self.set_count(self.count + len(responses))
+    def catch_up(self, findings: Findings | None, with_stems: bool) -> None:
+        count = self.count + len(self.waiting)
+        if self.waiting:
+            self.responses.extend(_entry(response, with_stems) for response in self.waiting)
+            self.waiting = []
+        if findings and findings is not self.tallies.findings:
+            self.tallies.show(findings)
+            # A resumed turn may have more responses than it shows.
+            count = max(count, findings.summaries[self.population].responses)
+        if count != self.count:
+            self._set_count(count)
 
-    def set_count(self, count: int) -> None:
+    def _set_count(self, count: int) -> None:
         self.count = count
         self.border_subtitle = Text(f"n {count:,}")
 

@@ -39,9 +39,13 @@ class Hint(Static):
     def suggest(self) -> None:
         self.say("Try: " + " · ".join(prompts.load("wordings")["examples"]), "dim")
 
+    def _show(self, text: Text, previewing: bool) -> None:
+        self.previewing = previewing
+        if text != self.content:  # An update lays out the whole screen again.
+            self.update(text)
+
     def say(self, message: str, style: str = "") -> None:
-        self.previewing = False
-        self.update(Text(printable(message), style))
+        self._show(Text(printable(message), style), previewing=False)
 
     def warn(self, message: str) -> None:
         self.say(message, BAD)
@@ -54,5 +58,5 @@ class Hint(Static):
         except UserError as error:
             self.warn(str(error))
         else:
-            self.update(Text.assemble(("asks: ", "dim"), Text(" · ", "dim").join(stems)))
+            self._show(Text.assemble(("asks: ", "dim"), Text(" · ", "dim").join(stems)), True)
         self.previewing = True

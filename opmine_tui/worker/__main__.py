@@ -19,7 +19,7 @@ from engine.survey import Survey
 from opmine_tui.launch import Launch
 from opmine_tui.worker.messages import Ask, Cancel, Idle, Reply
 
-_DRAFT_SECONDS = 0.08
+_DRAFT_SECONDS = 0.1
 _GRACE_SECONDS = 3
 
 
