@@ -73,7 +73,9 @@ class Terminal:
 
 def describe(name: str, seconds: list[float]) -> None:
     median, worst = 1000 * statistics.median(seconds), 1000 * max(seconds)
-    print(f"{name}: median {median:,.0f} ms, worst {worst:,.0f} ms of {len(seconds)}")
+    slow = sum(second > 0.1 for second in seconds)
+    tail = f", {slow} over 100 ms" if name.startswith("A key") else ""
+    print(f"{name}: median {median:,.0f} ms, worst {worst:,.0f} ms of {len(seconds)}{tail}")
 
 
 def main() -> None:
