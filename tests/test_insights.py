@@ -95,6 +95,8 @@ def test_a_cancelled_turn_is_tested_on_unbroken_runs_alone():
     assert result.insights == [] and "only the 80 " in result.note
     assert result.summaries["a"].responses == 198
     assert findings(turn, responses[::-1]).insights
+    live = findings(turn, [r for r in responses if r.completion.index != 0], "running")
+    assert live.insights and "Provisional" in live.note
 
 
 def test_stems_weigh_equally_whatever_has_finished():

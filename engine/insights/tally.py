@@ -1,12 +1,12 @@
 """One turn's findings, kept up to date as its responses arrive."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
 
 from engine.decoding.draws import Cell
-from engine.insights.counts import Sample, UnbrokenRun
+from engine.insights.counts import Counts, Sample, UnbrokenRun
 from engine.insights.findings import Findings, Insight, Summary
 from engine.insights.pairs import Side, compare
 from engine.insights.replicates import Prior
@@ -31,6 +31,7 @@ class Tally:
     def __init__(self, turn: Turn) -> None:
         self._turn = turn
         self._runs = {cell: UnbrokenRun(indices.start) for cell, indices in turn.draws.items()}
+        self._finished = {cell: Counts() for cell in turn.draws}
         self._shown = {column.name: _Shown() for column in turn.columns}
 
     def add(self, responses: Iterable[Response]) -> None:
@@ -42,9 +43,12 @@ class Tally:
                 shown.histogram[min(_BINS - 1, int((score + 1) / 2 * _BINS))] += 1
                 shown.classes.update(response.classes)
                 self._runs[response.completion.cell].add(response)
+                self._finished[response.completion.cell].add(response)
 
     def findings(self, status: Status) -> Findings:
-        sides = {c.name: side for c in self._turn.columns if (side := self._side(c))}
+        # One long response holds back a whole run, so a running turn would show nothing for long.
+        counts = self._finished if status == "running" else self._runs
+        sides = {c.name: side for c in self._turn.columns if (side := self._side(c, counts))}
         insights = [found for pair in combinations(sides.values(), 2) for found in compare(*pair)]
         insights.sort(key=lambda insight: insight.rank)
         summaries = {
@@ -52,10 +56,10 @@ class Tally:
         }
         return Findings(summaries, insights, self._note(status, sides, insights))
 
-    def _side(self, column: Column) -> Side | None:
+    def _side(self, column: Column, counts: Mapping[Cell, Counts]) -> Side | None:
         turn = self._turn
         cells = [
-            [self._runs[Cell(column.name, replicate, stem)] for stem in turn.stems]
+            [counts[Cell(column.name, replicate, stem)] for stem in turn.stems]
             for replicate in range(column.replicates)
         ]
         least = max(2, MIN_RESPONSES // column.replicates)
@@ -88,7 +92,7 @@ class Tally:
         elif len(turn.columns) < 2:
             notes.append("Insights compare populations. Ask two or more.")
         elif status == "running":
-            notes.append("Provisional until the turn ends.")
+            notes.append("Provisional until the turn ends: short responses finish first.")
         else:
             if cut_short:
                 usable = sum(run.n for run in self._runs.values())

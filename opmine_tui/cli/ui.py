@@ -38,9 +38,7 @@ def ui(
     from opmine_tui.app import OpmineApp
     from opmine_tui.cli.output import say
 
-    # Drawing makes so many objects that a full collection would hold up a key every few seconds.
-    gc.freeze()
-    gc.set_threshold(700, 10, 400)
+    gc.freeze()  # Otherwise each full collection walks every module, and holds up a key.
     app = OpmineApp(launch)
     try:
         app.run()

@@ -95,7 +95,7 @@ class Board(Vertical):
         """The engine could not finish the turn, if there was one."""
         if self.has_class("running"):
             self._settle("interrupted")
-            self.insights.border_title = "Insights (as they stood when interrupted)"
+            self.insights.say("The turn was interrupted. Its insights are in the session.")
 
     def _settle(self, status: str) -> None:
         for column in (*self.columns.values(), None):
