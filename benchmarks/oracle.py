@@ -17,7 +17,7 @@ from engine.decoding.local import LocalBackend
 from engine.decoding.settings import Settings
 from engine.model import hub
 from engine.model.attention import Pool
-from engine.model.shared import Row
+from engine.model.shared import text_rows
 from engine.populations.registry import Population
 
 
@@ -111,10 +111,7 @@ def divergences(
     for completion, text in zip(completions, texts, strict=True):
         entries.append((lanes.get(completion.cell[:2], len(lanes)), completion, text))
     entries.sort(key=lambda entry: entry[0])
-    rows = []
-    for lane, _, text in entries:
-        cells = tuple(pool.free.pop() for _ in text)
-        rows += [Row(lane, token, cells[: at + 1]) for at, token in enumerate(text)]
+    rows = [row for lane, _, text in entries for row in text_rows(lane, text, pool)]
     hidden = model.feed(rows, pool).split([len(text) for _, _, text in entries])
     found = []
     for (_, completion, _), states in zip(entries, hidden, strict=True):

@@ -14,7 +14,7 @@ from engine.decoding.search import Search
 from engine.decoding.settings import Settings
 from engine.decoding.stopping import Stopper
 from engine.model.attention import Pool
-from engine.model.shared import Row, SharedModel
+from engine.model.shared import Row, SharedModel, text_rows
 
 _CPU_SLOTS, _CPU_POOL_BYTES, _CPU_LOGIT_ROWS = 256, 700 * 2**20, 32
 _ACCELERATOR_SLOTS, _ACCELERATOR_POOL_BYTES = 1024, 2 * 2**30
@@ -37,9 +37,9 @@ def decode(
     stems: dict[Cell, Row] = {}
     rows: list[Row] = []
     for cell, (lane, tokens) in prompts.items():
-        cells = tuple(pool.free.pop() for _ in tokens[:-1])
-        rows += [Row(lane, token, cells[: at + 1]) for at, token in enumerate(tokens[:-1])]
-        stems[cell] = Row(lane, tokens[-1], cells)
+        read = text_rows(lane, tokens[:-1], pool)
+        rows += read
+        stems[cell] = Row(lane, tokens[-1], read[-1].cells if read else ())
     rows.sort(key=lambda row: len(row.cells))
     for start in range(0, len(rows), slots):
         model.feed(sorted(rows[start : start + slots]), pool)

@@ -13,7 +13,7 @@ from engine.decoding.settings import Settings
 from engine.model.attention import Pool
 from engine.model.device import choose_placement
 from engine.model.network import Placement
-from engine.model.shared import Row, SharedModel
+from engine.model.shared import SharedModel, text_rows
 from engine.progress import Notice, Progress, Report
 
 _TEXT = "I believe that a good life is one in which people are free to ask questions of each other."
@@ -71,10 +71,7 @@ def _logits(folder: Path, place: Placement) -> Tensor:
     )
     tokens = model.tokenizer.encode(_TEXT).ids
     pool = Pool(model.config, place, 3 * len(tokens))
-    rows = []
-    for lane in range(3):
-        cells = tuple(pool.free.pop() for _ in tokens[lane:])
-        rows += [Row(lane, token, cells[: at + 1]) for at, token in enumerate(tokens[lane:])]
+    rows = [row for lane in range(3) for row in text_rows(lane, tokens[lane:], pool)]
     return model.logits(model.feed(rows, pool))
 
 

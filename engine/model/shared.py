@@ -22,6 +22,12 @@ class Row(NamedTuple):
     cells: tuple[int, ...]  # The pool cells of the tokens before it, then its own.
 
 
+def text_rows(lane: int, tokens: Sequence[int], pool: Pool) -> list[Row]:
+    """A row for each token of a text, on cells newly taken from the pool."""
+    cells = tuple(pool.free.pop() for _ in tokens)
+    return [Row(lane, token, cells[: at + 1]) for at, token in enumerate(tokens)]
+
+
 class SharedModel:
     def __init__(self, folder: Path, place: Placement) -> None:
         self.place = place
