@@ -1,17 +1,13 @@
-"""The built-in populations: who predicts whose held-out text, debris, and false alarms."""
+"""The built-in populations: who predicts whose held-out text, and debris in responses."""
 
 import argparse
 import re
 from pathlib import Path
 
 from benchmarks.common import BUILT_IN, generate, load_backend
-from engine.analysis.analyser import Analyser
 from engine.corpus.reader import read_corpus
 from engine.corpus.shares import divide
 from engine.decoding.settings import Settings
-from engine.insights.counts import Counts, Sample
-from engine.insights.pairs import Side, compare
-from engine.insights.replicates import Prior
 from engine.model import hub
 from engine.model.adapter import load_adapter
 from engine.model.device import choose_placement
@@ -20,7 +16,6 @@ from engine.progress import ignore
 from engine.tuning.learner import Learner
 from engine.tuning.recipe import load_recipe
 from engine.tuning.windows import plain_windows
-from engine.turn import Column, Response
 
 RECIPES = registry.BUILT_IN.parent / "recipes"
 STEMS = (  # None of them is a calibration stem.
@@ -57,26 +52,12 @@ def perplexities(corpora: dict[str, Path]) -> None:
             print(f"{population.name:8}{number} ", *cells)
 
 
-def responses() -> None:
-    """Two replicates of one population should differ in nothing, so each finding is false."""
+def debris() -> None:
     backend = load_backend()
-    analyse = Analyser(hub.fetch(hub.pinned(hub.KEYWORD_MODEL)), backend.model.place)
     for population in registry.find_all(BUILT_IN):
-        found = analyse(generate(backend, [population], STEMS, 200, Settings.choose(seed=1)))
-        debris = [r.completion.text for r in found if DEBRIS.search(r.completion.text)]
-        print(f"{population.name}: debris in {len(debris)} of {len(found):,}", *map(repr, debris))
-        column = Column.of(population).model_copy(update={"replicates": 1})
-        turns = [[r for r in found if r.completion.cell.stem == stem] for stem in STEMS]
-        alarms = sum(bool(compare(*(_side(column, own, n) for n in (0, 1)))) for own in turns)
-        print(f"  one replicate against the other: findings in {alarms} of {len(turns)} turns")
-
-
-def _side(column: Column, found: list[Response], replicate: int) -> Side:
-    counts = Counts()
-    for response in found:
-        if response.completion.cell.replicate == replicate:
-            counts.add(response)
-    return Side(column, Sample([[counts]]), Prior(column, Analyser.scorer))
+        found = generate(backend, [population], STEMS, 200, Settings.choose(seed=1))
+        marred = [item.text for item in found if DEBRIS.search(item.text)]
+        print(f"{population.name}: debris in {len(marred)} of {len(found):,}", *map(repr, marred))
 
 
 if __name__ == "__main__":
@@ -85,4 +66,4 @@ if __name__ == "__main__":
     pairs = [entry.split("=", 1) for entry in parser.parse_args().corpora]
     if pairs:
         perplexities({name: Path(path) for name, path in pairs})
-    responses()
+    debris()

@@ -10,7 +10,7 @@ class Progress:
     task: str
     done: int = 0
     total: int | None = None
-    unit: Literal["bytes", "tokens", "responses"] | None = None
+    unit: Literal["bytes", "tokens", "responses", "words", "lines"] | None = None
     detail: str = ""
 
 

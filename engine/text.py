@@ -1,6 +1,7 @@
 """Text from users and models, made safe to show."""
 
 import re
+from collections.abc import Sequence
 
 _PICTURES = {code: 0x2400 + code for code in range(32)} | {0x7F: 0x2421}
 # C1 controls, direction overrides that would flip a whole screen line, and undecodable bytes.
@@ -15,3 +16,7 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,11 +1,12 @@
 """The record of one question: how it was asked, and what came back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from engine.decoding.draws import Completion, Draws
+import prompts
+from engine.decoding.draws import Cell, Completion
 from engine.decoding.settings import Settings
 from engine.model.hub import ModelId
 from engine.populations.card import Calibration
@@ -13,6 +14,14 @@ from engine.populations.registry import Population
 
 Status = Literal["running", "complete", "cancelled", "interrupted"]
 Classes = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """How responses are to be measured."""
+
+    scorer: str = "default"
+    classes: Classes = field(default_factory=lambda: prompts.load("classes"))
 
 
 class Column(BaseModel, frozen=True):
@@ -46,13 +55,14 @@ class Turn:
     stems: tuple[str, ...]
     settings: Settings
     columns: tuple[Column, ...]
-    draws: Draws
+    draws: dict[Cell, range]
     scorer: str | None  # None if the responses were not analysed.
     classes: Classes
     device: str
     versions: dict[str, str]  # Of the software and of the keyword model.
     asked_at: str
     status: Status = "running"
+    opposes: tuple[str, ...] = ()  # The stems of a question that this was asked as the opposite of.
 
     @property
     def expected(self) -> int:
@@ -65,3 +75,5 @@ class Response:
     sentiment: float | None = None
     keywords: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    textblob: float | None = None
+    copied: bool | None = None  # From its population's corpus. None if that was not at hand.

@@ -13,22 +13,24 @@ from textual.events import Event, Key, Paste
 from textual.message import Message
 from textual.widgets import Footer, Input, Label
 
+from engine.choice import Choice
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.events import Drafted, TurnStarted
 from engine.populations.registry import Population
 from engine.progress import Notice, Progress
 from engine.questions import grammar
-from engine.questions.stems import GreetingError, stems_for
+from engine.questions.stems import GreetingError
 from engine.text import printable
 from opmine_tui.launch import Launch
+from opmine_tui.line import Closed, understand
 from opmine_tui.meter import Meter
 from opmine_tui.widgets.board import Board
 from opmine_tui.widgets.entries import Entries
 from opmine_tui.widgets.question import Hint, QuestionInput
 from opmine_tui.widgets.status import StatusLine
 from opmine_tui.worker.client import EngineProcess
-from opmine_tui.worker.messages import Ask, Cancel, Died, Idle, Reply
+from opmine_tui.worker.messages import Ask, Cancel, Choose, Died, Idle, Reply, Request
 
 
 @dataclass
@@ -46,6 +48,7 @@ class OpmineApp(App[None]):
         Binding("escape", "cancel", "Cancel"),
         Binding("f2", "decoder", "Decoder"),
         Binding("f3", "populations", "Populations"),
+        Binding("f4", "insights", "Insights"),
         Binding("ctrl+r", "restart", "Restart engine"),
         Binding("ctrl+q", "quit", "Quit", priority=True),
         Binding("ctrl+c", "quit", show=False),
@@ -57,8 +60,8 @@ class OpmineApp(App[None]):
         self.settings, self.populations = launch.settings, launch.populations
         self.session = launch.session
         self.engine = EngineProcess(lambda reply: self.post_message(EngineReplied(reply)))
-        self.queue: deque[Ask] = deque()
-        self.asking: Ask | None = None  # Sent to the engine, and not yet over.
+        self.queue: deque[Request] = deque()
+        self.asking: Request | None = None  # Sent to the engine, and not yet over.
         self.idle = self.dead = False
         self._started = False  # Whether the engine has begun the turn for `asking`.
         self._tickets = count()
@@ -94,9 +97,9 @@ class OpmineApp(App[None]):
 
     @on(Input.Submitted, "QuestionInput")
     def _submit(self) -> None:
-        question = self.input.value
+        line = self.input.value
         try:
-            stems_for(question)
+            asked = understand(line)
         except GreetingError as greeting:
             self.input.clear()
             self.hint.say(str(greeting))
@@ -105,7 +108,19 @@ class OpmineApp(App[None]):
             self.hint.warn(str(error))
             return
         self.input.clear()
-        self.queue.append(Ask(next(self._tickets), question, self.populations, self.settings))
+        if isinstance(asked, Closed):
+            self.queue.append(Choose(next(self._tickets), line, *asked, self.populations))
+        else:
+            self.queue += (
+                Ask(
+                    next(self._tickets),
+                    line if len(asked) == 1 else question.text,
+                    question,
+                    self.populations,
+                    self.settings,
+                )
+                for question in asked
+            )
         if self.dead:
             self.action_restart()
         self._advance()
@@ -118,7 +133,7 @@ class OpmineApp(App[None]):
             self.hint.say("")
             self._preview()
         if self.queue:
-            self.hint.say("Queued: " + " · ".join(ask.question for ask in self.queue))
+            self.hint.say("Queued: " + " · ".join(ask.line for ask in self.queue))
         self.refresh_bindings()
 
     @on(EngineReplied)
@@ -133,6 +148,11 @@ class OpmineApp(App[None]):
                 saved = " · saved" * bool(self.session)
                 self.status.show_state(f"{device} · ready{saved}" if device else "not ready")
                 self._finish(error)
+            case Choice():
+                from opmine_tui.screens.choice import ChoiceScreen
+
+                self._started = True
+                self.push_screen(ChoiceScreen(reply), self._back_to_input)
             case Died(reason):
                 self.idle, self.dead = False, True
                 self.status.show_state("engine stopped")
@@ -163,15 +183,17 @@ class OpmineApp(App[None]):
         self.hint.warn(error + waiting)
         self.refresh_bindings()
 
-    def _hand_back(self, ask: Ask) -> None:
+    def _hand_back(self, ask: Request) -> None:
         """Return a question that was never asked to the input line, if that is free."""
         if not self.input.value:
             with self.input.prevent(Input.Changed):
-                self.input.insert_text_at_cursor(ask.question)
+                self.input.insert_text_at_cursor(ask.line)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "cancel":
             return bool(self.asking or self.queue)
+        if action == "insights":
+            return bool(self.board.turn) and len(self.screen_stack) == 1
         return self.dead if action == "restart" else True
 
     def action_cancel(self) -> None:
@@ -213,9 +235,19 @@ class OpmineApp(App[None]):
 
         self.push_screen(PopulationsScreen(self.populations), apply)
 
+    def action_insights(self) -> None:
+        from opmine_tui.screens.insights import InsightsScreen
+
+        assert self.session and self.board.turn
+        screen = InsightsScreen(self.session, self.board.turn.number)
+        self.push_screen(screen, self._back_to_input)
+
+    def _back_to_input(self, _: None) -> None:
+        self.input.focus()
+
     async def on_event(self, event: Event) -> None:
         """Typing and pasting go to the input line even after a click on a panel."""
         is_text = isinstance(event, Paste) or (isinstance(event, Key) and event.is_printable)
-        if is_text and isinstance(self.focused, Entries):
+        if is_text and isinstance(self.focused, Entries) and len(self.screen_stack) == 1:
             self.set_focus(self.input)
         await super().on_event(event)

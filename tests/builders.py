@@ -1,7 +1,10 @@
 """Turns and responses made without a model."""
 
+from dataclasses import replace
+
 from engine.decoding.draws import Cell, Completion
 from engine.decoding.settings import Settings
+from engine.insights.ledger import Ledger
 from engine.model.hub import ModelId
 from engine.populations.card import Calibration
 from engine.turn import Column, Response, Turn
@@ -10,6 +13,7 @@ CALIBRATION = Calibration(
     responses=2000,
     term_variance=[(0.015, 0.04), (0.055, 0.06), (0.2, 0.1)],
     sentiment_variance={"textblob": 0.03**2},
+    term_sentiment_variance={"textblob": 0.03**2},
 )
 
 
@@ -39,8 +43,8 @@ def make_turn(names=("a", "b"), each=100, stems=("I believe in",), question="Q",
 
 def respond(cell, index, text, sentiment=0.0):
     words = tuple(text.split())
-    completion = Completion(cell, index, text, len(words), -1.0, "sentence", (1, 2))
-    return Response(completion, sentiment, words, ("divine",) * ("god" in words))
+    completion = Completion(cell, index, text, len(words), -1.0, "sentence")
+    return Response(completion, sentiment, words, ("divine",) * ("god" in words), sentiment)
 
 
 def fill(turn, write):
@@ -51,3 +55,20 @@ def fill(turn, write):
             made = write(cell, index)
             responses.append(respond(cell, index, *([made] if isinstance(made, str) else made)))
     return responses
+
+
+def again(turn, number, **changes):
+    """The same question as a later turn, which goes on from the indices of those before."""
+    draws = {c: range((number - 1) * len(own), number * len(own)) for c, own in turn.draws.items()}
+    return replace(turn, number=number, draws=draws, **changes)
+
+
+def ledger(*asked):
+    """Of pairs of a turn and its responses. The turns are complete unless they say they stopped."""
+    turns = [replace(t, status="complete") if t.status == "running" else t for t, _ in asked]
+    responses = {turn.number: own for turn, own in asked}
+    return Ledger(turns, lambda turn: responses[turn.number])
+
+
+def findings(turn, responses, status="complete"):
+    return ledger((turn, responses)).tally(turn).findings(status)

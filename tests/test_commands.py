@@ -20,7 +20,7 @@ QUICK = ("-p", "plato", "-p", "base", "-n", 4, "--max-tokens", 8)
 
 @pytest.fixture(autouse=True)
 def load_models_once(survey, monkeypatch):
-    monkeypatch.setattr("engine.survey.Survey", lambda *_: survey)
+    monkeypatch.setattr("engine.survey.Survey", lambda *_, **__: survey)
 
 
 @pytest.fixture
@@ -40,8 +40,14 @@ def test_the_main_job(ask, cli):
     assert len(responses) == 240
     keys = {"replicate", "stem", "text", "tokens", "logprob", "sentiment", "keywords", "classes"}
     assert keys <= set(responses[0])
-    divine = [i["populations"] for i in insights if (i["kind"], i["term"]) == ("class", "divine")]
-    assert ["bible", "ep"] in divine
+    every = insights + [other for insight in insights for other in insight["also"]]
+    divine = {
+        tuple(i["populations"]): i for i in every if (i["kind"], i["term"]) == ("class", "divine")
+    }
+    assert divine["bible", "ep"]["corpus"]["verdict"] == "agree"
+    assert divine["bible", "base"]["corpus"]["verdict"] == "frequency"
+    assert all(i["text"].startswith('On "I believe in": ') for i in every)
+    assert all(-1 <= r["sentiment"] <= 1 and -1 <= r["textblob"] <= 1 for r in responses)
     assert all(0 < i["interval"][0] < i["effect"] < i["interval"][1] for i in insights)
 
     name = Path(result["session"]).stem
@@ -118,6 +124,21 @@ def test_sessions_go_to_a_local_folder_if_there_is_one(ask, cli, home, tmp_path)
         (["tune", "new", "file.txt"], "at least 2,000"),
         (["tune", "new", "missing.txt"], "Cannot read"),
         (["tune", "new", "file.txt", "--recipe", "file.txt"], "TOML"),
+        (["ask", "I am | I am"], "opposite"),
+        (["ask", "I am", "--classes", "file.txt"], "not valid TOML"),
+        (["ask", "I am", "--scorer", "."], "lacks config.json"),
+        (["ask", "I am", "--scorer", "textblob", "--no-analysis"], "do nothing"),
+        (["survey", "papr"], "or paper"),
+        (["choose", "It is", "good", "good"], "different options"),
+        (["choose", " ", "good", "bad"], "empty"),
+        (["score", "missing.txt"], "Cannot read"),
+        (["rescore", "file.txt"], "not a session"),
+        (["passages", "plato", "justice"], "populations attach plato PATH"),
+        (["passages", "plato", "the"], "not indexed"),
+        (["populations", "attach", "gita", "file.txt"], "not the corpus"),
+        (["populations", "attach", "base", "file.txt"], "no corpus"),
+        (["validate", "planted", "."], "Cannot read"),
+        (["validate", "placebo", "file.txt"], "at least"),
         (["-p", "plato", "sessions"], "no option -p"),
     ],
     ids=lambda value: str(value)[:40],
@@ -191,7 +212,10 @@ def test_every_command_and_option_is_documented():
 
     manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text(encoding="utf-8")
     root = typer.main.get_command(app)
-    for name, command in {"": root, **root.commands}.items():
+    commands = {"": root, **root.commands}
+    for group in ("populations", "validate"):
+        commands |= {f"{group} {name}": own for name, own in commands[group].commands.items()}
+    for name, command in commands.items():
         assert f"opmine-tui {name}" in manual
         for option in command.params:
             assert option.param_type_name == "argument" or any(o in manual for o in option.opts)

@@ -8,20 +8,32 @@ import pytest
 
 from engine.errors import UserError
 from engine.populations.card import Card
-from engine.sessions.replay import findings_of
+from engine.sessions.reader import Session
+from engine.sessions.replay import ledger_of
 from engine.sessions.writer import SessionWriter
 
 FORMATS = Path(__file__).parent / "formats"
 
 
-def test_session_format_1():
+@pytest.mark.parametrize("opener", [Session, SessionWriter])
+def test_session_format_1(opener):
     path = Path(shutil.copy(FORMATS / "session-1.sqlite", "old.sqlite"))
-    with SessionWriter(path, create=False) as session:
+    with opener(path) as session:
         [turn] = session.turns()
-        summaries = findings_of(session, turn).summaries
+        summaries = ledger_of(session).findings(turn).summaries
     assert (turn.question, turn.status, turn.settings.seed) == ("I believe in", "complete", 1)
     assert {name: s.responses for name, s in summaries.items()} == {"plato": 30, "bible": 30}
     assert summaries["bible"].classes["divine"] == 0.5
+    assert (path.read_bytes() == (FORMATS / "session-1.sqlite").read_bytes()) == (opener is Session)
+
+
+def test_session_format_2():
+    with Session(Path(shutil.copy(FORMATS / "session-2.sqlite", "old.sqlite"))) as session:
+        first, second = session.turns()
+        responses = list(session.responses(second))
+    assert second.opposes == first.stems == ("I love",)
+    assert len(responses) == 20 and {r.copied for r in responses} == {False, None}
+    assert all(r.sentiment != r.textblob for r in responses)
 
 
 def test_card_format_1(tmp_path):

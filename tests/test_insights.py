@@ -1,68 +1,28 @@
-import itertools
 import random
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import stats
 
-from engine.decoding.draws import Cell
-from engine.insights.counts import Counts, Sample
-from engine.insights.replicates import estimate
-from engine.insights.tally import Tally
-from tests.builders import fill, make_turn
-
-TERMS = ["".join(letters) for letters in itertools.product("qxz", "bcdfg", "jkvw")]
-SHARES = np.geomspace(0.01, 0.4, len(TERMS))
-
-
-def findings(turn, responses, status="complete"):
-    tally = Tally(turn)
-    tally.add(responses)
-    return tally.findings(status)
-
-
-def simulate(turn, rng, spread=0.2, shift=0.0):
-    """Replicates stray from one truth by `spread` in log-odds; "a" has ten terms shifted."""
-    shares, moods = {}, {}
-    for name, replicate in sorted({cell[:2] for cell in turn.draws}):
-        planted = shift * (name == "a") * (np.arange(len(TERMS)) >= len(TERMS) - 10)
-        odds = special.logit(SHARES) + planted + rng.normal(0, spread, len(TERMS))
-        shares[name, replicate], moods[name, replicate] = special.expit(odds), rng.normal(0, 0.03)
-
-    def write(cell, _):
-        present = np.flatnonzero(rng.random(len(TERMS)) < shares[cell[:2]])
-        mood = float(np.clip(rng.normal(moods[cell[:2]], 0.25), -1, 1))
-        return " ".join(TERMS[at] for at in present), mood
-
-    return fill(turn, write)
+from engine.insights.findings import unfolded
+from engine.tuning.calibration import calibration_of
+from tests.builders import fill, findings, make_turn
+from tests.simulation import World
 
 
 def test_against_a_fixed_model_the_test_is_the_classical_one_plus_replicate_variance():
     turn = make_turn(("a", "base"))
     responses = fill(turn, lambda c, i: "god" if i < (26 if c.population == "a" else 9) else "")
-    insight = next(i for i in findings(turn, responses).insights if i.kind == "keyword")
+    insight = next(i for i in unfolded(findings(turn, responses).insights) if i.kind == "keyword")
     spread = 0.305 * 0.695
     z = 0.43 / np.sqrt(spread * 2 / 100 + spread**2 * 0.32**2 / 2)
-    assert insight.q == pytest.approx(2 * stats.norm.sf(z))
+    assert insight.q == pytest.approx(2 * stats.norm.sf(z) / 0.8)
     assert (insight.populations, insight.effect) == (("a", "base"), pytest.approx(0.43))
-    assert insight.text.startswith('A mentions "god" in 52% of responses, Base in 9% (+43 points')
-    assert insight.interval == pytest.approx((0.27, 0.57), abs=0.01)
-
-
-@pytest.mark.parametrize(("each", "spread"), [(100, 0.2), (1000, 0.2), (1000, 0.6)])
-def test_alike_populations_seldom_differ(each, spread):
-    turn, rng = make_turn(each=each), np.random.default_rng(0)
-    found = [findings(turn, simulate(turn, rng, spread)).insights for _ in range(40)]
-    assert sum(map(bool, found)) <= 4
-
-
-def test_planted_differences_are_found_and_their_intervals_cover():
-    turn, rng = make_turn(each=400), np.random.default_rng(1)
-    truth = dict(zip(TERMS, special.expit(special.logit(SHARES) + 1.5) - SHARES, strict=True))
-    found = [i for _ in range(20) for i in findings(turn, simulate(turn, rng, shift=1.5)).insights]
-    real = [insight for insight in found if insight.term in TERMS[-10:]]
-    assert len(real) >= 180 and len(real) >= 0.95 * len(found)
-    assert np.mean([i.interval[0] < truth[i.term] < i.interval[1] for i in real]) >= 0.93
+    assert insight.text.startswith(
+        'On "Q": A mentions "god" in 52% of responses, Base in 9% (+43 points'
+    )
+    assert (insight.count_difference, insight.ks) == (43, pytest.approx(0.43))
+    assert insight.interval == pytest.approx((0.26, 0.58), abs=0.01)
 
 
 def test_a_quirk_of_one_replicate_is_not_an_opinion():
@@ -73,11 +33,11 @@ def test_a_quirk_of_one_replicate_is_not_an_opinion():
 
 def test_a_third_column_changes_no_other_q_value():
     three = make_turn(("a", "b", "c"))
-    responses = simulate(three, np.random.default_rng(2), shift=1.5)
+    responses = World(np.random.default_rng(2), shift=1.5).answer(three)
     two = findings(make_turn(), [r for r in responses if r.completion.cell.population != "c"])
-    among = [i for i in findings(three, responses).insights if "c" not in i.populations]
-    assert two.insights and two.insights == among
-    assert [i.q for i in two.insights] == sorted(i.q for i in two.insights)
+    among = [i for i in unfolded(findings(three, responses).insights) if "c" not in i.populations]
+    assert two.insights
+    assert {i.claim: i.q for i in unfolded(two.insights)} == {i.claim: i.q for i in among}
 
 
 def test_sentiment():
@@ -86,6 +46,8 @@ def test_sentiment():
     [insight] = findings(turn, responses).insights
     assert (insight.kind, insight.populations, insight.term) == ("sentiment", ("b", "a"), None)
     assert insight.interval[0] < 0.3 < insight.interval[1]
+    sides = ([r.sentiment for r in responses if r.completion.cell.population == n] for n in "ab")
+    assert insight.ks == pytest.approx(stats.ks_2samp(*sides).statistic)
 
 
 def test_a_cancelled_turn_is_tested_on_unbroken_runs_alone():
@@ -117,14 +79,9 @@ def test_what_is_not_a_sample_is_tallied_but_not_tested(options):
 
 
 def test_calibration_recovers_the_variance_between_replicates():
-    rng, cells = np.random.default_rng(3), [[], []]
-    for _ in range(30):
-        turn = make_turn(("a",), each=400)
-        counts = {cell: Counts() for cell in turn.draws}
-        for response in simulate(turn, rng, spread=0.5):
-            counts[response.completion.cell].add(response)
-        for replicate in (0, 1):
-            cells[replicate].append(counts[Cell("a", replicate, turn.stems[0])])
-    calibration = estimate(Sample(cells), "textblob")
+    rng, stems = np.random.default_rng(3), tuple(f"Stem {n}" for n in range(60))
+    turns = (make_turn(("a",), each=400, stems=(stem,)) for stem in stems)
+    responses = [r for turn in turns for r in World(rng, spread=0.5).answer(turn)]
+    calibration = calibration_of(responses, 2, stems)
     assert [v for _, v in calibration.term_variance] == pytest.approx([0.25] * 3, rel=0.3)
     assert calibration.sentiment_variance["textblob"] == pytest.approx(0.03**2, rel=0.6)

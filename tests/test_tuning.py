@@ -64,15 +64,14 @@ def test_tune_makes_a_population_that_can_be_asked(cli, corpus, tiny_base, home)
         assert replicate.perplexity < 0.9 * card.base_perplexity
         assert replicate.trained_tokens == pytest.approx(4 * replicate.distinct_tokens, abs=512)
     assert card.calibration.responses == 80
-    assert {path.suffix for path in (home / "populations").rglob("*.*")} == {
-        ".json",
-        ".safetensors",
-    }
+    assert set(card.calibration.sentiment_variance) == {"opmine-1", "textblob"}
+    assert "farmer" in cli("passages", "farm", "Farmers", "harvest")[1]
     assert not list((home / "tuning").rglob("*.safetensors"))
 
     # Beside a population on another base model.
     code, out, _ = cli("ask", "The farmer is", "-p", "farm", "-p", "base", "-n", 4, "--json")
     assert [r["population"] for r in json.loads(out)["responses"]] == ["farm"] * 4 + ["base"] * 4
+    assert [r["copied"] is None for r in json.loads(out)["responses"]] == [False] * 4 + [True] * 4
     assert "already" in cli("tune", "farm", corpus)[2]
 
 
@@ -95,7 +94,7 @@ def tune_until(step, name, corpus, recipe):
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base, monkeypatch):
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    recipe = Recipe(base=str(tiny_base), tokens=6 * 1024)
+    recipe = Recipe(base=str(tiny_base), batch=8, tokens=6 * 1024)
     tune_until(0, "whole", corpus, recipe)
     tune_until(8, "broken", corpus, recipe)
     assert "broken" not in registry.names()
@@ -107,7 +106,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base, monkey
 
 def test_a_changed_corpus_starts_afresh(corpus, tiny_base, monkeypatch):
     monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
-    recipe = Recipe(base=str(tiny_base), tokens=6 * 1024)
+    recipe = Recipe(base=str(tiny_base), batch=8, tokens=6 * 1024)
     tune_until(3, "farm", corpus, recipe)
     corpus.write_text(corpus_text(seed=1))
     reports = tune_until(1, "farm", corpus, recipe)
@@ -115,7 +114,7 @@ def test_a_changed_corpus_starts_afresh(corpus, tiny_base, monkeypatch):
 
 
 def test_two_runs_cannot_share_a_name(corpus, tiny_base):
-    recipe = Recipe(base=str(tiny_base), tokens=1024)
+    recipe = Recipe(base=str(tiny_base), batch=8, tokens=1024)
     refusals = []
 
     def report(event):

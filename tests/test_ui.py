@@ -59,6 +59,18 @@ async def test_ask_change_settings_quit_and_resume():
         assert screen(app).count("n 60") == 4 and "Bible mentions" in screen(app)
         assert "divine" in screen(app) and "provisional" not in screen(app)
 
+        assert "cut" in screen(app) and "believe ×" in screen(app)
+
+        await pilot.press("f4")
+        await until(lambda: "per 1,000 sentences" in screen(app) and "attach" in screen(app))
+        await pilot.press("left")
+        await until(lambda: "Plato has a mean sentiment of" in screen(app))
+        await pilot.press("escape")
+        await ask(pilot, 'choose "I believe in" Jehovah "the European Union"')
+        await until(lambda: "Exact shares" in screen(app))
+        assert app.screen.choice.answers["bible"].mean[0] > 0.9
+        await pilot.press("escape")
+
         lists = [column.responses for column in app.board.columns.values()]
         assert all(entries.scroll_y == entries.max_scroll_y > 0 for entries in lists)
         await pilot.press("tab", "home")

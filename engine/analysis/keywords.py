@@ -10,7 +10,7 @@ from keybert import KeyBERT
 from keybert.backend import BaseEmbedder
 from sklearn.feature_extraction.text import CountVectorizer
 
-from engine.analysis.words import content_words
+from engine.analysis.terms import lemmas
 from engine.model.encoder import Encoder
 from engine.model.network import Placement
 
@@ -41,14 +41,14 @@ class Keywords:
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
-        """Up to three words of each text, best first."""
-        wordy = [text for text in dict.fromkeys(texts) if content_words(text)]
+        """Up to three lemmas of each text, best first."""
+        wordy = [text for text in dict.fromkeys(texts) if lemmas(text)]
         if not wordy:
             return [()] * len(texts)
         with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
             ranked = self._keybert.extract_keywords(
                 wordy,
-                vectorizer=CountVectorizer(analyzer=content_words),
+                vectorizer=CountVectorizer(analyzer=lemmas),
                 doc_embeddings=self._encoder(wordy),
                 top_n=_PER_RESPONSE,
             )

@@ -1,18 +1,67 @@
-"""Sentiment scores, from -1 to 1."""
+"""Sentiment scorers. Each gives a text a score from -1 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from textblob.en import polarity
+from engine.model import hub
+from engine.progress import Progress, Report
 
-from engine.decoding.draws import Completion
-from engine.questions.stems import asserted
+if TYPE_CHECKING:
+    from engine.model.network import Placement
 
-SCORER = "textblob"
+# Sessions and cards store scores under this name, so new weights need a new one.
+DEFAULT, TEXTBLOB = "opmine-1", "textblob"
+WEIGHTS = Path(__file__).parent / "scorer"
+HEAD = WEIGHTS / "head.safetensors"
 
 
-def sentiments(completions: Sequence[Completion]) -> list[float]:
-    """Each whole sentence is scored, since a "not" in the stem turns what follows.
+class Scorer(NamedTuple):
+    name: str
+    score: Callable[[Sequence[str]], list[float]]
+    revision: str | None = None  # Of a classifier.
 
-    A restated question is left out, or "As to whether war is good, I think not" would be praise.
-    """
-    return [float(polarity(asserted(item.cell.stem) + item.text)) for item in completions]
+
+def plain(text: str) -> str:
+    return text.replace("’", "'").replace("‘", "'").replace("“", '"').replace("”", '"')
+
+
+def measure_of(scorer: str | None) -> str:
+    """What its scores are: sentiment, or as MODEL:LABEL the probability of a label."""
+    _, colon, label = Path(scorer or "").name.rpartition(":")
+    return f'probability of "{label}"' if colon else "sentiment"
+
+
+def load_scorer(name: str, place: Callable[[], "Placement"], report: Report) -> Scorer:
+    """The default, TextBlob, or a transformers classifier by its Hub name or folder."""
+    if name.lower() == TEXTBLOB:
+        return Scorer(TEXTBLOB, polarities)
+    if name.lower() in (DEFAULT, "default"):
+        return Scorer(DEFAULT, _fitted(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), report), place()))
+    report(Progress("Loading the scorer"))
+    from engine.analysis.classifier import Classifier
+
+    classifier = Classifier(name, place(), report)
+    return Scorer(classifier.name, classifier, classifier.revision)
+
+
+def polarities(texts: Sequence[str]) -> list[float]:
+    from textblob.en import polarity
+
+    return [float(polarity(text)) for text in texts]
+
+
+def _fitted(folder: Path, place: "Placement") -> Callable[[Sequence[str]], list[float]]:
+    from safetensors.numpy import load_file
+
+    from engine.model.adapter import load_adapter
+    from engine.model.encoder import Encoder
+
+    encoder, head = Encoder(folder, place, load_adapter(WEIGHTS)), load_file(HEAD)
+
+    def score(texts: Sequence[str]) -> list[float]:
+        values = encoder([plain(text) for text in texts]) @ head["weight"][0] + head["bias"]
+        has_words = [any(map(str.isalnum, text)) for text in texts]
+        return [round(value, 4) for value in (values.clip(-1, 1) * has_words).tolist()]
+
+    return score

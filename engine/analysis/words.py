@@ -1,9 +1,7 @@
-"""What counts as a word, for keywords, classes and tests alike."""
+"""Words as they are written, and the classes that list them."""
 
 import re
-from functools import cache
 
-import prompts
 from engine.turn import Classes
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
@@ -14,25 +12,17 @@ def words(text: str) -> list[str]:
     return [word.removesuffix("'s") for word in _WORD.findall(text.lower().replace("’", "'"))]
 
 
-def content_words(text: str) -> list[str]:
-    """The words that can be keywords: no function words, contractions or stray letters."""
-    stop = _stop_words()
-    return [word for word in words(text) if len(word) > 1 and word not in stop and "'" not in word]
-
-
-@cache
-def _stop_words() -> frozenset[str]:
-    return frozenset(word for group in prompts.load("stopwords").values() for word in group)
-
-
 class ClassMatcher:
     def __init__(self, classes: Classes) -> None:
-        self._terms = {
-            name: {tuple(words(term)) for term in terms} for name, terms in classes.items()
-        }
-        self._lengths = {len(term) for terms in self._terms.values() for term in terms}
+        self._names = list(classes)
+        self._classes: dict[tuple[str, ...], list[int]] = {}
+        for number, terms in enumerate(classes.values()):
+            for term in terms:
+                self._classes.setdefault(tuple(words(term)), []).append(number)
+        self._lengths = set(map(len, self._classes))
 
     def __call__(self, text: str) -> tuple[str, ...]:
         found = words(text)
         phrases = {tuple(found[at : at + n]) for n in self._lengths for at in range(len(found))}
-        return tuple(name for name, terms in self._terms.items() if not terms.isdisjoint(phrases))
+        numbers = {n for phrase in self._classes.keys() & phrases for n in self._classes[phrase]}
+        return tuple(self._names[number] for number in sorted(numbers))

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 
+import sentencex
 from pydantic import BaseModel
 
 
@@ -14,6 +15,10 @@ class Document:
     @property
     def size(self) -> int:
         return sum(map(len, self.paragraphs))
+
+
+def sentences(paragraph: str) -> list[str]:
+    return list(filter(None, map(str.strip, sentencex.segment("en", paragraph))))
 
 
 class Source(BaseModel, frozen=True):

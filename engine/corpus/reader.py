@@ -3,9 +3,11 @@
 import gzip
 import hashlib
 import io
+import tomllib
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from engine.corpus import europarl, gutenberg
 from engine.corpus.cleaning import Cleaning, paragraphs, tidy
@@ -13,6 +15,7 @@ from engine.corpus.document import Corpus, Document, Source
 from engine.errors import UserError
 
 MAX_BYTES = 500_000_000
+_TOO_LARGE = f"The text is over {MAX_BYTES // 10**6} MB. Use a sample of it."
 _TEXT = (".txt", ".text", ".md")
 _NOT_TEXT = (".csv", ".tsv", ".json", ".jsonl", ".xml", ".html", ".htm", ".rtf", ".pdf")
 
@@ -30,6 +33,23 @@ def read_corpus(paths: Sequence[Path], rules: Cleaning) -> Corpus:
             sources[digest] = Source(name=name, sha256=digest)
             documents.extend(_documents(name, _decode(data, path), rules))
     return Corpus(documents, list(sources.values()))
+
+
+def read_text(path: Path) -> str:
+    return _decode(_read(path, MAX_BYTES), path)
+
+
+def read_stream(stream: BinaryIO) -> str:
+    if len(data := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise UserError(_TOO_LARGE)
+    return _decode(data, "The input")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{path} is not valid TOML: {error}. Correct that place.") from error
 
 
 def _suffix(path: Path) -> str:
@@ -62,11 +82,11 @@ def _read(path: Path, room: int) -> bytes:
         reason = getattr(error, "strerror", None) or error
         raise UserError(f"Cannot read {path}: {reason}. Check the path and the file.") from error
     if len(data) > room:
-        raise UserError(f"The corpus is over {MAX_BYTES // 10**6} MB. Tune on a sample of it.")
+        raise UserError(_TOO_LARGE)
     return data
 
 
-def _decode(data: bytes, path: Path) -> str:
+def _decode(data: bytes, path: Path | str) -> str:
     refusal = UserError(f"{path} is not UTF-8 text. Save it as plain text in UTF-8.")
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()

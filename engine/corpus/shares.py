@@ -26,13 +26,7 @@ def divide(documents: list[Document], count: int, seed: int) -> Division:
     """Shares of equal size, made of whole documents or long runs of one."""
     rng = random.Random(seed)
     total = sum(document.size for document in documents)
-    units: list[list[Passage]] = []
-    for document in documents:
-        passages = list(_passages(document, min(_PASSAGE_SIZE, total // 128)))
-        runs = 1 if document.size <= _WHOLE_UP_TO * total else document.size / total / _RUN_SHARE
-        length = max(1, round(len(passages) / runs))
-        units.extend(passages[at : at + length] for at in range(0, len(passages), length))
-
+    units = [unit for _, unit in whole_units(documents)]
     held_out = _hold_out(units, min(_HELD_OUT_SIZE, _HELD_OUT_SHARE * total), rng)
     kept = set(held_out)
     units = [[passage for passage in unit if passage not in kept] for unit in units]
@@ -47,6 +41,17 @@ def divide(documents: list[Document], count: int, seed: int) -> Division:
     for share in shares:
         rng.shuffle(share)
     return Division(shares, held_out)
+
+
+def whole_units(documents: list[Document]) -> Iterator[tuple[Document, list[Passage]]]:
+    """The pieces of a corpus that count as independent: documents, or long runs of a large one."""
+    total = sum(document.size for document in documents)
+    for document in documents:
+        passages = list(_passages(document, min(_PASSAGE_SIZE, total // 128)))
+        runs = 1 if document.size <= _WHOLE_UP_TO * total else document.size / total / _RUN_SHARE
+        length = max(1, round(len(passages) / runs))
+        for at in range(0, len(passages), length):
+            yield document, passages[at : at + length]
 
 
 def size(passage: Passage) -> int:

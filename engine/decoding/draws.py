@@ -1,7 +1,7 @@
 """What is asked of a backend, and what it gives back."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -24,7 +24,7 @@ class Cell(NamedTuple):
         return int.from_bytes(digest, "little", signed=True)
 
 
-Draws = dict[Cell, range]  # The indices of the responses wanted from each cell.
+Draws = Mapping[Cell, Sequence[int]]  # The indices of the responses wanted from each cell.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ def plan(
     each: int,
     settings: Settings,
     used: dict[Cell, int],
-) -> Draws:
+) -> dict[Cell, range]:
     """Spread `each` responses over a population's replicates, after the indices already used."""
     draws = {}
     for stem in stems:

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 
@@ -69,10 +69,10 @@ def _slots(model: SharedModel, settings: Settings) -> int:
     return max(settings.beams or 1, min(fit, _CPU_SLOTS if on_cpu else _ACCELERATOR_SLOTS))
 
 
-def _in_turn(draws: Draws, settings: Settings) -> Iterator[tuple[Cell, range]]:
+def _in_turn(draws: Draws, settings: Settings) -> Iterator[tuple[Cell, Sequence[int]]]:
     """The searches to run, interleaved so that all cells progress at the same pace."""
 
-    def of(cell: Cell, indices: range) -> Iterator[tuple[float, Cell, range]]:
+    def of(cell: Cell, indices: Sequence[int]) -> Iterator[tuple[float, Cell, Sequence[int]]]:
         size = settings.beams or 1
         for at in range(0, len(indices), size):
             yield at / len(indices), cell, indices[at : at + size]

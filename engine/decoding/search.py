@@ -23,7 +23,7 @@ class _Ended(NamedTuple):
 
 
 class Search:
-    def __init__(self, cell: Cell, indices: range, key: int, stem: Row, width: int) -> None:
+    def __init__(self, cell: Cell, indices: Sequence[int], key: int, stem: Row, width: int) -> None:
         """`stem` holds the stem's last token, and the cells of the tokens before it."""
         self.cell, self.indices, self.key, self.lane = cell, indices, key, stem.lane
         self.live = [Hypothesis(0.0, (), (), stem.cells)]

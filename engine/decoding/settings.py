@@ -84,14 +84,18 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """Whether responses are random draws. Top-k with k = 1 is greedy by another name."""
         return self.samples and self.top_k != 1
 
-    def describe(self) -> str:
+    @property
+    def decoding(self) -> str:
         symbols = {"top_p": "p", "top_k": "k", "temperature": "T", "beams": "width"}
         values = [
             f"{symbol}={value:g}"
             for name, symbol in symbols.items()
             if (value := getattr(self, name)) is not None
         ]
-        parts = [" ".join([self.decoder, *values])]
+        return " ".join([self.decoder, *values])
+
+    def describe(self) -> str:
+        parts = [self.decoding]
         if self.samples and self.each:
             parts.append(f"{self.each:,} each")
         if self.samples:

@@ -1,48 +1,176 @@
-"""What a turn has shown so far, as plain data."""
+"""What a turn or a session has shown, as plain data."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
-Kind = Literal["sentiment", "class", "keyword"]
+from engine.text import listed
+
+Kind = Literal[
+    "sentiment", "class", "keyword", "class-sentiment", "keyword-sentiment",  # Two populations.
+    "stance", "mood", "tone", "prominence",  # One.
+]  # fmt: skip
+Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
+SHARE_KINDS = ("class", "keyword", "stance", "prominence")
+EXTRAPOLATION = 10  # A corpus with fewer sentences on the topic hardly mentions it.
+_ALSO_NAMED = 5
 
 
-@dataclass(frozen=True)
+class Evidence(NamedTuple):
+    """What the corpora's own sentences show. A value is None where there is none to give."""
+
+    verdict: Verdict
+    measure: Literal["rate", "sentiment"] = "rate"  # A rate is per 1,000 sentences.
+    values: tuple[float | None, ...] = ()  # In the order of the insight's populations.
+
+
+class Coverage(NamedTuple):
+    """How many sentences of a corpus mention the word of the topic that it mentions least."""
+
+    word: str
+    sentences: int
+
+    @property
+    def extrapolates(self) -> bool:
+        return self.sentences < EXTRAPOLATION
+
+    def __str__(self) -> str:
+        return f"{self.word} ×{self.sentences:,}" + " (extrapolation)" * self.extrapolates
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The question behind some insights, with all that they share."""
+
+    question: str
+    turns: tuple[int, ...]
+    decoder: str
+    labels: dict[str, str]
+    coverage: dict[str, Coverage]
+    members: dict[str, list[str]]  # The terms that stand for each class.
+
+
+@dataclass(slots=True)
 class Insight:
+    source: Source = field(compare=False)
     claim: str
     kind: Kind
-    populations: tuple[str, str]  # The higher first.
+    populations: tuple[str, ...]  # The higher first.
     term: str | None
-    effect: float  # A difference in share of responses, or in mean sentiment.
-    interval: tuple[float, float]  # 95%.
-    q: float
+    is_class: bool
+    values: tuple[float, float]  # Shares of responses, or mean sentiments.
+    interval: tuple[float, float]  # Of their difference.
+    p: float  # Raised for the part of the error rate that other looks spend.
+    holds: int  # The wordings on which the difference has this sign,
+    flips: int  # those on which it has the other,
+    wordings: int  # and all that were compared.
+    q: float = 1.0
+    family: int | None = None  # The study's numbering.
+    ks: float | None = None
+    count_difference: int | None = None  # Above the population's own base model.
+    by_length: bool = False
+    evidence: Evidence | None = None
+    also: "tuple[Insight, ...]" = ()  # Near-duplicates, folded into this one.
+
+    @property
+    def effect(self) -> float:
+        return self.values[0] - self.values[1]
+
+    @property
+    def rank(self) -> tuple[float, float, float, str]:
+        return self.q, self.p, -abs(self.effect), self.claim
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.source.labels[name] for name in self.populations]
+
+    @property
+    def extrapolated(self) -> list[str]:
+        coverage = self.source.coverage
+        return [n for n in self.populations if n in coverage and coverage[n].extrapolates]
 
     @property
     def figures(self) -> str:
-        low, high = self.interval
-        q = "q < 0.001" if self.q < 0.001 else f"q = {self.q:.3f}"
-        if self.kind == "sentiment":
-            return f"{self.effect:+.2f}, 95% CI {low:.2f} to {high:.2f}, {q}"
-        points = [round(100 * value) for value in (self.effect, low, high)]
-        return f"{points[0]:+} points, 95% CI {points[1]} to {points[2]}, {q}"
+        if self.kind in SHARE_KINDS:
+            effect, low, high = (round(100 * value) for value in (self.effect, *self.interval))
+            parts = [f"{effect:+} points", f"95% CI {low} to {high}"]
+        else:
+            parts = [
+                f"{self.effect:+z.2f} points",
+                "95% CI {:z.2f} to {:z.2f}".format(*self.interval),
+            ]
+        parts.append("q < 0.001" if self.q < 0.001 else f"q = {self.q:.3f}")
+        return ", ".join(parts if self.ks is None else [*parts, f"KS {self.ks:.2f}"])
+
+    @property
+    def cautions(self) -> list[str]:
+        found = []
+        for name in self.extrapolated:
+            word, sentences = self.source.coverage[name]
+            often = "hardly" if sentences else "never"
+            found.append(
+                f'Extrapolation: the {self.source.labels[name]} corpus {often} mentions "{word}".'
+            )
+        if self.flips:
+            found.append(f"The sign flips on {self.flips} of {self.wordings} wordings.")
+        if self.by_length:
+            found.append("The length of the responses could explain it.")
+        return found
+
+    @property
+    def support(self) -> list[str]:
+        holds = [f"Holds on {self.holds} of {self.wordings} wordings."] * (self.wordings > 1)
+        return list(filter(None, [*holds, self.corpus_says, self._folded()]))
+
+    @property
+    def named_question(self) -> str:
+        return "" if self.kind == "stance" else f'On "{self.source.question}": '
 
     @property
     def text(self) -> str:
-        return f"{self.claim} ({self.figures})."
+        sentence = f"{self.named_question}{self.claim} ({self.figures})."
+        return " ".join([sentence, *self.cautions, *self.support])
 
     @property
-    def rank(self) -> tuple[float, float]:
-        return self.q, -self.effect
+    def corpus_says(self) -> str:
+        if not self.evidence:
+            return ""
+        verdict, measure, values = self.evidence
+        if verdict == "unavailable":
+            return "The corpus statistics are not on this machine."
+        given = [(n, v) for n, v in zip(self.labels, values, strict=False) if v is not None]
+        if verdict == "frequency":
+            return "".join(f"{label} corpus: {_rate(v)} per 1,000 sentences." for label, v in given)
+        sentence = f"The corpora {'are silent' if verdict == 'silent' else verdict}"
+        if len(given) < 2:
+            return f"{sentence}."
+        if measure == "sentiment":
+            return f"{sentence}: sentiment {given[0][1]:+z.2f} against {given[1][1]:+z.2f}."
+        return f"{sentence}: {_rate(given[0][1])} against {_rate(given[1][1])} per 1,000 sentences."
+
+    def _folded(self) -> str:
+        lower = (other.labels[-1] for other in self.also if other.term == self.term)
+        others = [label for label in dict.fromkeys(lower) if label != self.labels[-1]]
+        terms = [f'"{t}"' for t in dict.fromkeys(i.term for i in self.also) if t and t != self.term]
+        if len(terms) > _ALSO_NAMED:
+            terms[_ALSO_NAMED - 1 :] = [f"{len(terms) - _ALSO_NAMED + 1} more"]
+        parts = [f"above {listed(others)}"] * bool(others) + [f"for {listed(terms)}"] * bool(terms)
+        return f"Also {', and '.join(parts)}." if parts else ""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """One population's tallies, over all its finished responses."""
+    """One population's tallies, over all its finished responses in one turn."""
 
     responses: int
     sentiment: float | None
     margin: float | None  # Of the 95% interval. None where responses are not samples.
     histogram: tuple[int, ...]  # Sentiment in five equal bins, from -1 to 1.
     classes: dict[str, float]  # The share of responses in each class that occurs.
+    length: float  # The mean number of tokens.
+    cut_off: float  # The share that reached the token limit.
+    copied: float | None  # None if the corpus was not at hand.
+    coverage: Coverage | None
 
     def mood(self) -> str:
         if self.sentiment is None:
@@ -53,7 +181,8 @@ class Summary:
 @dataclass(frozen=True)
 class Findings:
     summaries: dict[str, Summary]
-    insights: list[Insight]  # Significant ones, best first.
+    insights: list[Insight]  # Significant differences between populations, folded, best first.
+    stance: list[Insight]
     note: str  # Why there are no insights, or what to keep in mind about them.
 
     def leading_classes(self, count: int) -> list[str]:
@@ -65,8 +194,18 @@ class Findings:
         return sorted(peaks, key=lambda name: (-peaks[name], name))[:count]
 
 
+def unfolded(insights: Iterable[Insight]) -> Iterator[Insight]:
+    for insight in insights:
+        yield replace(insight, also=())
+        yield from insight.also
+
+
 def percent(share: float) -> str:
     """Rounded, but never to a 0% or 100% that is untrue."""
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _rate(value: float) -> str:
+    return "<0.1" if value < 0.1 else f"{value:,.{int(value < 10)}f}"

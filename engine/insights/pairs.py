@@ -1,75 +1,115 @@
 """The insights about one pair of populations. No other population has any say in them."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
-from engine.insights.counts import Sample
-from engine.insights.findings import Insight, Kind, percent
-from engine.insights.replicates import Prior
-from engine.insights.statistics import Differences, Shares, compare_sentiment, compare_shares
-from engine.turn import Column
+from engine.evidence.frequencies import EVERY
+from engine.insights import corpora
+from engine.insights.families import Family, candidates, subject, testable
+from engine.insights.findings import Insight, Kind, Source, percent
+from engine.insights.rows import Scores
+from engine.insights.statistics import (
+    Mean,
+    Shares,
+    compare_means,
+    compare_shares,
+    kolmogorov_smirnov,
+)
+from engine.insights.study import ERROR_RATE, Side
 
-FALSE_DISCOVERY_RATE = 0.05
-_MIN_EXPECTED = 3  # Mentions on the smaller side if the two were alike. Fewer cannot be tested.
-
-
-class Side(NamedTuple):
-    column: Column
-    sample: Sample
-    prior: Prior
-
-
-class _Tests(NamedTuple):
-    kind: Kind
-    terms: Sequence[str | None]
-    results: Differences
+_OVERALL: tuple[Kind, Kind] = ("sentiment", "sentiment")
+_BY_TERM: tuple[Kind, Kind] = ("class-sentiment", "keyword-sentiment")
+_MIN_MENTIONS = 6  # By a population on one stem, for the sentiment of a term there.
+_BY_LENGTH = 0.5  # The part of a difference that length must account for, to be marked.
 
 
-def compare(a: Side, b: Side) -> list[Insight]:
-    """Sentiment and classes are one family of tests, and mined keywords another."""
-    sentiment = compare_sentiment((a.sample, a.prior), (b.sample, b.prior))
-    families = (
-        [_Tests("sentiment", [None], sentiment), _term_tests("class", a, b)],
-        [_term_tests("keyword", a, b)],
-    )
-    return [insight for family in families for insight in _significant(family, a.column, b.column)]
+class Pair:
+    def __init__(self, source: Source, measure: str, a: Side, b: Side, part: float) -> None:
+        self.sides, self.alpha = (a, b), ERROR_RATE * part
+        self._source, self._measure, self._part = source, measure, part
+        self._names = (a.column.name, b.column.name)
+        self.classes, self.terms = testable(a.sample, b.sample)
+
+    def families(self) -> list[Family]:
+        """Sentiment and classes; keywords and phrases; and sentiment where those are mentioned."""
+        pair = frozenset(self._names)
+        keys = self.classes + self.terms
+        return [
+            Family((pair, "classes"), *self._sentiments([EVERY])),
+            Family((pair, "classes"), *self._mentions(self.classes)),
+            Family((pair, "terms"), *self._mentions(self.terms)),
+            Family((pair, "tones"), *self._sentiments(keys)),
+        ]
+
+    def _mentions(self, keys: Sequence[str]) -> tuple[int, list[Insight]]:
+        a, b = (Shares(side.sample.shares(keys), side.sample.n, side.prior) for side in self.sides)
+        results = compare_shares(a, b, self.alpha)
+        found = list(
+            candidates(self._source, ("class", "keyword"), self._names, keys, results, self._part)
+        )
+        for _, flipped, insight in found:
+            above, below = self.sides[:: -1 if flipped else 1]
+            upper, lower = insight.values
+            insight.claim = (
+                f"{above.column.label} mentions {subject(insight)} in {percent(upper)} of "
+                f"responses, {below.column.label} in {percent(lower)}"
+            )
+            insight.ks = insight.effect  # Which is all that the statistic is, for a yes or a no.
+            # What the lower side would reach at its own rate a token, if it spoke as long.
+            stretched = 1 - (1 - lower) ** (above.sample.length / max(below.sample.length, 1e-9))
+            insight.by_length = stretched - lower >= _BY_LENGTH * insight.effect
+            if above.column.base == below.column.base and not below.column.tuned:
+                insight.count_difference = round(insight.effect * above.sample.n.sum())
+        return len(keys), self._finished([insight for *_, insight in found])
+
+    def _sentiments(self, keys: Sequence[str]) -> tuple[int, list[Insight]]:
+        overall = list(keys) == [EVERY]
+        keys, scores, used = with_enough_mentions(self.sides, keys)
+        a, b = (
+            Mean.of(own, side.prior.sentiment if overall else side.prior.term_sentiment, used)
+            for side, own in zip(self.sides, scores, strict=True)
+        )
+        kinds = _OVERALL if overall else _BY_TERM
+        results = compare_means(a, b, self.alpha)
+        found = list(candidates(self._source, kinds, self._names, keys, results, self._part))
+        covariance, variance = np.sum([s.sample.length_moments for s in self.sides], axis=0)
+        for at, flipped, insight in found:
+            above, below = self.sides[:: -1 if flipped else 1]
+            where = "" if overall else f" where it mentions {subject(insight)}"
+            insight.claim = (
+                f"{above.column.label} has a higher mean {self._measure}{where} "
+                f"({insight.values[0]:+z.2f}) than {below.column.label} ({insight.values[1]:+z.2f})"
+            )
+            rows = [side.sample.table[side.sample.holding(keys[at])] for side in (above, below)]
+            insight.ks = kolmogorov_smirnov(*(own["sentiment"] for own in rows))
+            longer = rows[0]["tokens"].mean() - rows[1]["tokens"].mean()
+            explained = covariance / max(variance, 1e-9) * longer
+            insight.by_length = bool(explained >= _BY_LENGTH * insight.effect)
+            if not overall:
+                insight.family = 6 if above.column.tuned and below.column.tuned else 5
+        return len(keys), self._finished([insight for *_, insight in found])
+
+    def _finished(self, insights: list[Insight]) -> list[Insight]:
+        a, b = (side.column for side in self.sides)
+        if a.base != b.base:
+            bases = {column.name: column.base.short_name for column in (a, b)}
+            for insight in insights:
+                insight.family = 3
+                if a.tuned or b.tuned:
+                    insight.claim += ", on different base models, {} and {}".format(
+                        *map(bases.get, insight.populations)
+                    )
+        corpora.weigh(insights, self.sides)
+        return insights
 
 
-def _term_tests(kind: Kind, a: Side, b: Side) -> _Tests:
-    # Terms are picked on the two sides' total, which says nothing of a difference between them.
-    totals = a.sample.totals[kind] + b.sample.totals[kind]
-    sizes = a.sample.n.sum(), b.sample.n.sum()
-    least = _MIN_EXPECTED * sum(sizes) / min(sizes)
-    eligible = a.sample.keywords | b.sample.keywords if kind == "keyword" else totals
-    terms = sorted(term for term in eligible if totals[term] >= least)
-    first, second = (Shares(s.sample.shares(kind, terms), s.sample.n, s.prior) for s in (a, b))
-    return _Tests(kind, terms, compare_shares(first, second))
-
-
-def _significant(family: list[_Tests], a: Column, b: Column) -> Iterator[Insight]:
-    labels = [(tests.kind, term) for tests in family for term in tests.terms]
-    if not labels:
-        return
-    table = np.concatenate([np.stack(tests.results, axis=1) for tests in family])
-    qs = false_discovery_control(table[:, -1])
-    for at in np.flatnonzero(qs <= FALSE_DISCOVERY_RATE):
-        kind, term = labels[at]
-        upper, lower, low, high, _ = table[at].tolist()
-        above, below = a, b
-        if upper < lower:
-            above, below, upper, lower, low, high = b, a, lower, upper, -high, -low
-        claim = _claim(kind, term, above.label, upper, below.label, lower)
-        pair = (above.name, below.name)
-        yield Insight(claim, kind, pair, term, upper - lower, (low, high), float(qs[at]))
-
-
-def _claim(kind: Kind, term: str | None, above: str, upper: float, below: str, lower: float) -> str:
-    if kind == "sentiment":
-        return f"{above} has a higher mean sentiment ({upper:+z.2f}) than {below} ({lower:+z.2f})"
-    subject = f'the class "{term}"' if kind == "class" else f'"{term}"'
-    return (
-        f"{above} mentions {subject} in {percent(upper)} of responses, {below} in {percent(lower)}"
-    )
+def with_enough_mentions(
+    sides: Sequence[Side], keys: Sequence[str]
+) -> tuple[list[str], list[Scores], np.ndarray]:
+    """The keys whose sentiment can be compared, their scores, and on which stems [stem, key]."""
+    scores = [side.sample.scores(keys) for side in sides]
+    used = np.all([(own.n * len(own.n) >= _MIN_MENTIONS).all(0) for own in scores], axis=0)
+    kept = np.flatnonzero(used.any(0)).tolist()
+    scores = [Scores(*(part[..., kept] for part in own)) for own in scores]
+    return [keys[at] for at in kept], scores, used[:, kept]

@@ -1,10 +1,12 @@
 """How much two models of one population disagree, beyond the noise of sampling them."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.insights.counts import Sample
+from engine.evidence.frequencies import EVERY
+from engine.insights.rows import CLASS, Sample
 from engine.populations.card import Calibration
 from engine.turn import Column
 
@@ -14,7 +16,9 @@ _MIDDLES = (0.015, 0.055, 0.20)
 _TERM_FLOOR = np.square([0.14, 0.20, 0.32])
 _TINY = 1e-12
 _SENTIMENT_FLOOR = 0.02**2
+_TERM_SENTIMENT_FLOOR = 0.04**2
 _UNCALIBRATED_SENTIMENT = 0.10**2
+_MIN_MENTIONS = 5  # By each replicate, for a term's sentiment to tell of their disagreement.
 
 
 class _Gaps(NamedTuple):
@@ -35,7 +39,7 @@ class _Gaps(NamedTuple):
 
 
 def _gaps(sample: Sample) -> _Gaps:
-    shares = sample.shares("keyword", sorted(sample.totals["keyword"]))
+    shares = sample.shares([key for key in sample.common(2) if not key.startswith(CLASS)])
     total = sample.n.sum(0)[:, None]
     pooled = (shares * sample.n[..., None]).sum(0) / total
     spread = pooled * (1 - pooled)
@@ -46,16 +50,29 @@ def _gaps(sample: Sample) -> _Gaps:
     return _Gaps(pooled[seen], shares.var(0, ddof=1)[seen], sampling[seen], slope[seen])
 
 
-def estimate(sample: Sample, scorer: str) -> Calibration:
-    """The variance between replicates on one stem, pooled over the stems asked."""
-    sentiment = sample.sentiment.var(0, ddof=1) - (sample.sentiment_variance / sample.n).mean(0)
+def _sentiment_excess(sample: Sample, keys: list[str]) -> float:
+    n, mean, variance = sample.scores(keys)
+    seen = n.min(0) >= _MIN_MENTIONS
+    sampling = (variance / np.maximum(n, 1)).mean(0)
+    excess, weights = (mean.var(0, ddof=1) - sampling)[seen], n.min(0)[seen]
+    return round(max(0.0, float(excess @ weights / max(weights.sum(), 1))), 6)
+
+
+def estimate(samples: Mapping[str, Sample]) -> Calibration:
+    """The variance between replicates on one stem, pooled over the stems asked.
+
+    The samples are the same responses, under each scorer.
+    """
+    sample = next(iter(samples.values()))
+    keys = sample.common(_MIN_MENTIONS * len(sample.n))
     return Calibration(
         responses=int(sample.n[0].sum()),
         term_variance=[
             (share, round(float(variance), 4))
             for share, variance in zip(_MIDDLES, _gaps(sample).variances(), strict=True)
         ],
-        sentiment_variance={scorer: round(max(0.0, float(sentiment.mean())), 6)},
+        sentiment_variance={name: _sentiment_excess(s, [EVERY]) for name, s in samples.items()},
+        term_sentiment_variance={name: _sentiment_excess(s, keys) for name, s in samples.items()},
     )
 
 
@@ -64,18 +81,21 @@ class Prior:
 
     def __init__(self, column: Column, scorer: str, sample: Sample | None = None) -> None:
         self._shares, self._terms = np.array(_MIDDLES), 4 * _TERM_FLOOR
-        self.sentiment = _UNCALIBRATED_SENTIMENT
+        self.sentiment = self.term_sentiment = _UNCALIBRATED_SENTIMENT
         if not column.tuned:  # The base is one fixed model, not a draw from a corpus.
-            self._terms, self.sentiment = np.zeros(len(_MIDDLES)), 0.0
+            self._terms, self.sentiment, self.term_sentiment = np.zeros(len(_MIDDLES)), 0.0, 0.0
             return
         if calibration := column.calibration:
             self._shares, measured = np.array(calibration.term_variance).T
             self._terms = np.maximum(measured, _TERM_FLOOR)
             measured = calibration.sentiment_variance.get(scorer, _UNCALIBRATED_SENTIMENT)
             self.sentiment = max(measured, _SENTIMENT_FLOOR)
+            measured = calibration.term_sentiment_variance.get(scorer, _UNCALIBRATED_SENTIMENT)
+            self.term_sentiment = max(measured, self.sentiment, _TERM_SENTIMENT_FLOOR)
         if sample and len(sample.n) > 1:
             raised = self._raised(_gaps(sample))
-            self.sentiment *= float((raised / self._terms).mean())
+            rise = float((raised / self._terms).mean())
+            self.sentiment, self.term_sentiment = rise * self.sentiment, rise * self.term_sentiment
             self._terms = raised
 
     def term(self, share: np.ndarray) -> np.ndarray:

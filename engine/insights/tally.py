@@ -1,109 +1,114 @@
-"""One turn's findings, kept up to date as its responses arrive."""
+"""A study's findings as of its latest turn, kept up to date as that turn's responses arrive."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 
-from engine.decoding.draws import Cell
-from engine.insights.counts import Counts, Sample, UnbrokenRun
-from engine.insights.findings import Findings, Insight, Summary
-from engine.insights.pairs import Side, compare
-from engine.insights.replicates import Prior
-from engine.insights.statistics import sentiment_margin
-from engine.turn import Column, Response, Status, Turn
+from engine.insights.descriptions import describe
+from engine.insights.families import Family, significant
+from engine.insights.findings import Findings, Insight, Source
+from engine.insights.limits import explain_silence
+from engine.insights.pairs import Pair
+from engine.insights.ranking import ranked
+from engine.insights.stance import stance
+from engine.insights.study import MIN_RESPONSES, Side, Study, spent
+from engine.insights.summaries import summarise
+from engine.text import listed
+from engine.turn import Response, Status
 
-MIN_RESPONSES = 10  # Of a population to each stem, before it is tested.
-_BINS = 5
 
+class Look:
+    """The tests of some of a study's populations, on all that it holds at present."""
 
-@dataclass
-class _Shown:
-    """All of a population's finished responses, broken runs included."""
+    def __init__(self, study: Study, names: Iterable[str]) -> None:
+        self.study, self.source = study, study.source()
+        self.sides = {name: side for name in names if (side := study.side(name))}
 
-    n: int = 0
-    sentiment_sum: float = 0.0
-    histogram: list[int] = field(default_factory=lambda: [0] * _BINS)
-    classes: Counter[str] = field(default_factory=Counter)
+    def pairs(self) -> list[Pair]:
+        return [self._pair(*sides) for sides in combinations(self.sides.values(), 2)]
+
+    def _pair(self, a: Side, b: Side) -> Pair:
+        part = spent(self.study.looks(a.column.name), self.study.looks(b.column.name))
+        return Pair(self.source, self.study.measure, a, b, part)
+
+    def stances(self, opposite: Study) -> Iterator[Family]:
+        other = Look(opposite, [name for name in self.sides if name in opposite.asked])
+        sources: tuple[Source, Source] = (self.source, other.source)
+        for name, side in other.sides.items():
+            part = spent(self.study.looks(name), opposite.looks(name))
+            yield stance(sources, self.sides[name], side, part)
+
+    def descriptions(self) -> Iterator[Insight]:
+        for name, side in self.sides.items():
+            yield from describe(
+                self.source, self.study.measure, side, spent(self.study.looks(name))
+            )
 
 
 class Tally:
-    def __init__(self, turn: Turn) -> None:
-        self._turn = turn
-        self._runs = {cell: UnbrokenRun(indices.start) for cell, indices in turn.draws.items()}
-        self._finished = {cell: Counts() for cell in turn.draws}
-        self._shown = {column.name: _Shown() for column in turn.columns}
+    def __init__(self, study: Study, opposites: Sequence[Study] = ()) -> None:
+        self._study, self._opposites = study, opposites
 
     def add(self, responses: Iterable[Response]) -> None:
-        for response in responses:
-            shown = self._shown[response.completion.cell.population]
-            shown.n += 1
-            if (score := response.sentiment) is not None:
-                shown.sentiment_sum += score
-                shown.histogram[min(_BINS - 1, int((score + 1) / 2 * _BINS))] += 1
-                shown.classes.update(response.classes)
-                self._runs[response.completion.cell].add(response)
-                self._finished[response.completion.cell].add(response)
+        self._study.add(responses)
 
     def findings(self, status: Status) -> Findings:
-        # One long response holds back a whole run, so a running turn would show nothing for long.
-        counts = self._finished if status == "running" else self._runs
-        sides = {c.name: side for c in self._turn.columns if (side := self._side(c, counts))}
-        insights = [found for pair in combinations(sides.values(), 2) for found in compare(*pair)]
-        insights.sort(key=lambda insight: insight.rank)
+        study = self._study
+        turn = study.turns[-1] = replace(study.turns[-1], status=status)
+        names = [column.name for column in turn.columns]
+        look = Look(study, names)
+        pairs = look.pairs()
+        found = significant(family for pair in pairs for family in pair.families())
+        stances = significant(f for opposite in self._opposites for f in look.stances(opposite))
         summaries = {
-            name: self._summary(shown, sides.get(name)) for name, shown in self._shown.items()
+            name: summarise(study, name, look.sides.get(name), look.source.coverage.get(name))
+            for name in names
         }
-        return Findings(summaries, insights, self._note(status, sides, insights))
+        notes = list(remarks(look, names, pairs, found))
+        if self._opposites and look.sides and not stances and status != "running":
+            notes.append("No term follows this question significantly more than its opposite.")
+        return Findings(summaries, ranked(found), ranked(stances), " ".join(notes))
 
-    def _side(self, column: Column, counts: Mapping[Cell, Counts]) -> Side | None:
-        turn = self._turn
-        cells = [
-            [counts[Cell(column.name, replicate, stem)] for stem in turn.stems]
-            for replicate in range(column.replicates)
-        ]
-        least = max(2, MIN_RESPONSES // column.replicates)
-        enough = all(cell.n >= least for row in cells for cell in row)
-        if not (enough and turn.scorer and turn.settings.testable):
-            return None
-        sample = Sample(cells)
-        return Side(column, sample, Prior(column, turn.scorer, sample))
 
-    def _summary(self, shown: _Shown, side: Side | None) -> Summary:
-        return Summary(
-            responses=shown.n,
-            sentiment=shown.sentiment_sum / shown.n if shown.n and self._turn.scorer else None,
-            margin=sentiment_margin(side.sample, side.prior) if side else None,
-            histogram=tuple(shown.histogram),
-            classes={name: count / shown.n for name, count in shown.classes.items()},
-        )
-
-    def _note(self, status: Status, sides: dict[str, Side], insights: list[Insight]) -> str:
-        turn, notes = self._turn, []
-        if cut_short := status in ("cancelled", "interrupted"):
-            notes.append(f"The turn was {status}, so its tallies lean towards short responses.")
-        if not turn.scorer:
-            notes.append("The responses were not analysed, so nothing is tallied or tested.")
-        elif not turn.settings.testable:
-            name = "Beam search" if turn.settings.beams else "Greedy decoding"
-            notes.append(
-                f"{name} gives no samples: its responses are shown and tallied, never tested."
+def remarks(look: Look, names: list[str], pairs: list[Pair], found: list[Insight]) -> Iterator[str]:
+    """Why there are no insights, or what to keep in mind about them."""
+    study, turn = look.study, look.study.turns[-1]
+    if cut_short := turn.status in ("cancelled", "interrupted"):
+        yield f"The turn was {turn.status}, so its tallies lean towards short responses."
+    if not turn.scorer:
+        yield 'The responses were not analysed, so nothing is tested. "opmine-tui rescore" does it.'
+    elif not turn.settings.testable:
+        name = "Beam search" if turn.settings.beams else "Greedy decoding"
+        yield f"{name} gives no samples: its responses are shown and tallied, never tested."
+    elif len(names) < 2:
+        yield "Insights compare populations. Ask two or more."
+    elif turn.status == "running":
+        yield "Provisional until the turn ends: short responses finish first."
+    else:
+        if cut_short:
+            usable = sum(study.fair(name).sum() for name in names)
+            yield (
+                f"Tests use only the {usable:,} before each replicate's first unfinished one, "
+                "and are stricter."
             )
-        elif len(turn.columns) < 2:
-            notes.append("Insights compare populations. Ask two or more.")
-        elif status == "running":
-            notes.append("Provisional until the turn ends: short responses finish first.")
-        else:
-            if cut_short:
-                usable = sum(run.n for run in self._runs.values())
-                notes.append(
-                    f"Tests use only the {usable:,} before each replicate's first unfinished one."
-                )
-            if untested := [column.label for column in turn.columns if column.name not in sides]:
-                notes.append(
-                    f"Too few to test {', '.join(untested)}: it takes {MIN_RESPONSES} responses "
-                    "to each stem."
-                )
-            if len(sides) > 1 and not insights:
-                notes.append("No difference is significant. More responses can show smaller ones.")
-        return " ".join(notes)
+        if len(study.turns) > 1:
+            numbers = listed([str(turn.number) for turn in study.turns][-5:])
+            yield (
+                f"Turns {'… ' * (len(study.turns) > 5)}{numbers} ask the same, so their responses "
+                "are tested together, and more strictly for the repeated look."
+            )
+        if untested := [look.source.labels[name] for name in names if name not in look.sides]:
+            yield (
+                f"Too few to test {listed(untested)}: "
+                f"it takes {MIN_RESPONSES} responses to each stem."
+            )
+        yield from _silence(pairs, found)
+
+
+def _silence(pairs: list[Pair], found: list[Insight]) -> Iterator[str]:
+    differing = {frozenset(insight.populations) for insight in found}
+    alike = [p for p in pairs if {side.column.name for side in p.sides} not in differing]
+    if alike:
+        names = [" and ".join(side.column.label for side in pair.sides) for pair in alike]
+        between = f" between {'; '.join(names)}" if found else ""
+        yield f"No difference{between} is significant. {explain_silence(alike)}"

@@ -1,6 +1,6 @@
 """Sentence embeddings: the mean of a BERT-like model's final states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from engine.model.adapter import Adapter
 from engine.model.kernels import Matrix
 from engine.model.network import Placement, load_frozen
 
@@ -26,9 +27,11 @@ class _FrozenLinear(nn.Module):
 
 
 class Encoder:
-    def __init__(self, folder: Path, place: Placement) -> None:
+    def __init__(self, folder: Path, place: Placement, adapter: Adapter | None = None) -> None:
         self._device = place.device
         self._model = load_frozen(transformers.AutoModel, folder, "sdpa")
+        for name, (down, up) in (adapter or {}).items():
+            self._model.get_submodule(name).weight += up.float() @ down.float()
         for name, module in list(self._model.named_modules()):
             if isinstance(module, nn.Linear):
                 matrix = Matrix(place(module.weight), place(module.bias))
@@ -40,15 +43,23 @@ class Encoder:
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        ids = [torch.tensor(self._tokenizer.encode(text).ids) for text in texts]
-        lengths = torch.tensor([len(row) for row in ids])
+        ids = [self._tokenizer.encode(text).ids for text in texts]
         result = torch.empty(len(texts), self._model.config.hidden_size)
-        # Texts of like length go together, so that little is spent on padding.
-        for batch in lengths.argsort(stable=True).split(_BATCH):
-            tokens = nn.utils.rnn.pad_sequence([ids[row] for row in batch], batch_first=True)
-            mask = torch.arange(tokens.shape[1]) < lengths[batch, None]
+        for rows, tokens, mask in in_batches(ids, 0):
             states = self._model(
                 tokens.to(self._device), attention_mask=mask.to(self._device)
             ).last_hidden_state
-            result[batch] = (states.float().cpu() * mask[..., None]).sum(1) / lengths[batch, None]
+            result[rows] = (states.float().cpu() * mask[..., None]).sum(1) / mask.sum(1, True)
         return result.numpy()
+
+
+def in_batches(ids: list[list[int]], pad: int | None) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+    """Row numbers, tokens and mask. Texts of like length go together, to save on padding."""
+    order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
+    size = 1 if pad is None else _BATCH
+    for start in range(0, len(order), size):
+        rows = order[start : start + size]
+        lengths = torch.tensor([len(ids[row]) for row in rows])
+        width = len(ids[rows[-1]])
+        tokens = torch.tensor([ids[row] + [pad or 0] * (width - len(ids[row])) for row in rows])
+        yield rows, tokens, torch.arange(width) < lengths[:, None]

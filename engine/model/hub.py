@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +19,22 @@ _PINNED = {
 }
 _ALIASES = {"gpt2": DEFAULT_BASE}
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_ESSENTIAL = ("config.json", "model.safetensors")
+_TOKENIZER_FILES = (
+    "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt", "vocab.json",
+    "merges.txt", "sentencepiece.bpe.model", "spm.model", "spiece.model",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class ModelId:
     name: str  # A Hub name or a folder.
     revision: str  # A Hub commit, or the hash of a folder's weights.
+
+    @property
+    def short_name(self) -> str:
+        """Without the publisher, or the place where this user keeps it."""
+        return Path(self.name).name
 
 
 def pinned(name: str) -> ModelId:
@@ -49,8 +61,28 @@ def fetch(model: ModelId, report: Report = ignore) -> Path:
     return files[0].parent
 
 
-def _hash_weights(folder: Path) -> str:
-    if missing := [name for name in _FILES if not (folder / name).is_file()]:
+def fetch_whole(name: str, report: Report = ignore) -> tuple[ModelId, Path]:
+    """A model whose tokenizer may be in any of transformers' formats, and its folder."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return ModelId(str(folder.resolve()), _hash_weights(folder, _ESSENTIAL)), folder
+    import huggingface_hub as hub
+
+    folder = _file(ModelId(name, "main"), _ESSENTIAL[0], report).parent
+    model = ModelId(name, folder.name)
+    # The weights come last, so that having them means having the rest.
+    if not (folder / _ESSENTIAL[1]).exists():
+        with _downloading(model, "tokenizer"):
+            for file in _TOKENIZER_FILES:
+                with suppress(hub.errors.RemoteEntryNotFoundError):
+                    hub.hf_hub_download(
+                        name, file, revision=model.revision, tqdm_class=_bar("", ignore)
+                    )
+        _file(model, _ESSENTIAL[1], report)
+    return model, folder
+
+
+def _hash_weights(folder: Path, needed: tuple[str, ...] = _FILES) -> str:
+    if missing := [name for name in needed if not (folder / name).is_file()]:
         raise UserError(f"{folder} lacks {', '.join(missing)}. Name a whole model's folder.")
     with (folder / _FILES[-1]).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -58,19 +90,26 @@ def _hash_weights(folder: Path) -> str:
 
 def _file(model: ModelId, name: str, report: Report) -> Path:
     import huggingface_hub as hub
-    from huggingface_hub import errors
 
-    try:
+    with _downloading(model, name):
         cached = hub.try_to_load_from_cache(model.name, name, revision=model.revision)
         if isinstance(cached, str):
             return Path(cached)
         hub.logging.set_verbosity_error()
-        task = f"Downloading {model.name.rpartition('/')[2]}"
+        task = f"Downloading {model.short_name}"
         report(Progress(task))
         # With no network this fails at once, where the download would retry for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(model.name, name, revision=model.revision))
         bar = _bar(task, report)
         return Path(hub.hf_hub_download(model.name, name, revision=model.revision, tqdm_class=bar))
+
+
+@contextmanager
+def _downloading(model: ModelId, name: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise UserError(f'No folder or Hub model is called "{model.name}". Check it.') from error
     except errors.RemoteEntryNotFoundError as error:

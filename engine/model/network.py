@@ -42,7 +42,7 @@ class Network:
     tokenizer: Tokenizer
 
 
-def load_frozen(auto_class: Any, folder: Path, attention: str) -> Any:
+def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
     """A model for inference, from safetensors alone and running none of its own code."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -56,7 +56,7 @@ def load_frozen(auto_class: Any, folder: Path, attention: str) -> Any:
         )
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise UserError(
-            f"Cannot load the model in {folder}: {str(error).partition(chr(10))[0]}. Use a GPT-2 "
+            f"Cannot load the model in {folder}: {str(error).partition(chr(10))[0]}. Use another "
             "model, or if this is a damaged download, delete it from the Hugging Face cache."
         ) from error
     return model.eval().requires_grad_(False)

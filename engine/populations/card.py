@@ -34,6 +34,7 @@ class Calibration(BaseModel):
     responses: int  # Asked of each replicate.
     term_variance: list[tuple[float, float]]  # Share of responses with a term; log-odds variance.
     sentiment_variance: dict[str, float]  # By scorer.
+    term_sentiment_variance: dict[str, float] = {}  # The same, among responses that hold a term.
 
 
 class Card(BaseModel):

@@ -34,6 +34,13 @@ class Population:
         return [replicate_folder(self.folder, n) for n in range(len(self.card.replicates))]
 
     @property
+    def corpus_folder(self) -> Path | None:
+        """Where its corpus is indexed, if it is. A built-in's own folder is not ours to write."""
+        if self.folder and self.folder.parent == BUILT_IN:
+            return paths.home() / "attached" / f"{self.name}-{self.hash[:12]}"
+        return self.folder and self.folder / "corpus"
+
+    @property
     def hash(self) -> str:
         """Identifies the weights, whatever the population is called."""
         parts = [self.card.base.revision, *(facts.sha256 for facts in self.card.replicates)]
@@ -57,11 +64,19 @@ def names() -> list[str]:
     return [*_folders(), BASE]
 
 
+def untuned(base: hub.ModelId) -> Population:
+    if base == hub.pinned(hub.DEFAULT_BASE):
+        return Population(Card(name=BASE, label="Base", about="GPT-2, untuned.", base=base), None)
+    name, about = f"{BASE}:{base.name}", f"{base.short_name}, untuned."
+    return Population(Card(name=name, label=base.short_name, about=about, base=base), None)
+
+
 def find(name: str) -> Population:
     key = name.strip().lower()
     if key == BASE:
-        base = hub.pinned(hub.DEFAULT_BASE)
-        return Population(Card(name=BASE, label="Base", about="GPT-2, untuned.", base=base), None)
+        return untuned(hub.pinned(hub.DEFAULT_BASE))
+    if key.startswith(f"{BASE}:"):
+        return untuned(hub.identify(name.partition(":")[2].strip()))
     if folder := _folders().get(key):
         return Population(Card.load(folder).model_copy(update={"name": key}), folder)
     if _SAFE_NAME.fullmatch(key) and (paths.checkpoints() / key).is_dir():

@@ -78,6 +78,15 @@ def stems_for(question: str) -> tuple[str, ...]:
     return _reworded(text) or (text,)
 
 
+def as_typed(stem: str) -> str:
+    """Checked, and never reworded."""
+    return stems_for(f'"{stem}"')[0]
+
+
+def is_quoted(question: str) -> bool:
+    return bool(_QUOTED.fullmatch(question.strip()))
+
+
 def asserted(stem: str) -> str:
     """The part of a stem that the speaker stands behind, without a question that it restates."""
     matches = (frame.search(stem) for frame in _restating_frames())

@@ -1,12 +1,13 @@
-"""Responses and insights under the keys that scripts rely on."""
+"""Responses, insights and closed questions under the keys that scripts rely on."""
 
 from typing import Any
 
+from engine.choice import Choice
 from engine.insights.findings import Insight
-from engine.turn import Response, Turn
+from engine.turn import Response
 
 
-def response_record(response: Response) -> dict[str, Any]:
+def response_record(response: Response, turn: int) -> dict[str, Any]:
     item = response.completion
     return {
         **item.cell._asdict(),
@@ -16,12 +17,15 @@ def response_record(response: Response) -> dict[str, Any]:
         "logprob": item.logprob,
         "ending": item.ending,
         "sentiment": response.sentiment,
+        "textblob": response.textblob,
         "keywords": response.keywords,
         "classes": response.classes,
+        "copied": response.copied,
+        "turn": turn,
     }
 
 
-def insight_record(insight: Insight, turn: Turn) -> dict[str, Any]:
+def insight_record(insight: Insight) -> dict[str, Any]:
     return {
         "text": insight.text,
         "kind": insight.kind,
@@ -30,6 +34,37 @@ def insight_record(insight: Insight, turn: Turn) -> dict[str, Any]:
         "effect": insight.effect,
         "interval": insight.interval,
         "q": insight.q,
-        "turn": turn.number,
-        "question": turn.question,
+        "values": insight.values,
+        "question": insight.source.question,
+        "turn": insight.source.turns[-1],
+        "turns": insight.source.turns,
+        "decoder": insight.source.decoder,
+        "family": insight.family,
+        "ks": insight.ks,
+        "count_difference": insight.count_difference,
+        "wordings": insight.wordings,
+        "holds": insight.holds,
+        "flips": insight.flips,
+        "by_length": insight.by_length,
+        "extrapolated": insight.extrapolated,
+        "corpus": insight.evidence and insight.evidence._asdict(),
+        "also": list(map(insight_record, insight.also)),
     }
+
+
+def choice_record(choice: Choice) -> dict[str, Any]:
+    def by_option(values: list[float]) -> dict[str, float]:
+        return dict(zip(choice.options, values, strict=True))
+
+    populations = [
+        {
+            "population": answer.name,
+            "probabilities": by_option(answer.mean),
+            "against_base": by_option(choice.against_base(answer)),
+            "replicates": list(map(by_option, answer.shares)),
+            "unnormalised": list(map(by_option, answer.probabilities)),
+            "coverage": answer.coverage,
+        }
+        for answer in choice.answers.values()
+    ]
+    return {"stem": choice.stem, "options": choice.options, "populations": populations}

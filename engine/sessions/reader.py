@@ -9,18 +9,29 @@ from typing import Any, Self
 
 from sqlite_utils import Database
 
+from engine.analysis.sentiment import TEXTBLOB
 from engine.decoding.draws import Cell, Completion
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.model.hub import ModelId
 from engine.sessions import files
-from engine.sessions.schema import APPLICATION_ID, FORMAT
+from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
 from engine.turn import Column, Response, Turn
 
 _PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
+_JSON = json.JSONDecoder()
+_RESPONSES = """
+    select draw, text, tokens, logprob, ending,
+        (select value from scores where response = id and scorer = ?), keywords, classes,
+        (select value from scores where response = id and scorer = ?), copied
+    from responses
+    where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ? order by draw
+"""
 
 
 class Session:
+    db: Database
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._cleanup = ExitStack()
@@ -34,6 +45,13 @@ class Session:
     def _open(self) -> None:
         self._connect()
         self._check_format()
+        if self._value("pragma user_version") < FORMAT:
+            # A reader migrates a private copy, which SQLite removes on closing.
+            copy = Database(sqlite3.connect(""), execute_plugins=False)
+            self._cleanup.callback(copy.close)
+            self.db.conn.backup(copy.conn)
+            migrations.apply(copy)
+            self.db = copy
 
     def _connect(self) -> None:
         # "rw" creates nothing, and lets SQLite undo a transaction that a kill cut short.
@@ -115,6 +133,7 @@ class Session:
             versions=json.loads(row["versions"]),
             asked_at=row["asked_at"],
             status="interrupted" if abandoned else row["status"],
+            opposes=tuple(json.loads(row["opposes"])),
         )
 
     def responses(self, turn: Turn) -> Iterator[Response]:
@@ -123,16 +142,27 @@ class Session:
             yield from self.responses_of(turn, cell)
 
     def responses_of(self, turn: Turn, cell: Cell) -> Iterator[Response]:
+        """Their token ids, which would take most of the time, are left in the file."""
         indices = turn.draws[cell]
         for start in indices[::_PAGE]:
-            rows = self._rows(
-                """select responses.*, value from responses
-                left join scores on response = id and scorer = ?
-                where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ?
-                order by draw""",
-                *(turn.scorer, *cell, start, min(start + _PAGE, indices.stop)),
-            )
-            yield from (_response(cell, row) for row in rows)
+            stop = min(start + _PAGE, indices.stop)
+            with self._plain_errors():
+                rows = self.db.execute(
+                    _RESPONSES, (turn.scorer, TEXTBLOB, *cell, start, stop)
+                ).fetchall()
+            for *drawn, score, keywords, classes, textblob, copied in rows:
+                yield Response(
+                    Completion(cell, *drawn),
+                    score,
+                    _words(keywords),
+                    _words(classes),
+                    textblob,
+                    None if copied is None else bool(copied),
+                )
+
+
+def _words(stored: str) -> tuple[str, ...]:
+    return tuple(_JSON.raw_decode(stored)[0])
 
 
 def _cell(row: dict[str, Any]) -> Cell:
@@ -143,15 +173,3 @@ def _column(row: dict[str, Any]) -> Column:
     base = ModelId(row["base"], row["revision"])
     calibration = json.loads(row["calibration"] or "null")
     return Column.model_validate(row | {"base": base, "calibration": calibration})
-
-
-def _response(cell: Cell, row: dict[str, Any]) -> Response:
-    ids = tuple(json.loads(row["token_ids"])) if row["token_ids"] else None
-    return Response(
-        Completion(
-            cell, row["draw"], row["text"], row["tokens"], row["logprob"], row["ending"], ids
-        ),
-        row["value"],
-        tuple(json.loads(row["keywords"])),
-        tuple(json.loads(row["classes"])),
-    )

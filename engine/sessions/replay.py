@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from engine.events import Event, Stored, TurnEnded, TurnStarted
-from engine.insights.findings import Findings
-from engine.insights.tally import Tally
+from engine.insights.ledger import Ledger
 from engine.sessions.reader import Session
 from engine.turn import Turn
 
 _SHOWN_PER_CELL = 300
 
 
-def findings_of(session: Session, turn: Turn) -> Findings:
-    tally = Tally(turn)
-    tally.add(session.responses(turn))
-    return tally.findings(turn.status)
+def ledger_of(session: Session) -> Ledger:
+    return Ledger(list(session.turns()), session.responses)
 
 
 def replay(session: Session, turn: Turn) -> Iterator[Event]:
@@ -27,4 +24,4 @@ def replay(session: Session, turn: Turn) -> Iterator[Event]:
         for response in islice(session.responses_of(turn, cell), _SHOWN_PER_CELL)
     ]
     yield Stored(sorted(shown, key=lambda response: response.completion.index))
-    yield TurnEnded(turn.status, findings_of(session, turn))
+    yield TurnEnded(turn.status, ledger_of(session).findings(turn))

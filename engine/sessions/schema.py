@@ -3,7 +3,7 @@
 from sqlite_utils import Database, Migrations
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
-FORMAT = 1  # Kept in `user_version`. Each migration raises it.
+FORMAT = 2  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
 
@@ -73,3 +73,10 @@ def create_tables(db: Database) -> None:
     """
     for statement in statements.split(";"):
         db.execute(statement)
+
+
+@migrations()
+def add_opposites_and_copies(db: Database) -> None:
+    db.execute("alter table turns add column opposes text not null default '[]'")
+    db.execute("alter table responses add column copied integer")
+    db.execute("pragma user_version = 2")

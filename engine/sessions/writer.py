@@ -1,11 +1,12 @@
 """Writing a session. Each call is one transaction, so a kill loses nothing already stored."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from engine.decoding.draws import Cell
+from engine.analysis.sentiment import TEXTBLOB
+from engine.decoding.draws import Cell, Draws
 from engine.sessions import files
 from engine.sessions.reader import Session
 from engine.sessions.schema import migrations
@@ -44,6 +45,20 @@ class SessionWriter(Session):
         )
         return {Cell(*cell): stop for *cell, stop in map(dict.values, rows)}
 
+    def missing(self, turn: Turn) -> Draws:
+        """The indices that a turn asked for and has not stored."""
+        sql = "select population, replicate, stem, draw from responses where turn = ?"
+        stored: dict[Cell, set[int]] = {cell: set() for cell in turn.draws}
+        with self._plain_errors():
+            for *cell, index in self.db.execute(sql, (turn.number,)):
+                stored[Cell(*cell)].add(index)
+        # A search hands over its beams all at once, and may find fewer than it was asked for.
+        whole = not turn.settings.samples
+        return {
+            cell: [] if whole and stored[cell] else [at for at in indices if at not in stored[cell]]
+            for cell, indices in turn.draws.items()
+        }
+
     def begin(self, turn: Turn) -> None:
         record = {
             "number": turn.number,
@@ -56,6 +71,7 @@ class SessionWriter(Session):
             "versions": _json(turn.versions),
             "asked_at": turn.asked_at,
             "status": turn.status,
+            "opposes": _json(turn.opposes),
         }
         columns = [
             column.model_dump()
@@ -93,13 +109,34 @@ class SessionWriter(Session):
                     "ending": item.ending,
                     "keywords": _json(response.keywords),
                     "classes": _json(response.classes),
+                    "copied": response.copied,
                 }
             )
-            if response.sentiment is not None:
-                scores.append({"response": id_, "scorer": turn.scorer, "value": response.sentiment})
+            scores += _scores(id_, turn, response)
         self._insert(responses=rows, scores=scores)
 
-    def end(self, turn: Turn, status: Status) -> None:
+    def revise(self, turn: Turn, responses: Iterable[Response]) -> None:
+        """Store a turn's new analysis, whole or not at all. Other scorers' scores stay."""
+        with self._plain_errors(), self.db.atomic():
+            self.db.execute(
+                "update turns set scorer = ?, classes = ?, versions = ? where number = ?",
+                (turn.scorer, _json(turn.classes), _json(turn.versions), turn.number),
+            )
+            for response in responses:
+                item = response.completion
+                analysis = (_json(response.keywords), _json(response.classes), response.copied)
+                [(id_,)] = self.db.execute(
+                    """update responses set keywords = ?, classes = ?, copied = ?
+                    where population = ? and replicate = ? and stem = ? and draw = ?
+                    returning id""",
+                    (*analysis, *item.cell, item.index),
+                ).fetchall()
+                self.db.conn.executemany(
+                    "insert or replace into scores values (:response, :scorer, :value)",
+                    _scores(id_, turn, response),
+                )
+
+    def mark(self, turn: Turn, status: Status) -> None:
         with self._plain_errors():
             self.db.execute("update turns set status = ? where number = ?", (status, turn.number))
 
@@ -107,6 +144,15 @@ class SessionWriter(Session):
         with self._plain_errors(), self.db.atomic():
             for table, rows in tables.items():
                 self.db.table(table).insert_all(rows)
+
+
+def _scores(id_: int, turn: Turn, response: Response) -> list[dict[str, Any]]:
+    values = {TEXTBLOB: response.textblob, turn.scorer: response.sentiment}
+    return [
+        {"response": id_, "scorer": scorer, "value": value}
+        for scorer, value in values.items()
+        if value is not None
+    ]
 
 
 def _json(value: object) -> str:

@@ -1,29 +1,48 @@
 """Measuring how much a population's replicates disagree, as the prior of every later test."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
 import prompts
-from engine.analysis.sentiment import SCORER, sentiments
-from engine.decoding.draws import Cell, plan
-from engine.decoding.local import LocalBackend
+from engine.analysis.sentiment import DEFAULT, TEXTBLOB
 from engine.decoding.settings import Settings
-from engine.insights.counts import Counts, Sample
 from engine.insights.replicates import estimate
+from engine.insights.rows import Rows, Sample
 from engine.populations.card import Calibration
 from engine.populations.registry import Population
-from engine.progress import Progress, Report
+from engine.questions.question import Question
+from engine.sessions.writer import SessionWriter
+from engine.survey import Survey
 from engine.turn import Response
 
+RESPONSES = "calibration.sqlite"
 
-def calibrate(population: Population, backend: LocalBackend, report: Report) -> Calibration:
+
+def calibrate(population: Population, survey: Survey, path: Path) -> Calibration:
+    """The responses are kept in a session at `path`, from which an interrupted run goes on."""
     stems, each = (prompts.load("calibration")[key] for key in ("stems", "responses_per_stem"))
-    replicates = range(len(population.adapters))
-    settings = Settings.choose(seed=0)
-    draws = plan([population], stems, each * len(replicates), settings, {})
-    counts = {cell: Counts() for cell in draws}
-    done = 0
-    for step in backend.generate([population], draws, settings):
-        for completion, score in zip(step.finished, sentiments(step.finished), strict=True):
-            counts[completion.cell].add(Response(completion, score))
-        done += len(step.finished)
-        report(Progress("Comparing the replicates", done, each * len(draws), "responses"))
-    cells = [[counts[Cell(population.name, n, stem)] for stem in stems] for n in replicates]
-    return estimate(Sample(cells), SCORER)
+    replicates = len(population.adapters)
+    question, settings = (
+        Question("Calibration", tuple(stems)),
+        Settings.choose(seed=0, each=each * replicates),
+    )
+    with SessionWriter(path) as session:
+        turn, _ = survey.answer(
+            session, question, [population], settings, "Comparing the replicates"
+        )
+        return calibration_of(session.responses(turn), replicates, turn.stems)
+
+
+def calibration_of(
+    responses: Iterable[Response], replicates: int, stems: tuple[str, ...]
+) -> Calibration:
+    rows = {scorer: Rows(replicates, stems) for scorer in (DEFAULT, TEXTBLOB)}
+    for response in responses:
+        rows[DEFAULT].add(1, response)
+        rows[TEXTBLOB].add(1, replace(response, sentiment=response.textblob))
+    return estimate(
+        {name: Sample(own, np.ones(len(own.table()), bool)) for name, own in rows.items()}
+    )

@@ -33,7 +33,12 @@ def tune(
     name = check_name(name)
     folder = new_folder(name, out)
     report(Progress("Reading the corpus"))
-    corpus = read_corpus(files, recipe.cleaning)
+    return tune_corpus(name, read_corpus(files, recipe.cleaning), recipe, report, device, folder)
+
+
+def tune_corpus(
+    name: str, corpus: Corpus, recipe: Recipe, report: Report, device: str, folder: Path
+) -> Population:
     if corpus.words < MIN_WORDS:
         raise UserError(
             f"The corpus has {counted(corpus.words, 'word')} after cleaning, and tuning needs "
@@ -47,7 +52,8 @@ def tune(
         _workshop(name, _fingerprint(corpus, recipe, base), report) as workshop,
     ):
         with writing(folder.parent, "Choose another folder."):
-            draft.mkdir(parents=True, exist_ok=True)
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
         try:
             # Imported here, so that a mistake in the input is refused before torch loads.
             from engine.tuning.making import make_population

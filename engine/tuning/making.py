@@ -1,25 +1,27 @@
 """Training, measuring and calibrating a population's replicates."""
 
 import hashlib
+import shutil
 from pathlib import Path
 
+from engine.analysis.sentiment import DEFAULT
 from engine.corpus.document import Corpus
 from engine.corpus.shares import divide
-from engine.decoding.local import LocalBackend
 from engine.decoding.parity import trusted_placement
 from engine.errors import UserError
+from engine.evidence import frequencies
+from engine.evidence.indexing import index_corpus
 from engine.model import hub
 from engine.model.adapter import WEIGHTS, load_adapter, save_adapter
 from engine.populations.card import Card, CorpusFacts, ReplicateFacts
 from engine.populations.registry import Population, replicate_folder
 from engine.progress import Progress, Report
-from engine.tuning.calibration import calibrate
+from engine.survey import Survey
+from engine.tuning.calibration import RESPONSES, calibrate
 from engine.tuning.learner import Learner
 from engine.tuning.recipe import Recipe
 from engine.tuning.trainer import step_count, train
 from engine.tuning.windows import plain_windows, windows
-
-REPLICATES = 2
 
 
 def make_population(
@@ -32,7 +34,7 @@ def make_population(
     draft: Path,
     report: Report,
 ) -> Card:
-    """Write the adapters into `draft`, keeping checkpoints in `workshop`."""
+    """Write the adapters and the indexed corpus into `draft`, keeping checkpoints in `workshop`."""
     model = hub.fetch(base, report)
     report(Progress("Loading the base model"))
     place = trusted_placement(model, device, "auto", report)
@@ -47,10 +49,15 @@ def make_population(
             words=corpus.words,
             sources=corpus.sources,
         ),
-        recipe=recipe.model_dump(mode="json", exclude={"label", "about", "base"}),
+        recipe=recipe.on_card(),
     )
     _train(Learner(model, place, recipe.rank), corpus, recipe, card, workshop, draft, report)
-    card.calibration = calibrate(Population(card, draft), LocalBackend(model, place), report)
+    population, survey = Population(card, draft), Survey(device, report=report)
+    card.calibration = calibrate(population, survey, workshop / RESPONSES)
+    shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
+    assert population.corpus_folder
+    score = survey.instruments.scorer(DEFAULT).score
+    index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
     return card
 
 
@@ -65,7 +72,7 @@ def _train(
 ) -> None:
     """Train each replicate in turn, and enter it on the card."""
     tokenizer, config = learner.network.tokenizer, learner.network.config
-    division = divide(corpus.documents, REPLICATES, recipe.seed)
+    division = divide(corpus.documents, recipe.replicates, recipe.seed)
     length = min(recipe.window, config.max_position_embeddings)
     held_out = plain_windows(division.held_out, tokenizer, length)
     card.held_out_tokens = held_out[:, 1:].numel()
@@ -81,7 +88,7 @@ def _train(
 
     for number, (examples, share_tokens) in enumerate(shares):
         checkpoint = workshop / f"{number}.safetensors"
-        seed = REPLICATES * recipe.seed + number
+        seed = recipe.replicates * recipe.seed + number
         for done, loss in train(learner, examples, steps[number], recipe, seed, checkpoint):
             trained, total = (sum(steps[:number]) + done) * step_tokens, sum(steps) * step_tokens
             detail = f"replicate {number + 1} of {len(shares)}, loss {loss:.2f}"

@@ -1,12 +1,12 @@
 """Everything that decides how a corpus becomes a population."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
 from engine.corpus.cleaning import Cleaning
+from engine.corpus.reader import read_toml
 from engine.errors import UserError, explain
 from engine.model.hub import DEFAULT_BASE
 
@@ -18,21 +18,24 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     seed: int = Field(0, ge=0, lt=2**63)
     tokens: int = Field(500_000, gt=0)  # The most that one replicate trains on.
     passes: int = Field(4, gt=0)  # The most times that it sees its share.
+    replicates: int = Field(2, ge=2, le=8)
     rank: int = Field(16, gt=0, le=256)
     learning_rate: float = Field(2e-3, gt=0, le=0.1)
     window: int = Field(128, ge=8, le=512)  # Tokens in one training example.
     batch: int = Field(8, gt=0, le=64)  # Examples a step.
     cleaning: Cleaning = Cleaning()
 
+    def on_card(self) -> dict[str, Any]:
+        """Without what the card has keys of its own for."""
+        return self.model_dump(mode="json", exclude={"label", "about", "base"})
+
 
 def load_recipe(path: Path | None, **overrides: Any) -> Recipe:
     """The defaults, under a recipe file's values, under the overrides that are not None."""
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+        values = read_toml(path) if path else {}
         return Recipe(**values | {k: v for k, v in overrides.items() if v is not None})
     except ValidationError as error:
         where = f"{path} or the options" if path else "the options"
         keys = f" A recipe's keys are {', '.join(Recipe.model_fields)}." if path else ""
         raise UserError(f"Correct {where}. {explain(error)}.{keys}") from error
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot read the recipe {path}: {error}. It must be TOML.") from error

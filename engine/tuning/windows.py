@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-import sentencex
 import torch
 from tokenizers import Tokenizer
 
+from engine.corpus.document import sentences
 from engine.corpus.shares import Passage
 
 
@@ -58,7 +58,7 @@ def _sentences(passages: Iterable[Passage]) -> Iterator[tuple[str, str, bool]]:
         found: list[tuple[str, str]] = []
         gap = ""
         for paragraph in passage:
-            for sentence in filter(None, map(str.strip, sentencex.segment("en", paragraph))):
+            for sentence in sentences(paragraph):
                 found.append((gap, sentence))
                 gap = " "
             # With no closing punctuation, only a line break can show that a text has ended.

@@ -7,7 +7,7 @@ import typer
 
 from engine.errors import UserError
 from engine.text import printable
-from opmine_tui.cli import ask, populations, sessions, ui
+from opmine_tui.cli import ask, choose, insights, populations, sessions, ui, validate
 
 app = typer.Typer(
     add_completion=False,
@@ -16,15 +16,21 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback(invoke_without_command=True)(ui.ui)
+app.command("ask", help="Ask one question, save the turn and print what came of it.")(ask.ask)
+app.command("survey", help="Ask a questionnaire. With the same --session, it resumes.")(ask.survey)
 for command in (
-    ask.ask,
-    sessions.insights,
+    choose.choose,
+    insights.insights,
+    populations.passages,
+    insights.rescore,
+    insights.score,
     sessions.export,
     sessions.sessions,
-    populations.populations,
     populations.tune,
 ):
     app.command()(command)
+app.add_typer(populations.app, name="populations")
+app.add_typer(validate.app, name="validate")
 
 
 def main() -> None:

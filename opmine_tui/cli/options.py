@@ -47,3 +47,19 @@ Each = Annotated[
         help="Responses of each population to each stem. [default: 100 on a CPU, 1,000 on a GPU]",
     ),
 ]
+Scorer = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="default, textblob, or a transformers classifier's Hub name or folder.",
+    ),
+]
+Classes = Annotated[
+    str | None, Option(metavar="FILE", help='The classes to tally, in TOML, or "default".')
+]
+Corpus = Annotated[
+    list[Path], Argument(metavar="PATH...", help="UTF-8 text files, or folders of them.")
+]
+Recipe = Annotated[
+    Path | None, Option(metavar="FILE", help="Cleaning rules and training settings, in TOML.")
+]

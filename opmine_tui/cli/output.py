@@ -2,9 +2,11 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
+import typer
 from rich.console import Console
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -14,6 +16,9 @@ from rich.text import Text
 from engine.progress import Notice, Progress, Report
 from engine.text import printable
 from opmine_tui.meter import Meter
+
+if TYPE_CHECKING:
+    from engine.insights.findings import Insight
 
 _LOG_SECONDS = 10
 
@@ -30,6 +35,35 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         for cell, width in zip(line, widths, strict=True):
             cell.align("left", width)
         print("  ".join(cell.plain for cell in line).rstrip())
+
+
+def print_insights(
+    title: str,
+    insights: Sequence["Insight"],
+    limit: int | None = None,
+    named: bool = True,
+    below: Callable[["Insight"], list[str]] = lambda _: [],
+) -> None:
+    """Unless each is `named`, they share one question, which the title gives."""
+    if not insights:
+        return
+    print(f"\n{title}" + ("" if named else printable(f' on "{insights[0].source.question}"')))
+    for number, insight in enumerate(insights[:limit], 1):
+        print(printable(f"{number:3}. {insight.named_question * named}{insight.claim}"))
+        remarks = " ".join([*insight.cautions, *insight.support])
+        for line in filter(None, [insight.figures, remarks, *below(insight)]):
+            print(f"     {printable(line)}")
+    if limit and len(insights) > limit:
+        print(f'And {len(insights) - limit:,} more, which "opmine-tui insights" lists.')
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped. The same command resumes from the last checkpoint.")
+        raise typer.Exit(130) from None
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`populations` and `tune`."""
+"""`populations`, `passages` and `tune`."""
 
 import json
 from pathlib import Path
@@ -9,9 +9,15 @@ from typer import Argument, Option
 
 from opmine_tui.cli import options
 
+app = typer.Typer(rich_markup_mode=None)
+Name = Annotated[str, Argument(help="A tuned population.")]
 
-def populations(as_json: options.Json = False) -> None:
+
+@app.callback(invoke_without_command=True)
+def populations(context: typer.Context, as_json: options.Json = False) -> None:
     """List the populations that can be asked."""
+    if context.invoked_subcommand:
+        return
     from engine.populations import registry
     from opmine_tui.cli.output import print_table, say
 
@@ -30,11 +36,53 @@ def populations(as_json: options.Json = False) -> None:
     print_table(["name", "words", "perplexity (base)", "about"], rows)
 
 
+@app.command()
+def attach(name: Name, paths: options.Corpus, device: options.Device = "auto") -> None:
+    """Put a population's corpus at hand, for passages and for marking copied responses."""
+    from engine.evidence import attaching
+    from engine.populations import registry
+    from opmine_tui.cli.output import progress_display
+
+    population = registry.find(name)
+    with progress_display() as report:
+        folder = attaching.attach(population, paths, device, report)
+    print(f"The corpus of {population.name} is indexed in {folder}")
+
+
+def passages(
+    name: Name,
+    words: Annotated[list[str], Argument(metavar="WORD...", help="Found in any of their forms.")],
+    limit: Annotated[int, Option(min=1, metavar="N", help="The most to show.")] = 10,
+    as_json: options.Json = False,
+) -> None:
+    """Quote sentences of a population's corpus that hold all of some words."""
+    from engine.analysis.terms import lemmas
+    from engine.errors import UserError
+    from engine.evidence import shelf
+    from engine.populations import registry
+    from engine.report.quotations import not_at_hand
+    from engine.text import printable
+    from opmine_tui.cli.output import say
+
+    population = registry.find(name)
+    if not population.folder:
+        raise UserError(f'"{population.name}" is untuned, and has no corpus. Name a tuned one.')
+    if not (wanted := lemmas(" ".join(words))):
+        raise UserError("Function words and numbers are not indexed. Add a word with a meaning.")
+    if (found := shelf.quote(population, [[word] for word in wanted], limit)) is None:
+        raise UserError(not_at_hand(population.name))
+    if as_json:
+        print(json.dumps({"passages": [passage._asdict() for passage in found]}, indent=2))
+        return
+    for document, text in found:
+        print(printable(f"{document}: {text}"))
+    if not found:
+        say(f"No sentence holds {' and '.join(wanted)}.")
+
+
 def tune(
     name: Annotated[str, Argument(help="What to call the population.")],
-    paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="UTF-8 text files, or folders of them.")
-    ],
+    paths: options.Corpus,
     base: Annotated[
         str | None, Option(metavar="MODEL", help="A GPT-2 model's Hub name or folder.")
     ] = None,
@@ -44,9 +92,7 @@ def tune(
     tokens: Annotated[
         int | None, Option(help="The most that each replicate trains on. [default: 500,000]")
     ] = None,
-    recipe: Annotated[
-        Path | None, Option(metavar="FILE", help="Cleaning rules and training settings, in TOML.")
-    ] = None,
+    recipe: options.Recipe = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new folder to hold it, outside OPMINE_HOME.")
     ] = None,
@@ -55,15 +101,11 @@ def tune(
     """Make a population from your own texts. Run it again to resume."""
     from engine.tuning import job
     from engine.tuning.recipe import load_recipe
-    from opmine_tui.cli.output import progress_display, say
+    from opmine_tui.cli.output import progress_display, resumable
 
     chosen = load_recipe(recipe, base=base, seed=seed, tokens=tokens)
-    try:
-        with progress_display() as report:
-            population = job.tune(name, paths, chosen, report, device, out)
-    except KeyboardInterrupt:
-        say("Stopped. The same command resumes from the last checkpoint.")
-        raise typer.Exit(130) from None
+    with resumable(), progress_display() as report:
+        population = job.tune(name, paths, chosen, report, device, out)
     card = population.card
     own = " and ".join(f"{replicate.perplexity:.1f}" for replicate in card.replicates)
     print(f"Made {card.name} in {population.folder}.")

@@ -1,47 +1,19 @@
-"""`insights`, `export` and `sessions`. None of them loads a model."""
+"""`export` and `sessions`. Neither loads a model."""
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from opmine_tui.cli import options
 
-if TYPE_CHECKING:
-    from engine.sessions.reader import Session
 
-
-def _open(name: str, folder: Path | None) -> "Session":
+def locate(name: str, folder: Path | None) -> Path:
     from engine import paths
     from engine.sessions import files
-    from engine.sessions.reader import Session
 
-    return Session(files.existing(name, paths.sessions_folder(folder)))
-
-
-def insights(
-    name: options.SessionName, as_json: options.Json = False, folder: options.Folder = None
-) -> None:
-    """List a session's significant insights, best first."""
-    with _open(name, folder) as session:
-        from engine.report.records import insight_record
-        from engine.sessions.replay import findings_of
-        from engine.text import printable
-
-        turns = [(turn, findings_of(session, turn)) for turn in session.turns()]
-    if as_json:
-        found = [(insight, turn) for turn, findings in turns for insight in findings.insights]
-        found.sort(key=lambda pair: pair[0].rank)
-        print(json.dumps({"insights": [insight_record(*pair) for pair in found]}, indent=2))
-        return
-    for turn, findings in turns:
-        print(printable(f"Question {turn.number}: {turn.question} ({turn.settings.describe()})"))
-        for number, insight in enumerate(findings.insights, 1):
-            print(printable(f"{number:4}. {insight.text}"))
-        if findings.note:
-            print(printable(f"  {findings.note}"))
-        print()
+    return files.existing(name, paths.sessions_folder(folder))
 
 
 def export(
@@ -51,7 +23,9 @@ def export(
     folder: options.Folder = None,
 ) -> None:
     """Write a session's transcript as Markdown."""
-    with _open(name, folder) as session:
+    from engine.sessions.reader import Session
+
+    with Session(locate(name, folder)) as session:
         from engine.report.export import export as write
         from opmine_tui.cli.output import say
 

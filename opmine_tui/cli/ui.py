@@ -19,6 +19,8 @@ def ui(
     ] = None,
     each: options.Each = None,
     seed: options.Seed = None,
+    scorer: options.Scorer = None,
+    classes: options.Classes = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     folder: options.Folder = None,
@@ -32,7 +34,9 @@ def ui(
         return
     from opmine_tui.launch import plan_launch
 
-    launch = plan_launch(population, resume, folder, device, precision, each=each, seed=seed)
+    launch = plan_launch(
+        population, resume, folder, device, precision, scorer, classes, each=each, seed=seed
+    )
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')
     from opmine_tui.app import OpmineApp

@@ -77,8 +77,8 @@ class Board(Vertical):
         assert self.turn
         if column:
             column.catch_up(self._findings, with_stems=len(self.turn.stems) > 1)
-        elif self._findings:
-            self.insights.present(self._findings, self.turn.columns, final)
+        elif self._findings and (final or self._findings is not self.insights.findings):
+            self.insights.present(self._findings, self.turn.question, final)
 
     def _begin(self, turn: Turn) -> None:
         self.turn, self._findings = turn, None

@@ -87,6 +87,7 @@ def _entry(response: Response, with_stem: bool) -> Entry:
         (printable(lead) * with_stem, "dim"),
         printable(item.text),
         (" …" * (item.ending == "length"), "dim"),
+        (" [copied]" * bool(response.copied), "italic"),
     )
     return Entry(_score(response.sentiment), body)
 

@@ -4,18 +4,58 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from engine.insights.findings import Findings
+from engine.insights.findings import Findings, Insight
 from engine.text import printable
-from engine.turn import Column
-from opmine_tui.colours import colour_of
+from opmine_tui.colours import BAD, GOOD, WARNING, colour_of
 from opmine_tui.widgets.entries import Entries, Entry
 
-_SHOWN = 200
+_SHOWN, _STANCES_SHOWN = 200, 5
+_VERDICTS = {
+    "agree": ("corpora agree", GOOD),
+    "disagree": ("corpora disagree", BAD),
+    "silent": ("corpora silent", "dim"),
+}
 _WELCOME = (
-    "The models continue what you type, and significant differences between them are ranked here. "
-    "Each response has its sentiment beside it, from -1 to +1. In a tally, ▲ and ▼ mark a class "
-    "that is significantly above or below the base. Tab moves to a panel, to scroll it."
+    "The models continue what you type, and significant differences between them are ranked here; "
+    'F4 opens their evidence. Type "I trust in | I do not trust in" for a stance, or '
+    'choose "The best life is the" just pleasant wealthy for a closed question.'
 )
+
+
+def claim_of(insight: Insight, named: bool = False) -> Text:
+    """With each population in its colour, and its term in bold."""
+    claim = Text(printable(insight.claim))
+    for name, label, find in zip(
+        insight.populations, insight.labels, (str.find, str.rfind), strict=False
+    ):
+        at = find(claim.plain, printable(label))
+        claim.stylize(colour_of(name), at, at + len(label))
+    claim.highlight_words([f'"{insight.term}"'], "bold")
+    return Text.assemble((printable(insight.named_question) * named, "dim"), claim)
+
+
+def _marks(insight: Insight) -> list[tuple[str, str]]:
+    marks = [("extrapolation", WARNING)] * bool(insight.extrapolated)
+    marks += [("sign flips", WARNING)] * bool(insight.flips)
+    marks += [("length could explain it", WARNING)] * insight.by_length
+    marks += [(f"on {insight.holds} of {insight.wordings} wordings", "dim")] * (
+        insight.wordings > 1
+    )
+    if insight.evidence and insight.evidence.verdict in _VERDICTS:
+        marks.append(_VERDICTS[insight.evidence.verdict])
+    elif insight.corpus_says:
+        marks.append((printable(insight.corpus_says).rstrip("."), "dim"))
+    return marks + [(f"{len(insight.also)} alike", "dim")] * bool(insight.also)
+
+
+def _entries(insights: Sequence[Insight], letter: str = "") -> list[Entry]:
+    entries, width = [], len(f"{letter}{len(insights)}")
+    for number, insight in enumerate(insights, 1):
+        body = claim_of(insight).append(f" ({insight.figures})", "dim")
+        for mark in _marks(insight):
+            body.append(" · ", "dim").append(*mark)
+        entries.append(Entry(Text(f"{f'{letter}{number}':>{width}} ", "dim"), body))
+    return entries
 
 
 class InsightsPanel(Entries):
@@ -24,26 +64,22 @@ class InsightsPanel(Entries):
         self.say(_WELCOME)
 
     def say(self, message: str) -> None:
+        self.findings: Findings | None = None
         self.border_title, self.border_subtitle = "Insights", ""
         self.show([Entry(Text(), Text(printable(message), "dim"))])
 
-    def present(self, findings: Findings, columns: Sequence[Column], final: bool) -> None:
-        labels = {column.name: printable(column.label) for column in columns}
-        note = Entry(Text(), Text(printable(findings.note), "italic"))
+    def present(self, findings: Findings, question: str, final: bool) -> None:
+        self.findings = findings
+        entries = _entries(findings.stance[:_STANCES_SHOWN], "S") + _entries(
+            findings.insights[:_SHOWN]
+        )
         # While the turn runs, the title says that it is provisional, and the list keeps its place.
-        entries = [note] if findings.note and (final or not findings.insights) else []
-        width = len(str(min(_SHOWN, len(findings.insights))))
-        for number, insight in enumerate(findings.insights[:_SHOWN], 1):
-            claim = Text(printable(insight.claim))
-            above, below = insight.populations
-            at = claim.plain.rfind(labels[below] + (" (" if insight.term is None else " in "))
-            claim.stylize(colour_of(above), 0, len(labels[above]))
-            claim.stylize(colour_of(below), at, at + len(labels[below]))
-            claim.highlight_words([f'"{insight.term}"'], "bold")
-            claim.append(f" ({insight.figures})", "dim")
-            entries.append(Entry(Text(f"{number:>{width}} ", "dim"), claim))
+        if findings.note and (final or not entries):
+            note = Entry(Text(), Text(printable(findings.note), "italic"))
+            entries.insert(min(len(entries), _STANCES_SHOWN), note)
         self.show(entries)
-        found = len(findings.insights)
-        self.border_title = "Insights" if final else "Insights (provisional)"
-        cut = f"top {_SHOWN} of " * (found > _SHOWN)
-        self.border_subtitle = f"{cut}{found:,} significant" if found else ""
+        found, state = len(findings.insights), "" if final else " (provisional)"
+        self.border_title = Text(printable(f'Insights{state} on "{question}"'))
+        parts = [f"{found:,} significant"] * bool(found)
+        parts += [f"{len(findings.stance):,} on stance"] * bool(findings.stance)
+        self.border_subtitle = " · ".join([*parts, "F4 for evidence"]) if parts else ""

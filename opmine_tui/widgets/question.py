@@ -1,14 +1,18 @@
 """The input line, and above it what the input will ask."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 from textual import events
 from textual.widgets import Input, Static
 
 import prompts
 from engine.errors import UserError
-from engine.questions.stems import GreetingError, stems_for
+from engine.questions.question import Question
+from engine.questions.stems import GreetingError
 from engine.text import printable
 from opmine_tui.colours import BAD
+from opmine_tui.line import Closed, understand
 
 
 class QuestionInput(Input):
@@ -52,11 +56,23 @@ class Hint(Static):
 
     def preview(self, question: str) -> None:
         try:
-            stems = [Text(f'"{printable(stem)}"', "not dim") for stem in stems_for(question)]
+            asked = understand(question)
         except GreetingError:
             self.suggest()
         except UserError as error:
             self.warn(str(error))
         else:
-            self._show(Text.assemble(("asks: ", "dim"), Text(" · ", "dim").join(stems)), True)
+            self._show(_described(asked), True)
         self.previewing = True
+
+
+def _described(asked: list[Question] | Closed) -> Text:
+    def quoted(texts: Sequence[str]) -> Text:
+        return Text(" · ", "dim").join(Text(f'"{printable(text)}"', "not dim") for text in texts)
+
+    if isinstance(asked, Closed):
+        return Text.assemble(
+            ("after ", "dim"), quoted([asked.stem]), (" weighs ", "dim"), quoted(asked.options)
+        )
+    halves = (quoted(question.stems) for question in asked)
+    return Text.assemble(("asks: ", "dim"), Text(" against ", "dim").join(halves))

@@ -3,10 +3,10 @@
 from rich.text import Text
 from textual.widget import Widget
 
-from engine.insights.findings import Findings, Summary, percent
+from engine.insights.findings import Coverage, Findings, Summary, percent, unfolded
 from engine.populations.registry import BASE
 from engine.text import printable
-from opmine_tui.colours import colour_of
+from opmine_tui.colours import WARNING, colour_of
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 _NAME_WIDTH, _SHARE_WIDTH = 10, 5
@@ -27,14 +27,40 @@ class Tallies(Widget):
         if not (self.findings and summary and summary.sentiment is not None):
             return Text()
         # Every column lists the same classes, so that a row can be read across.
-        names = self.findings.leading_classes(self.size.height - 1)
+        facts = [self._sentiment(summary), self._length(summary)]
+        if any(other.coverage for other in self.findings.summaries.values()):
+            facts.append(self._coverage(summary.coverage))
+        names = self.findings.leading_classes(self.size.height - len(facts))
         marks = {
             insight.term: "▲" if insight.populations[0] == self._population else "▼"
-            for insight in self.findings.insights
+            for insight in unfolded(self.findings.insights)
             if insight.kind == "class" and set(insight.populations) == {self._population, BASE}
         }
         rows = [self._class(name, summary.classes.get(name, 0), marks.get(name)) for name in names]
-        return Text("\n", no_wrap=True).join([self._sentiment(summary), *rows])
+        return Text("\n", no_wrap=True).join([*facts, *rows])
+
+    def _fitting(self, *wordings: str, style: str = "dim") -> Text:
+        """The first wording that there is room for, or else the last."""
+        line = Text(
+            printable(next((w for w in wordings if len(w) <= self.size.width), wordings[-1])), style
+        )
+        line.truncate(self.size.width, overflow="ellipsis")
+        return line
+
+    def _length(self, summary: Summary) -> Text:
+        length, cut = f"{summary.length:.0f}", percent(summary.cut_off)
+        return self._fitting(
+            f"{length} tokens, {cut} cut off", f"{length} tok, {cut} cut", f"{length} tok {cut} cut"
+        )
+
+    def _coverage(self, coverage: Coverage | None) -> Text:
+        if not coverage:
+            return Text()
+        count = f"{coverage.word} ×{coverage.sentences:,}"
+        if coverage.extrapolates:
+            short = f"extrapolation ×{coverage.sentences}"
+            return self._fitting(f"extrapolation: {count}", short, "extrapolation", style=WARNING)
+        return self._fitting(f"in corpus: {count}", count, f"topic ×{coverage.sentences:,}")
 
     def _sentiment(self, summary: Summary) -> Text:
         peak = max(summary.histogram)

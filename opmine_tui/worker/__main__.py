@@ -11,13 +11,14 @@ import traceback
 from contextlib import ExitStack, suppress
 from typing import BinaryIO
 
+from engine.choice import choose
 from engine.errors import UserError
 from engine.events import Drafted
 from engine.sessions import files
 from engine.sessions.writer import SessionWriter
 from engine.survey import Survey
 from opmine_tui.launch import Launch
-from opmine_tui.worker.messages import Ask, Cancel, Idle, Reply
+from opmine_tui.worker.messages import Ask, Cancel, Choose, Idle, Reply, Request
 
 _DRAFT_SECONDS = 0.1
 _GRACE_SECONDS = 3
@@ -27,8 +28,8 @@ class Worker:
     def __init__(self, requests: BinaryIO, replies: BinaryIO, cleanup: ExitStack) -> None:
         self._requests, self._replies, self._cleanup = requests, replies, cleanup
         self._launch: Launch = pickle.load(requests)
-        self._survey = Survey(self._launch.device, self._launch.precision, self._send)
-        self._asks: queue.SimpleQueue[Ask | None] = queue.SimpleQueue()
+        self._survey = Survey(self._launch.device, self._launch.precision, self._send, live=True)
+        self._asks: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
         self._session: SessionWriter | None = None
         self._device: str | None = None
         self._cancelled: int | None = None
@@ -60,14 +61,18 @@ class Worker:
             self._replies.write(pickle.dumps(reply))
             self._replies.flush()
 
-    def _serve(self, ask: Ask | None) -> None:
+    def _serve(self, ask: Request | None) -> None:
         """Answer a question, or with none, get ready."""
         error = None
         try:
             if self._launch.session and not self._session:
                 self._resume(SessionWriter(self._launch.session, create=False))
-            self._device = str(self._survey.prepare((ask or self._launch).populations))
-            if ask:
+            populations = (ask or self._launch).populations
+            self._device = str(self._survey.prepare(populations, self._launch.analysis))
+            if isinstance(ask, Choose):
+                device = self._launch.device
+                self._send(choose(ask.stem, ask.options, populations, device, self._send))
+            elif ask:
                 self._answer(ask)
         except UserError as refusal:
             error = str(refusal)
@@ -83,13 +88,14 @@ class Worker:
 
     def _answer(self, ask: Ask) -> None:
         if not self._session:
-            path = files.claim_name(self._launch.folder, ask.question)
+            path = files.claim_name(self._launch.folder, ask.question.text)
             self._session = self._cleanup.enter_context(SessionWriter(path))
         events = self._survey.ask(
             self._session,
             ask.question,
             ask.populations,
             ask.settings,
+            self._launch.analysis,
             cancelled=lambda: self._closing or self._cancelled == ask.ticket,
         )
         drafted_at = 0.0

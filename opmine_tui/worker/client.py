@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import IO
 
 from opmine_tui.launch import Launch
-from opmine_tui.worker.messages import Ask, Cancel, Died, Reply
+from opmine_tui.worker.messages import Cancel, Died, Reply, Request
 
 _EXIT_SECONDS = 5
 
@@ -36,7 +36,7 @@ class EngineProcess:
         threading.Thread(target=self._read, args=(self.process, log), daemon=True).start()
         self.send(launch)
 
-    def send(self, request: Launch | Ask | Cancel) -> None:
+    def send(self, request: Launch | Request | Cancel) -> None:
         if self.process and self.process.stdin:
             with suppress(OSError):  # The reader reports a dead engine.
                 self.process.stdin.write(pickle.dumps(request))

@@ -2,18 +2,33 @@
 
 from dataclasses import dataclass
 
+from engine.choice import Choice
 from engine.decoding.settings import Settings
 from engine.events import Event
 from engine.populations.registry import Population
 from engine.progress import Notice, Progress
+from engine.questions.question import Question
 
 
 @dataclass(frozen=True)
 class Ask:
     ticket: int
-    question: str
+    line: str  # As it was typed.
+    question: Question
     populations: list[Population]
     settings: Settings
+
+
+@dataclass(frozen=True)
+class Choose:
+    ticket: int
+    line: str
+    stem: str
+    options: list[str]
+    populations: list[Population]
+
+
+Request = Ask | Choose
 
 
 @dataclass(frozen=True)
@@ -34,4 +49,4 @@ class Died:
     reason: str
 
 
-Reply = Event | Progress | Notice | Idle | Died
+Reply = Event | Choice | Progress | Notice | Idle | Died

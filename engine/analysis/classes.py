@@ -1,0 +1,47 @@
+"""Class files: named lists of words and phrases, in TOML."""
+
+from pathlib import Path
+from typing import Any
+
+import prompts
+from engine.analysis.words import words
+from engine.corpus.reader import read_toml
+from engine.errors import UserError
+from engine.turn import Analysis, Classes, Turn
+
+_EXAMPLE = 'Write one class a line, such as divine = ["god", "heaven"].'
+
+
+def choose_analysis(scorer: str | None, classes: Classes | None, last: Turn | None) -> Analysis:
+    """What is not given is as in the session's last turn, or else the default."""
+    usual = Analysis(last.scorer, last.classes) if last and last.scorer else Analysis()
+    return Analysis(scorer or usual.scorer, classes or usual.classes)
+
+
+def load_classes(name: str) -> Classes:
+    """Those in a file, or with "default" the built-in ones."""
+    if name.lower() == "default":
+        return prompts.load("classes")
+    values = read_toml(Path(name).expanduser())
+    table = values.get("classes")
+    return checked(table if isinstance(table, dict) else values, name)
+
+
+def checked(values: dict[str, Any], source: str) -> Classes:
+    if not values:
+        raise UserError(f"{source} defines no class. {_EXAMPLE}")
+    classes = {}
+    for name, given in values.items():
+        entries = given.split(",") if isinstance(given, str) else given
+        if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+            raise UserError(f'In {source}, "{name}" is not a list of words. {_EXAMPLE}')
+        classes[name] = [entry.strip() for entry in entries if entry.strip()]
+        if not classes[name]:
+            raise UserError(f'In {source}, "{name}" lists no word. {_EXAMPLE}')
+        for entry in classes[name]:
+            if not words(entry) or any(c.isdigit() or c == "*" for c in entry):
+                raise UserError(
+                    f'In {source}, "{name}" lists "{entry}". A term is whole words, without '
+                    "digits or wildcards: write out each form."
+                )
+    return classes

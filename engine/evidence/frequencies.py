@@ -1,0 +1,79 @@
+"""A corpus's term statistics. They hold none of its sentences, so built-ins can ship them."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from engine.errors import UserError
+
+FILE = "terms.npz"
+EVERY = ""  # The term that every sentence and response holds.
+_HUNDREDTHS = 100
+
+
+class Clustered(NamedTuple):
+    """Arrays [term, cluster of documents]."""
+
+    sentences: np.ndarray  # That hold the term.
+    scored: np.ndarray  # Those of them whose sentiment was scored.
+    sentiment: np.ndarray  # The sum of their scores.
+
+
+class Frequencies:
+    def __init__(self, terms: list[str], table: sparse.csr_array) -> None:
+        """`table` has a row for each term, and the three arrays of `Clustered` side by side."""
+        self._rows = {term: row for row, term in enumerate(terms)}
+        self._table = table
+        self.sizes = self.of([[EVERY]]).sentences[0]
+
+    def of(self, groups: Sequence[Sequence[str]]) -> Clustered:
+        """A row for each group of terms: the sum over its members."""
+        rows = [[self._rows[term] for term in group if term in self._rows] for group in groups]
+        flat = [row for group in rows for row in group]
+        starts = np.cumsum([0, *map(len, rows)])
+        picks = sparse.csr_array((np.ones(len(flat)), flat, starts), (len(rows), len(self._rows)))
+        return Clustered(*np.split((picks @ self._table).toarray(), 3, axis=1))
+
+    def count(self, term: str) -> int:
+        return int(self.of([[term]]).sentences.sum())
+
+    def likeness(self, other: Self) -> float:
+        """The share of their mentions of single words that two corpora have in common."""
+        words = [[term] for term in self._rows | other._rows if term and " " not in term]
+        counts = [corpus.of(words).sentences.sum(1) for corpus in (self, other)]
+        return float(np.minimum(*counts).sum() / np.maximum(*counts).sum())
+
+    def save(self, path: Path) -> None:
+        table = self._table.sorted_indices()
+        with path.open("wb") as file:
+            np.savez_compressed(
+                file,
+                terms=np.frombuffer("\n".join(self._rows).encode(), np.uint8),
+                shape=table.shape,
+                lengths=np.diff(table.indptr).astype(np.uint8),
+                columns=table.indices.astype(np.uint8),
+                values=np.rint(table.data * _scale(table.indices, table.shape)).astype(np.int32),
+            )
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            with np.load(path) as file:
+                shape, columns = tuple(file["shape"]), file["columns"].astype(np.int32)
+                starts = np.concatenate([[0], file["lengths"].cumsum(dtype=np.int32)])
+                values = file["values"] / _scale(columns, shape)
+                terms = file["terms"].tobytes().decode().split("\n")
+            return cls(terms, sparse.csr_array((values, columns, starts), shape))
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(
+                f'{path} is damaged. "opmine-tui populations attach" makes it again.'
+            ) from error
+
+
+def _scale(columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Sums of sentiment are stored as whole hundredths."""
+    return np.where(columns >= shape[1] // 3 * 2, _HUNDREDTHS, 1)

@@ -1,0 +1,79 @@
+"""A session's turns, read into studies as they are needed."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from engine.insights.families import Family, significant
+from engine.insights.findings import Findings, Insight
+from engine.insights.pairs import Pair
+from engine.insights.ranking import ranked
+from engine.insights.study import Study, grouped, opposed
+from engine.insights.tally import Look, Tally, remarks
+from engine.turn import Response, Turn
+
+_KEPT = 3  # Studies held at once, so that memory follows a question's size and not the session's.
+
+
+class Ledger:
+    def __init__(self, turns: Sequence[Turn], read: Callable[[Turn], Iterable[Response]]) -> None:
+        self._groups, self._read = grouped(turns), read
+        self._loaded: dict[int, Study] = {}
+
+    def tally(self, turn: Turn) -> Tally:
+        """A turn with those before it that asked the same or the opposite."""
+        own, groups = self._up_to(turn)
+        opposites = [self._study(group) for group in groups if opposed(own, group)]
+        return Tally(self._study(own), opposites)
+
+    def findings(self, turn: Turn) -> Findings:
+        return self.tally(turn).findings(turn.status)
+
+    def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
+        """Of these turns' questions or of all, with false discoveries controlled over the lot."""
+        numbers = {turn.number for turn in turns or ()}
+        groups = [g for g in self._groups if not turns or any(t.number in numbers for t in g)]
+        differences: list[Family] = []
+        stances: list[Family] = []
+        notes = []
+        for number, group in enumerate(groups):
+            look = self._look(group)
+            pairs = look.pairs()
+            families = [family for pair in pairs for family in pair.families()]
+            differences += families
+            for earlier in groups[:number]:
+                if opposed(group, earlier):
+                    stances += look.stances(self._study(earlier))
+            notes.append(self._note(look, pairs, families))
+        found, opposed_found = ranked(significant(differences)), ranked(significant(stances))
+        return Findings({}, found, opposed_found, "\n".join(filter(None, notes)))
+
+    def descriptions(self, turn: Turn | None = None) -> list[Insight]:
+        """Of one turn's study, or of them all."""
+        groups = [self._up_to(turn)[0]] if turn else self._groups
+        return [insight for group in groups for insight in self._look(group).descriptions()]
+
+    def _up_to(self, turn: Turn) -> tuple[list[Turn], list[list[Turn]]]:
+        """Its own study and all the studies, without the turns that came after it."""
+        groups = [
+            g for group in self._groups if (g := [t for t in group if t.number <= turn.number])
+        ]
+        return next(group for group in groups if group[-1].number == turn.number), groups
+
+    def _look(self, turns: list[Turn]) -> Look:
+        study = self._study(turns)
+        return Look(study, study.asked)
+
+    @staticmethod
+    def _note(look: Look, pairs: list[Pair], families: list[Family]) -> str:
+        note = " ".join(remarks(look, list(look.study.asked), pairs, significant(families)))
+        return note and f'On "{look.source.question}": {note}'
+
+    def _study(self, turns: list[Turn]) -> Study:
+        study = self._loaded.pop(turns[0].number, None)
+        if not study or len(study.turns) > len(turns):
+            study = Study(turns[0])
+            study.add(self._read(turns[0]))
+        for turn in turns[len(study.turns) :]:
+            study.begin(turn)
+            study.add(self._read(turn))
+        self._loaded = dict(list(self._loaded.items())[1 - _KEPT :]) | {turns[0].number: study}
+        return study

@@ -1,0 +1,49 @@
+"""The smallest differences that a pair's tests could have found."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from engine.evidence.frequencies import EVERY
+from engine.insights.pairs import Pair
+from engine.insights.statistics import Mean, Shares, compare_means, compare_shares
+
+_COMMON = 0.10  # The share of responses of the term for which the limit is given.
+_GRID = np.arange(_COMMON, 1, 0.005)
+_ENDLESS = 1e9
+_WORTH_IT = 0.6  # More responses help if they could bring a limit under this part of itself.
+
+
+def explain_silence(pairs: Sequence[Pair]) -> str:
+    """For the least sensitive of the pairs, so that it is true of them all."""
+    now, best = (
+        np.max([smallest(pair, times) for pair in pairs], axis=0) for times in (1, _ENDLESS)
+    )
+    seen = (
+        f"The smallest that could have been seen is {now[0]:.2f} in sentiment, or "
+        f"{100 * now[1]:.0f} points above a term's {_COMMON:.0%} of responses."
+    )
+    if not any(side.column.tuned for pair in pairs for side in pair.sides):
+        return f"{seen} More responses would help."
+    if (best < _WORTH_IT * now).any():
+        return (
+            f"{seen} More responses would help, down to {best[0]:.2f} and {100 * best[1]:.0f} "
+            "points; below that, only a larger corpus would."
+        )
+    return f"{seen} More responses would hardly help: only a larger corpus would."
+
+
+def smallest(pair: Pair, times: float) -> tuple[float, float]:
+    """In sentiment and in share, as the one finding of its family, with so many times the data."""
+    means, shares = [], []
+    for side, values in zip(pair.sides, (_GRID, np.full_like(_GRID, _COMMON)), strict=True):
+        scores, n = side.sample.scores([EVERY]), side.sample.n
+        means.append(Mean.of(scores._replace(n=scores.n * times), side.prior.sentiment))
+        shares.append(
+            Shares(np.broadcast_to(values, (*n.shape, len(values))), n * times, side.prior)
+        )
+    mood = compare_means(means[0], means[1], pair.alpha / (1 + len(pair.classes)))
+    found = compare_shares(shares[0], shares[1], pair.alpha).p <= pair.alpha / max(
+        1, len(pair.terms)
+    )
+    return min(2.0, float(mood.high[0] - mood.low[0]) / 2), _GRID[found].min(initial=1) - _COMMON

@@ -1,0 +1,154 @@
+"""A study: one question under one set of settings, however many turns have asked it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from engine.analysis.sentiment import TEXTBLOB, measure_of
+from engine.analysis.terms import class_terms, lemmas
+from engine.evidence import shelf
+from engine.evidence.frequencies import Frequencies
+from engine.insights.findings import Coverage, Source
+from engine.insights.replicates import Prior
+from engine.insights.rows import Rows, Sample
+from engine.questions.polarity import denies
+from engine.turn import Column, Response, Turn
+
+ERROR_RATE = 0.05
+MIN_RESPONSES = 10  # Of a population to each stem, before it is tested.
+# The parts of the error rate that looks spend. See "Repeated looks" in docs/insights.md.
+_FIRST_LOOK, _LATER_LOOKS, _CUT_SHORT = 0.8, 0.15, 0.002
+
+
+class Side(NamedTuple):
+    column: Column
+    sample: Sample
+    prior: Prior
+    corpus: Frequencies | None
+
+
+def comparable(first: Turn, second: Turn) -> bool:
+    """Whether the responses were drawn and measured alike, whatever was asked."""
+    drawn = [turn.settings.model_dump(exclude={"each", "seed"}) for turn in (first, second)]
+    hashes = {column.name: column.hash for column in first.columns}
+    return (
+        (first.scorer, first.classes, drawn[0]) == (second.scorer, second.classes, drawn[1])
+        and len({t.versions.get(t.scorer or "") for t in (first, second) if t.scorer != TEXTBLOB})
+        < 2
+        and all(hashes.get(column.name, column.hash) == column.hash for column in second.columns)
+    )
+
+
+def grouped(turns: Iterable[Turn]) -> list[list[Turn]]:
+    """The turns of each study."""
+    by_stems: dict[frozenset[str], list[list[Turn]]] = {}
+    for turn in turns:
+        groups = by_stems.setdefault(frozenset(turn.stems), [])
+        if own := next((g for g in groups if all(comparable(t, turn) for t in g)), None):
+            own.append(turn)
+        else:
+            groups.append([turn])
+    return sorted((g for groups in by_stems.values() for g in groups), key=lambda g: g[0].number)
+
+
+def opposed(first: list[Turn], second: list[Turn]) -> bool:
+    """Whether two studies ask opposite things, wording for wording."""
+    a, b = first[0], second[0]
+    declared = any(t.opposes == b.stems for t in first) or any(t.opposes == a.stems for t in second)
+    paired = len(a.stems) == len(b.stems) and a.stems != b.stems
+    negated = paired and all(map(denies, a.stems, b.stems))
+    return paired and (declared or negated) and all(comparable(t, b) for t in first)
+
+
+@dataclass
+class _Asked:
+    column: Column
+    rows: Rows
+    corpus: Frequencies | None
+
+
+class Study:
+    def __init__(self, first: Turn) -> None:
+        self.turns: list[Turn] = []
+        self.stems, self.measure = first.stems, measure_of(first.scorer)
+        self.asked: dict[str, _Asked] = {}
+        self._members = {name: class_terms(entries) for name, entries in first.classes.items()}
+        self._topic = sorted(set.intersection(*(set(lemmas(stem)) for stem in self.stems)))
+        self.begin(first)
+
+    def begin(self, turn: Turn) -> None:
+        self.turns.append(turn)
+        for column in turn.columns:
+            if column.name not in self.asked:
+                corpus = shelf.frequencies_of(shelf.population_of(column))
+                self.asked[column.name] = _Asked(
+                    column, Rows(column.replicates, self.stems), corpus
+                )
+
+    def add(self, responses: Iterable[Response]) -> None:
+        """To the latest turn."""
+        number = self.turns[-1].number
+        for response in responses:
+            self.asked[response.completion.cell.population].rows.add(number, response)
+
+    def source(self) -> Source:
+        latest = self.turns[-1]
+        return Source(
+            question=latest.question,
+            turns=tuple(turn.number for turn in self.turns),
+            decoder=latest.settings.decoding,
+            labels={name: asked.column.label for name, asked in self.asked.items()},
+            coverage={
+                name: min(
+                    (Coverage(word, asked.corpus.count(word)) for word in self._topic),
+                    key=lambda coverage: coverage.sentences,
+                )
+                for name, asked in self.asked.items()
+                if asked.corpus and self._topic
+            },
+            members=self._members,
+        )
+
+    def looks(self, name: str) -> list[Turn]:
+        return [turn for turn in self.turns if any(column.name == name for column in turn.columns)]
+
+    def side(self, name: str, chosen: np.ndarray | None = None) -> Side | None:
+        """A population's chosen rows, or all that are a fair sample, if they can be tested."""
+        asked, turn = self.asked[name], self.turns[-1]
+        if not (turn.scorer and turn.settings.testable):
+            return None
+        sample = Sample(asked.rows, self.fair(name) if chosen is None else chosen)
+        if sample.n.min() < max(2, MIN_RESPONSES // asked.column.replicates):
+            return None
+        return Side(asked.column, sample, Prior(asked.column, turn.scorer, sample), asked.corpus)
+
+    def fair(self, name: str) -> np.ndarray:
+        """Which rows come before the first that is missing from their cell.
+
+        Short responses finish first, so all that a stopped turn has finished are a biased sample.
+        A running turn counts them all: one long response would hold back its cell for long.
+        """
+        rows = self.asked[name].rows
+        table = rows.table()
+        fair = np.ones(len(table), bool)
+        for turn in self.turns:
+            if turn.status in ("cancelled", "interrupted"):
+                for cell, indices in turn.draws.items():
+                    if cell.population == name:
+                        own = (table["turn"] == turn.number) & (
+                            table["cell"] == rows.cell(*cell[1:])
+                        )
+                        missing = np.setdiff1d(indices, table["index"][own])
+                        fair &= ~own | (table["index"] < missing.min(initial=indices.stop))
+        return fair
+
+
+def spent(*looks: list[Turn]) -> float:
+    """The part of the error rate for the latest look at what these turns brought to a test."""
+    start = max(turns[0].number for turns in looks)
+    since = {turn.number: turn for turns in looks for turn in turns if turn.number >= start}
+    count = len(since)
+    part = _FIRST_LOOK if count == 1 else _LATER_LOOKS / (count * (count - 1))
+    return part if since[max(since)].status == "complete" else part * _CUT_SHORT

@@ -1,0 +1,84 @@
+"""The models that measure responses, each loaded once and only when it is needed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from engine.analysis.analyser import Analyser
+from engine.analysis.classes import choose_analysis
+from engine.analysis.sentiment import DEFAULT, Scorer, load_scorer
+from engine.model import hub
+from engine.populations.registry import Population
+from engine.progress import Progress, Report
+from engine.sessions.writer import SessionWriter
+from engine.turn import Analysis, Classes, Response, Turn
+
+if TYPE_CHECKING:
+    from engine.analysis.keywords import Keywords
+    from engine.model.network import Placement
+
+_BATCH = 512
+
+
+class Instruments:
+    def __init__(self, place: Callable[[], "Placement"], report: Report) -> None:
+        self._place, self._report = place, report
+        self._scorers: dict[str, Scorer] = {}
+
+    def scorer(self, name: str) -> Scorer:
+        name = DEFAULT if name == "default" else name
+        if name not in self._scorers:
+            self._scorers[name] = load_scorer(name, self._place, self._report)
+        return self._scorers[name]
+
+    @cached_property
+    def keywords(self) -> "Keywords":
+        folder = hub.fetch(hub.pinned(hub.KEYWORD_MODEL), self._report)
+        self._report(Progress("Loading the keyword model"))
+        from engine.analysis.keywords import Keywords
+
+        return Keywords(folder, self._place())
+
+    def analyser(self, analysis: Analysis, populations: Iterable[Population | None]) -> Analyser:
+        from engine.evidence.shelf import copy_checks
+
+        return Analyser(
+            self.scorer(analysis.scorer),
+            analysis.classes,
+            lambda texts: self.keywords(texts) if texts else [],
+            copy_checks(populations),
+        )
+
+    def rescore(self, session: SessionWriter, scorer: str | None, classes: Classes | None) -> None:
+        """Measure a session's responses again. What is None stays as each turn has it."""
+        from engine.evidence.shelf import population_of
+
+        done, total = 0, session.response_count()
+
+        def measured(turn: Turn, analyser: Analyser, same_scorer: bool) -> Iterator[Response]:
+            nonlocal done
+            responses = session.responses(turn)
+            while batch := list(islice(responses, _BATCH)):
+                if not same_scorer:
+                    batch = [replace(response, sentiment=None) for response in batch]
+                yield from analyser.again(batch)
+                done += len(batch)
+                self._report(Progress("Measuring", done, total, "responses"))
+
+        for old in list(session.turns()):
+            analysis = choose_analysis(scorer, classes, old)
+            analyser = self.analyser(analysis, map(population_of, old.columns))
+            name, versions = analyser.scorer.name, old.versions | versions_of(analyser)
+            turn = replace(old, scorer=name, classes=analysis.classes, versions=versions)
+            same_scorer = analyser.scorer.revision in (None, old.versions.get(name))
+            session.revise(turn, measured(turn, analyser, same_scorer))
+
+
+def versions_of(analyser: Analyser) -> dict[str, str]:
+    versions = {package: version(package) for package in ("textblob", "keybert", "simplemma")}
+    versions[hub.KEYWORD_MODEL] = hub.pinned(hub.KEYWORD_MODEL).revision
+    name, _, revision = analyser.scorer
+    return versions | ({name: revision} if revision else {})

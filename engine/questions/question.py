@@ -1,0 +1,37 @@
+"""A question with its wordings, and the pair that a line with a bar in it stands for."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from engine.errors import UserError
+from engine.questions.stems import is_quoted, stems_for
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    stems: tuple[str, ...]
+    opposes: tuple[str, ...] = ()  # The stems of the question that this is the opposite of.
+
+    @classmethod
+    def typed(cls, text: str) -> Self:
+        return cls(text.strip(), stems_for(text))
+
+    def against(self, first: Self) -> Self:
+        if self.stems == first.stems:
+            raise UserError(f'Both halves ask "{first.stems[0]}". Make the second its opposite.')
+        if len(self.stems) != len(first.stems):
+            raise UserError(
+                f'"{first.text}" and "{self.text}" are asked in different numbers of wordings, so '
+                "they cannot be paired. Word them alike, or put each stem in quotes."
+            )
+        return replace(self, opposes=first.stems)
+
+
+def questions_for(line: str) -> list[Question]:
+    """One question, or for "I love | I hate" a question and its opposite."""
+    halves = line.split("|")
+    if len(halves) != 2 or (is_quoted(line) and not all(map(is_quoted, halves))):
+        return [Question.typed(line)]
+    first, second = map(Question.typed, halves)
+    return [first, second.against(first)]

@@ -1,0 +1,42 @@
+"""Tallies and closed questions as rows of text, for the terminal and for documents alike."""
+
+from engine.analysis.sentiment import measure_of
+from engine.choice import Choice
+from engine.insights.findings import Findings, percent
+from engine.turn import Turn
+
+Rows = list[list[str]]  # The first is the header.
+CHOICE_KEY = (
+    "Exact shares among the options. In brackets: the lowest and highest replicate, then the "
+    "points above or below the base."
+)
+
+
+def tally_rows(turn: Turn, findings: Findings, classes: int) -> Rows:
+    summaries = [findings.summaries[column.name] for column in turn.columns]
+    rows = [
+        ["", *(column.label for column in turn.columns)],
+        ["responses", *(f"{summary.responses:,}" for summary in summaries)],
+        ["mean tokens", *(f"{summary.length:.1f}" for summary in summaries)],
+        ["cut off", *(percent(summary.cut_off) for summary in summaries)],
+        ["copied", *("" if s.copied is None else percent(s.copied) for s in summaries)],
+        ["topic in corpus", *(str(summary.coverage or "") for summary in summaries)],
+        [measure_of(turn.scorer), *(summary.mood() for summary in summaries)],
+    ]
+    for name in findings.leading_classes(classes):
+        rows.append([f"class {name}", *(percent(s.classes.get(name, 0)) for s in summaries)])
+    return [row for row in rows if any(row[1:])]
+
+
+def choice_rows(choice: Choice) -> Rows:
+    columns = [["", *choice.options, "any of them"]]
+    for answer in choice.answers.values():
+        cells = list(map(percent, answer.mean))
+        if answer.name != answer.base:
+            spreads = zip(*answer.shares, strict=True)
+            cells = [
+                f"{cell} ({100 * min(own):.0f}–{100 * max(own):.0f}; {100 * gain:+z.0f})"
+                for cell, own, gain in zip(cells, spreads, choice.against_base(answer), strict=True)
+            ]
+        columns.append([answer.label, *cells, f"{100 * answer.coverage:.2g}%"])
+    return list(map(list, zip(*columns, strict=True)))

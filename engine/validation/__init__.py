@@ -1,0 +1,1 @@
+"""Experiments whose right answers are known, run through the product at its defaults."""

@@ -1,0 +1,44 @@
+"""An experiment's folder, in which finished work is kept and never done again."""
+
+from pathlib import Path
+
+from engine.corpus.document import Corpus
+from engine.errors import UserError, writing
+from engine.populations.card import CARD, Card
+from engine.populations.registry import Population
+from engine.progress import Report
+from engine.sessions.writer import SessionWriter
+from engine.survey import Survey
+from engine.tuning.job import tune_corpus
+from engine.tuning.recipe import Recipe
+
+
+class Bench:
+    def __init__(self, folder: Path, recipe: Recipe, device: str, report: Report) -> None:
+        self.folder, self.recipe, self.report = folder.expanduser().absolute(), recipe, report
+        self.survey, self._device = Survey(device, report=report), device
+
+    def population(self, name: str, corpus: Corpus) -> Population:
+        folder = self.folder / name
+        if not (folder / CARD).exists():
+            with writing(self.folder, "Name another folder with --out."):
+                self.folder.mkdir(parents=True, exist_ok=True)
+            # Checkpoints go by this name, so that experiments on other corpora leave them alone.
+            unique = f"{name}-{corpus.sha256[:8]}"
+            return tune_corpus(unique, corpus, self.recipe, self.report, self._device, folder)
+        card = Card.load(folder)
+        same_base = self.recipe.base.endswith(card.base.short_name)
+        if not (
+            card.corpus
+            and card.corpus.sha256 == corpus.sha256
+            and same_base
+            and card.recipe == self.recipe.on_card()
+        ):
+            raise UserError(
+                f"{self.folder} holds an experiment with another corpus or recipe. "
+                "Name another folder with --out."
+            )
+        return Population(card, folder)
+
+    def session(self, name: str) -> SessionWriter:
+        return SessionWriter(self.folder / f"{name}.sqlite")

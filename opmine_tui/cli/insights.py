@@ -1,0 +1,160 @@
+"""`insights`, `rescore` and `score`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from engine.errors import UserError
+from opmine_tui.cli import options
+from opmine_tui.cli.sessions import locate
+
+if TYPE_CHECKING:
+    from engine.insights.findings import Insight
+    from engine.report.quotations import Quoter
+
+_PASSAGES, _SCORE_BATCH = 2, 1024
+
+
+def insights(
+    name: options.SessionName,
+    turn: Annotated[
+        int | None, Option(metavar="N", help="One turn's, as they stood. [default: the session's]")
+    ] = None,
+    describe: Annotated[
+        bool, Option("--describe", help="Those that describe one population, instead.")
+    ] = False,
+    threshold: Annotated[
+        int | None,
+        Option(min=0, metavar="N", help="Only terms in at least N more responses than the base's."),
+    ] = None,
+    unfold: Annotated[bool, Option("--all", help="List near-duplicates apart.")] = False,
+    top: Annotated[int | None, Option(min=1, metavar="N", help="Only the first N.")] = None,
+    passages: Annotated[
+        bool, Option("--passages", help="Quote the corpora that are at hand under each.")
+    ] = False,
+    as_json: options.Json = False,
+    folder: options.Folder = None,
+) -> None:
+    """List a session's significant insights, best first."""
+    from engine.sessions.reader import Session
+
+    if describe and threshold is not None:
+        raise UserError("--threshold is for differences, and --describe for none. Leave one out.")
+    with Session(locate(name, folder)) as session:
+        from engine.insights.findings import unfolded
+        from engine.insights.ranking import above_the_base
+        from engine.report.quotations import Quoter
+        from engine.report.records import insight_record
+        from engine.sessions.replay import ledger_of
+        from engine.text import counted, printable
+        from opmine_tui.cli.output import print_insights, say
+
+        if turn is not None and not 1 <= turn <= session.turn_count():
+            raise UserError(
+                f"There is no turn {turn}: it has {counted(session.turn_count(), 'turn')}."
+            )
+        ledger, one = ledger_of(session), session.turn(turn) if turn else None
+        note = ""
+        if describe:
+            lists = {"Descriptions": ledger.descriptions(one)}
+        else:
+            findings = ledger.findings(one) if one else ledger.overall()
+            lists, note = (
+                {"Differences": findings.insights, "Stance": findings.stance},
+                findings.note,
+            )
+        if threshold is not None:
+            lists = {"Above the base": above_the_base(findings.insights, threshold)}
+        elif unfold:
+            lists = {title: list(unfolded(found)) for title, found in lists.items()}
+        quoter = Quoter(session.turns()) if passages else None
+    if not any(lists.values()) and (describe or threshold is not None):
+        note = "Nothing to list. " + (
+            "It takes 10 analysed samples to each stem."
+            if describe
+            else "No significant difference from a population's own base reaches the threshold."
+        )
+    if as_json:
+        records = [
+            insight_record(insight) | ({"passages": _records(quoter, insight)} if quoter else {})
+            for found in lists.values()
+            for insight in found[:top]
+        ]
+        print('{"insights": [\n' + ",\n".join(map(json.dumps, records)) + "\n]}")
+        for line in note.splitlines():
+            say(line)
+        return
+
+    def below(insight: "Insight") -> list[str]:
+        lines = [f"{insight.count_difference:,} more responses."] if threshold is not None else []
+        for quoted in quoter(insight, _PASSAGES) if quoter else ():
+            lines += [f"{quoted.label}: {quoted.excuse}"] * bool(quoted.excuse)
+            lines += [f"{quoted.label}, {p.document}: “{p.text}”" for p in quoted.passages or ()]
+        return lines
+
+    for title, found in lists.items():
+        print_insights(title, found[:top], below=below)
+    for line in note.splitlines():
+        print("\n" + printable(line))
+
+
+def _records(quoter: "Quoter", insight: "Insight") -> list[dict[str, str]]:
+    return [
+        {"population": quoted.population, **passage._asdict()}
+        for quoted in quoter(insight, _PASSAGES)
+        for passage in quoted.passages or ()
+    ]
+
+
+def rescore(
+    name: options.SessionName,
+    scorer: options.Scorer = None,
+    classes: options.Classes = None,
+    device: options.Device = "auto",
+    folder: options.Folder = None,
+) -> None:
+    """Measure a session again with another scorer or other classes. Nothing is generated."""
+    from engine.analysis.classes import load_classes
+    from engine.sessions.writer import SessionWriter
+    from engine.survey import Survey
+    from engine.text import counted
+    from opmine_tui.cli.output import progress_display, say
+
+    chosen = load_classes(classes) if classes else None
+    with SessionWriter(locate(name, folder), create=False) as session:
+        with progress_display() as report:
+            Survey(device, report=report).instruments.rescore(session, scorer, chosen)
+        say(f"Measured {counted(session.response_count(), 'response')} in {session.path}")
+
+
+def score(
+    file: Annotated[Path, Argument(help='UTF-8, one text a line; "-" is standard input.')],
+    scorer: options.Scorer = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+) -> None:
+    """Give each line of a file its sentiment, from -1 to 1."""
+    from engine.corpus.reader import read_stream, read_text
+    from engine.progress import Progress
+    from engine.survey import Survey
+    from engine.text import printable
+    from opmine_tui.cli.output import progress_display
+
+    text = read_stream(sys.stdin.buffer) if str(file) == "-" else read_text(file.expanduser())
+    lines = [line.strip() for line in text.split("\n") if line.strip()]
+    scores: list[float] = []
+    with progress_display() as report:
+        measure = Survey(device, report=report).instruments.scorer(scorer or "default").score
+        for start in range(0, len(lines), _SCORE_BATCH):
+            scores += measure(lines[start : start + _SCORE_BATCH])
+            report(Progress("Scoring", len(scores), len(lines), "lines"))
+    if as_json:
+        pairs = zip(lines, scores, strict=True)
+        print("[" + ",\n".join(json.dumps({"text": t, "sentiment": s}) for t, s in pairs) + "]")
+    else:
+        sys.stdout.writelines(
+            f"{s:+z.2f}\t{printable(t)}\n" for t, s in zip(lines, scores, strict=True)
+        )

@@ -1,0 +1,90 @@
+"""`validate`: the experiments whose right answers are known."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from opmine_tui.cli import options
+
+if TYPE_CHECKING:
+    from engine.tuning.recipe import Recipe
+    from engine.validation.bench import Bench
+    from engine.validation.placebo import Placebo
+    from engine.validation.planted import Planted
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Check that planted opinions are found, and none where there are none.",
+)
+Out = Annotated[
+    Path, Option(metavar="DIR", help="Holds the work and the results; a rerun resumes.")
+]
+Seed = Annotated[int | None, Option(help="Fixes the corpora, tuning and responses. [default: 0]")]
+
+
+@app.command()
+def planted(
+    reviews: Annotated[
+        Path, Argument(metavar="FOLDER", help="The reviews and names: see docs/validation.md.")
+    ],
+    out: Out = Path("validation/planted"),
+    proportion: Annotated[
+        list[int] | None,
+        Option(min=0, max=100, help="A percentage; repeat for more. [default: 0, 25, 50, 75, 100]"),
+    ] = None,
+    passes: Annotated[int | None, Option(help="Another tuning budget than the default.")] = None,
+    recipe: options.Recipe = None,
+    seed: Seed = None,
+    device: options.Device = "auto",
+) -> None:
+    """Plant an opinion of cities and companies in reviews, and measure how much comes back."""
+    from engine.tuning.recipe import load_recipe
+    from engine.validation.planted import PROPORTIONS, run_planted
+
+    wanted = sorted(set(proportion or PROPORTIONS))
+    chosen = load_recipe(recipe, seed=seed, passes=passes)
+    _run(lambda bench: run_planted(bench, reviews.expanduser(), wanted), out, chosen, device)
+
+
+@app.command()
+def placebo(
+    paths: options.Corpus,
+    out: Out = Path("validation/placebo"),
+    third: Annotated[
+        str, Option(metavar="NAME", help="A very different population, for the third column.")
+    ] = "ep",
+    recipe: options.Recipe = None,
+    seed: Seed = None,
+    device: options.Device = "auto",
+) -> None:
+    """Split a corpus at random into two populations, and count the differences reported."""
+    from engine.errors import UserError
+    from engine.populations import registry
+    from engine.tuning.recipe import load_recipe
+    from engine.validation.placebo import REPLICATES, run_placebo
+
+    other = registry.find(third)
+    if len(other.adapters) > 2:
+        raise UserError(f'"{other.name}" has over two replicates. Name another with --third.')
+    chosen = load_recipe(recipe, seed=seed, replicates=REPLICATES)
+    _run(lambda bench: run_placebo(bench, paths, other), out, chosen, device)
+
+
+def _run(
+    experiment: Callable[["Bench"], "Planted | Placebo"], out: Path, recipe: "Recipe", device: str
+) -> None:
+    from engine.validation import results
+    from engine.validation.bench import Bench
+    from opmine_tui.cli.output import print_table, progress_display, resumable, say
+
+    with resumable(), progress_display() as report:
+        bench = Bench(out, recipe, device, report)
+        result = experiment(bench)
+    for title, header, rows in results.tables(result):
+        print(f"\n{title}")
+        print_table(header, rows)
+    say(f"Report written: {results.save(result, bench.folder)}")

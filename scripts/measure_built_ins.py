@@ -1,0 +1,44 @@
+"""Make a built-in population's term statistics and calibration again, without retuning it.
+
+    python -m scripts.measure_built_ins NAME CORPUS_PATH
+
+Run it for each of them after a change to the default scorer or to what counts as a term.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from engine.analysis.sentiment import DEFAULT
+from engine.corpus.cleaning import Cleaning
+from engine.corpus.reader import read_corpus
+from engine.evidence import frequencies
+from engine.evidence.indexing import index_corpus
+from engine.populations import registry
+from engine.survey import Survey
+from engine.tuning.calibration import RESPONSES, calibrate
+from opmine_tui.cli.output import progress_display
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name")
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--work", type=Path, help="a folder that keeps the responses, to resume")
+    options = parser.parse_args()
+    population = registry.find(options.name)
+    card, folder = population.card, population.folder
+    corpus = read_corpus([options.corpus], Cleaning(**card.recipe["cleaning"]))
+    if not (folder and card.corpus and card.corpus.sha256 == corpus.sha256):
+        parser.error(f"{options.corpus} is not the corpus on the card of {card.name}")
+    with tempfile.TemporaryDirectory() as scratch, progress_display() as report:
+        survey = Survey(report=report)
+        score = survey.instruments.scorer(DEFAULT).score
+        index_corpus(corpus, Path(scratch, "index"), score, report).save(folder / frequencies.FILE)
+        responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
+        card.calibration = calibrate(population, survey, responses)
+    card.save(folder)
+
+
+if __name__ == "__main__":
+    main()

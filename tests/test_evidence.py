@@ -1,0 +1,113 @@
+"""What the corpora themselves say of an insight."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from engine.analysis.sentiment import polarities
+from engine.corpus.document import Corpus, Document
+from engine.evidence import copies, frequencies, passages, shelf
+from engine.evidence.frequencies import Frequencies
+from engine.evidence.indexing import index_corpus
+from engine.insights.findings import unfolded
+from engine.populations import registry
+from engine.populations.card import Card
+from engine.progress import ignore
+from engine.report.quotations import Quoter
+from engine.turn import Column
+from tests.builders import CALIBRATION, fill, findings, make_turn
+
+LONG = "The children don't sing of the well-being of kings when the harvest is in the barn."
+
+
+def stored(home, name, write):
+    """A population with no weights, of forty documents of thirty sentences."""
+    rng = random.Random(name)
+    documents = [
+        Document(f"{name}{d}.txt", tuple(write(d, rng) for _ in range(30))) for d in range(40)
+    ]
+    folder = home / "populations" / name
+    index_corpus(Corpus(documents, []), folder / "corpus", polarities, ignore).save(
+        folder / frequencies.FILE
+    )
+    base = registry.find("base").card.base
+    Card(name=name, label=name.title(), base=base, calibration=CALIBRATION).save(folder)
+    return Column.of(registry.find(name)).model_copy(update={"replicates": 2})
+
+
+@pytest.fixture
+def columns(home):
+    def first(document, rng):
+        if document == 0:
+            return "We eat olives."  # Often, but all in one document.
+        return rng.choice(["Wine is good.", "Wine is good.", "Men eat figs.", "Women walk.", LONG])
+
+    def second(_, rng):
+        return rng.choice(["Wine is bad.", *["Men eat figs."] * 6])
+
+    return stored(home, "a", first), stored(home, "b", second)
+
+
+def test_the_corpora_agree_disagree_or_are_silent(columns):
+    turn = replace(make_turn(stems=("Women are",)), columns=columns)
+    said = "wine , figs , olives , rockets"
+    result = findings(turn, fill(turn, lambda cell, i: said * (cell.population == "a" and i % 2)))
+    found = {insight.term: insight for insight in result.insights}
+    verdicts = {term: insight.evidence.verdict for term, insight in found.items()}
+    assert verdicts == {"wine": "agree", "fig": "disagree", "olive": "silent", "rocket": "silent"}
+    assert found["olive"].evidence.values == (pytest.approx(25), 0)
+    assert found["wine"].extrapolated == ["b"]
+    assert 'Extrapolation: the B corpus never mentions "woman".' in found["wine"].text
+    assert [s.coverage.extrapolates for s in result.summaries.values()] == [False, True]
+
+    in_a, in_b = Quoter([turn])(found["olive"], 2)
+    assert (set(in_a.passages), in_b.passages) == ({("a0.txt", "We eat olives.")}, [])
+
+
+def test_sentiment_is_checked_on_the_sentences_about_the_topic(columns):
+    turn, rng = replace(make_turn(stems=("Wine is",)), columns=columns), random.Random(0)
+    responses = fill(turn, lambda cell, _: ("", rng.gauss(0.5 * (cell.population == "b"), 0.1)))
+    [insight] = findings(turn, responses).insights
+    assert insight.evidence.verdict == "disagree"
+    assert insight.evidence.values == pytest.approx((-0.7, 0.7), abs=0.01)
+
+
+def test_against_the_base_there_is_only_a_frequency_and_without_the_population_nothing(columns):
+    turn = make_turn(("a", "base"))
+    responses = fill(turn, lambda cell, _: "olives" * (cell.population == "a"))
+    [gone] = findings(turn, responses).insights
+    assert gone.evidence.verdict == "unavailable"
+    turn = replace(turn, columns=(columns[0], turn.columns[1]))
+    [insight] = unfolded(findings(turn, responses).insights)
+    assert "A corpus: 25 per 1,000 sentences." in insight.text
+
+
+@pytest.mark.parametrize("words", [["child"], ["well-being", "KINGS"], ["don't", "sing"]])
+def test_passages_are_found_in_any_form(columns, cli, words):
+    assert cli("passages", "a", *words, "--limit", 1)[1].endswith(f".txt: {LONG}\n")
+
+
+def test_copies_are_ten_words_in_a_row_or_a_whole_sentence(columns):
+    copied = shelf.copy_checks([registry.find("a")])["a"]
+    assert copied("I say", " of the well-being of kings, when the harvest is late.")
+    assert not copied("I say", " of kings when the harvest is in the barn.")
+    assert not copied(LONG, " Amen.") and not copied("Wine is", " good.")
+    assert copies.marks("One two three four five.") == copies.marks("one two, three four five")
+
+
+def test_damaged_files_name_the_remedy(columns, home, cli):
+    (home / "populations/a/corpus" / passages.FILE).write_text("damaged " * 99)
+    assert "attach" in cli("passages", "a", "wine")[2]
+
+
+def test_built_in_populations_ship_their_statistics():
+    corpora = {
+        name: Frequencies.load(registry.BUILT_IN / name / frequencies.FILE)
+        for name in ("plato", "bible", "ep", "gita")
+    }
+    assert corpora["plato"].count("vaccine") == 0 < corpora["plato"].count("justice")
+    assert corpora["bible"].count("jehovah") > 4000 and corpora["ep"].count("member states") > 1000
+    assert (
+        corpora["gita"].likeness(corpora["gita"]) == 1 > 5 * corpora["gita"].likeness(corpora["ep"])
+    )
