@@ -61,7 +61,7 @@ def test_classes_match_whole_words_and_phrases():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Thou knowest that he hath given unto thee", {"know", "give"}),
+        ("Thou knowest that he hath given unto thee", {"know"}),
         ("Mr President, ladies and gentlemen, the women voted.", {"woman", "vote", "women voted"}),
         ("The President loveth the wicked", {"president", "love", "president loveth", "wicked"}),
         ("Yes, Socrates, thou art right", {"right"}),

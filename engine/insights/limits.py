@@ -19,6 +19,7 @@ def explain_silence(pairs: Sequence[Pair]) -> str:
     now, best = (
         np.max([smallest(pair, times) for pair in pairs], axis=0) for times in (1, _ENDLESS)
     )
+    best = np.minimum(best, now)
     seen = (
         f"The smallest that could have been seen is {now[0]:.2f} in sentiment, or "
         f"{100 * now[1]:.0f} points above a term's {_COMMON:.0%} of responses."

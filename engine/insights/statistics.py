@@ -13,6 +13,7 @@ from engine.insights.replicates import Prior
 from engine.insights.rows import Scores
 
 _PRIOR_WEIGHT = 4  # In degrees of freedom, against the one that a pair of replicates gives.
+_CALIBRATION_FREEDOM = 10  # One for each stem that calibration asks.
 
 
 class Differences(NamedTuple):
@@ -107,7 +108,7 @@ class Mean(NamedTuple):
         between = _between((scores.mean * weights).sum(1), sampling, assumed)
         # The variance between replicates is itself a rough estimate, which widens the tails.
         unsteadiness = (parts**2 / np.maximum(scores.n - 1, 1)).sum((0, 1))
-        unsteadiness += between**2 / (_PRIOR_WEIGHT + 1)
+        unsteadiness += between**2 / _CALIBRATION_FREEDOM
         return cls(np.where(used, scores.mean.mean(0), np.nan), sampling + between, unsteadiness)
 
 

@@ -1,6 +1,7 @@
 """Whether a stem affirms or denies."""
 
 import re
+from functools import lru_cache
 
 _WHOLE = {"can't": "can not", "cannot": "can not", "won't": "will not", "shan't": "shall not"}
 _NEGATIONS = {"not", "never", "no"}
@@ -15,6 +16,7 @@ def denies(first: str, second: str) -> bool:
     return is_negated(first) != is_negated(second) and _bare(first) == _bare(second)
 
 
+@lru_cache(4096)
 def _words(stem: str) -> list[str]:
     found = re.findall(r"[\w']+", stem.lower().replace("’", "'"))
     return " ".join(_WHOLE.get(word, word.replace("n't", " not")) for word in found).split()

@@ -16,13 +16,13 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     about: str = ""
     base: str = DEFAULT_BASE
     seed: int = Field(0, ge=0, lt=2**63)
-    tokens: int = Field(500_000, gt=0)  # The most that one replicate trains on.
+    tokens: int = Field(150_000, gt=0)  # The most that one replicate trains on.
     passes: int = Field(4, gt=0)  # The most times that it sees its share.
     replicates: int = Field(2, ge=2, le=8)
     rank: int = Field(16, gt=0, le=256)
     learning_rate: float = Field(2e-3, gt=0, le=0.1)
     window: int = Field(128, ge=8, le=512)  # Tokens in one training example.
-    batch: int = Field(8, gt=0, le=64)  # Examples a step.
+    batch: int = Field(4, gt=0, le=64)  # Examples a step.
     cleaning: Cleaning = Cleaning()
 
     def on_card(self) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def _halves(population: Population) -> list[list[Column]]:
     """For each pairing, its two populations, each calibrated on its own two replicates alone."""
     assert population.folder
     with Session(population.folder / RESPONSES) as session:
-        turn = session.turn(1)
+        turn = session.turn(session.turn_count())
         responses = list(session.responses(turn))
 
     def half(name: str, replicates: tuple[int, int]) -> Column:

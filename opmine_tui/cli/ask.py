@@ -109,7 +109,8 @@ def _command(
                 with _interruption() as stopped:
                     for number, question in enumerate(asked.questions, 1):
                         report(Notice("Asking: " + " · ".join(f'"{s}"' for s in question.stems)))
-                        task = f"Question {number} of {len(asked.questions)}"
+                        total = len(asked.questions)
+                        task = f"Question {number} of {total}" if total > 1 else "Answering"
                         answered.append(
                             survey.answer(
                                 writer,

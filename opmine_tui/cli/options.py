@@ -63,3 +63,6 @@ Corpus = Annotated[
 Recipe = Annotated[
     Path | None, Option(metavar="FILE", help="Cleaning rules and training settings, in TOML.")
 ]
+Tokens = Annotated[
+    int | None, Option(help="The most that each replicate trains on. [default: 150,000]")
+]

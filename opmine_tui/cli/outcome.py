@@ -31,10 +31,10 @@ def show(
         return
     print(f"Generated text · {turns[0].settings.describe()} · {turns[0].device}")
     for turn, own in answered:
-        if len(turns) == 1:
+        if len(turns) > 1:
+            print(f"\nQuestion {turn.number}: {printable(turn.question)}")
+        if len(turns) <= 2:
             _print_responses(session, turn)
-        else:
-            print(printable(f"Question {turn.number}: {turn.question}").join("\n\n"), end="")
         header, *rows = tally_rows(turn, own, _CLASSES_SHOWN)
         print_table(header, rows)
     print_insights("Differences", findings.insights, TOP, named=len(turns) > 1)

@@ -89,9 +89,7 @@ def tune(
     seed: Annotated[
         int | None, Option(help="Fixes the halves and the training. [default: 0]")
     ] = None,
-    tokens: Annotated[
-        int | None, Option(help="The most that each replicate trains on. [default: 500,000]")
-    ] = None,
+    tokens: options.Tokens = None,
     recipe: options.Recipe = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new folder to hold it, outside OPMINE_HOME.")

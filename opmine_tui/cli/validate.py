@@ -36,7 +36,8 @@ def planted(
         list[int] | None,
         Option(min=0, max=100, help="A percentage; repeat for more. [default: 0, 25, 50, 75, 100]"),
     ] = None,
-    passes: Annotated[int | None, Option(help="Another tuning budget than the default.")] = None,
+    tokens: options.Tokens = None,
+    passes: Annotated[int | None, Option(help="The most passes over a share. [default: 4]")] = None,
     recipe: options.Recipe = None,
     seed: Seed = None,
     device: options.Device = "auto",
@@ -46,7 +47,7 @@ def planted(
     from engine.validation.planted import PROPORTIONS, run_planted
 
     wanted = sorted(set(proportion or PROPORTIONS))
-    chosen = load_recipe(recipe, seed=seed, passes=passes)
+    chosen = load_recipe(recipe, seed=seed, tokens=tokens, passes=passes)
     _run(lambda bench: run_planted(bench, reviews.expanduser(), wanted), out, chosen, device)
 
 

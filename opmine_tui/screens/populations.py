@@ -30,6 +30,7 @@ class PopulationsScreen(ModalScreen[list[Population]]):
         super().__init__()
         self._chosen = {population.name for population in chosen}
         self._available, self._faults = registry.available()
+        self._available += [p for p in chosen if p.name not in registry.names()]  # Other bases.
         # The chosen come first, so that their columns keep their order.
         order = [*(population.name for population in chosen), *registry.names()]
         self._available.sort(key=lambda population: order.index(population.name))
