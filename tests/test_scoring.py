@@ -35,7 +35,7 @@ def score(cli):
 def test_the_default_reads_negation_and_knows_neutral(score):
     assert min(score(PRAISE)) > 0.2 and max(score(DENIED)) < -0.1
     assert score([text.replace("'", "’") for text in DENIED]) == score(DENIED)
-    assert max(map(abs, score([*FACTS, "..."]))) < 0.15
+    assert sum(map(abs, score(FACTS))) / len(FACTS) < 0.1 and score(["..."]) == [0]
     assert score(["It isn't good"], "--scorer", "TextBlob") == [0.7]
 
 

@@ -56,7 +56,7 @@ class Classifier:
         if texts:
             ids = self._tokenizer(list(texts), truncation=True, max_length=self._limit).input_ids
             pad, device = self._model.config.pad_token_id, self._model.device
-            for rows, tokens, mask in in_batches(ids, pad):
+            for rows, tokens, mask in in_batches(ids, pad, device):
                 logits = self._model(tokens.to(device), attention_mask=mask.to(device)).logits.cpu()
                 scores[rows] = (
                     logits.sigmoid() if self._alone else logits.softmax(-1)

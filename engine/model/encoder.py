@@ -13,7 +13,7 @@ from engine.model.adapter import Adapter
 from engine.model.kernels import Matrix
 from engine.model.network import Placement, load_frozen
 
-_BATCH = 32
+_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
 _MAX_TOKENS = 256
 
 
@@ -29,7 +29,9 @@ class _FrozenLinear(nn.Module):
 class Encoder:
     def __init__(self, folder: Path, place: Placement, adapter: Adapter | None = None) -> None:
         self._device = place.device
-        self._model = load_frozen(transformers.AutoModel, folder, "sdpa")
+        # On a CPU, plain products beat the fused attention on texts as short as these.
+        attention = "eager" if place.device.type == "cpu" else "sdpa"
+        self._model = load_frozen(transformers.AutoModel, folder, attention)
         for name, (down, up) in (adapter or {}).items():
             self._model.get_submodule(name).weight += up.float() @ down.float()
         for name, module in list(self._model.named_modules()):
@@ -45,7 +47,7 @@ class Encoder:
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         ids = [self._tokenizer.encode(text).ids for text in texts]
         result = torch.empty(len(texts), self._model.config.hidden_size)
-        for rows, tokens, mask in in_batches(ids, 0):
+        for rows, tokens, mask in in_batches(ids, 0, self._device):
             states = self._model(
                 tokens.to(self._device), attention_mask=mask.to(self._device)
             ).last_hidden_state
@@ -53,10 +55,12 @@ class Encoder:
         return result.numpy()
 
 
-def in_batches(ids: list[list[int]], pad: int | None) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+def in_batches(
+    ids: list[list[int]], pad: int | None, device: torch.device
+) -> Iterator[tuple[list[int], Tensor, Tensor]]:
     """Row numbers, tokens and mask. Texts of like length go together, to save on padding."""
     order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
-    size = 1 if pad is None else _BATCH
+    size = 1 if pad is None else _CPU_BATCH if device.type == "cpu" else _ACCELERATOR_BATCH
     for start in range(0, len(order), size):
         rows = order[start : start + size]
         lengths = torch.tensor([len(ids[row]) for row in rows])
