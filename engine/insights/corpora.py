@@ -54,6 +54,10 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
             insight.evidence = Evidence("unavailable")
         return
     groups = [terms_of(insight) for insight in insights]
+    topics = [
+        (terms[0] or None) if insight.term is None else None
+        for insight, terms in zip(insights, groups, strict=True)
+    ]
     of_rates = len(tuned) == 1 or insights[0].kind in SHARE_KINDS
     ratios = {}
     for name, corpus in corpora.items():
@@ -67,14 +71,14 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
         for at, insight in enumerate(insights):
             if groups[at] != [EVERY]:
                 own = tuple(values[n][at] if n in values else None for n in insight.populations)
-                insight.evidence = Evidence("frequency", "rate", own)
+                insight.evidence = Evidence("frequency", "rate", own, topics[at])
         return
     enough, differ = _test(*ratios.values(), of_rates=of_rates)
     for at, insight in enumerate(insights):
         upper, lower = (values[name][at] for name in insight.populations)
         verdict: Verdict = "silent" if not differ[at] else "agree" if upper > lower else "disagree"
         shown = (upper, lower) if of_rates or enough[at] else ()
-        insight.evidence = Evidence(verdict, "rate" if of_rates else "sentiment", shown)
+        insight.evidence = Evidence(verdict, "rate" if of_rates else "sentiment", shown, topics[at])
 
 
 def _test(a: _Ratio, b: _Ratio, *, of_rates: bool) -> tuple[np.ndarray, np.ndarray]:

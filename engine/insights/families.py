@@ -39,6 +39,27 @@ def significant(families: Iterable[Family]) -> list[Insight]:
     return sorted(found, key=lambda insight: insight.rank)
 
 
+class Pooled:
+    """Several questions' families. A finding must hold both in its own and over them all."""
+
+    def __init__(self) -> None:
+        self._families: list[Family] = []
+        self._own: dict[int, float] = {}
+
+    def add(self, families: list[Family]) -> list[Insight]:
+        """One question's. Gives what is significant among them alone."""
+        self._families += families
+        found = significant(families)
+        self._own |= {id(insight): insight.q for insight in found}
+        return found
+
+    def significant(self) -> list[Insight]:
+        found = [insight for insight in significant(self._families) if id(insight) in self._own]
+        for insight in found:
+            insight.q = max(insight.q, self._own[id(insight)])
+        return sorted(found, key=lambda insight: insight.rank)
+
+
 def testable(*samples: Sample) -> tuple[list[str], list[str]]:
     """The classes, and the keywords with their phrases, that are common enough to test.
 

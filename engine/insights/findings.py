@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from engine.decoding.settings import Settings
 from engine.text import listed
 
 Kind = Literal[
@@ -14,6 +15,7 @@ Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
 SHARE_KINDS = ("class", "keyword", "stance", "prominence")
 EXTRAPOLATION = 10  # A corpus with fewer sentences on the topic hardly mentions it.
 _ALSO_NAMED = 5
+_USUAL_DECODER = Settings.choose().decoding
 
 
 class Evidence(NamedTuple):
@@ -22,6 +24,7 @@ class Evidence(NamedTuple):
     verdict: Verdict
     measure: Literal["rate", "sentiment"] = "rate"  # A rate is per 1,000 sentences.
     values: tuple[float | None, ...] = ()  # In the order of the insight's populations.
+    topic: str | None = None  # The word that was looked for, where the insight has no term.
 
 
 class Coverage(NamedTuple):
@@ -124,7 +127,11 @@ class Insight:
 
     @property
     def named_question(self) -> str:
-        return "" if self.kind == "stance" else f'On "{self.source.question}": '
+        question, decoder = self.source.question, self.source.decoder
+        under = "" if decoder == _USUAL_DECODER else f" under {decoder}"
+        if self.kind == "stance":  # Its claim names both questions.
+            return under and f"Decoding{under}: "
+        return f'On "{question}"{under}: '
 
     @property
     def text(self) -> str:
@@ -135,13 +142,16 @@ class Insight:
     def corpus_says(self) -> str:
         if not self.evidence:
             return ""
-        verdict, measure, values = self.evidence
+        verdict, measure, values, topic = self.evidence
         if verdict == "unavailable":
             return "The corpus statistics are not on this machine."
         given = [(n, v) for n, v in zip(self.labels, values, strict=False) if v is not None]
+        about = f' on "{topic}"' if topic else ""
         if verdict == "frequency":
-            return "".join(f"{label} corpus: {_rate(v)} per 1,000 sentences." for label, v in given)
-        sentence = f"The corpora {'are silent' if verdict == 'silent' else verdict}"
+            return "".join(
+                f"{label} corpus{about}: {_rate(v)} per 1,000 sentences." for label, v in given
+            )
+        sentence = f"The corpora {'are silent' if verdict == 'silent' else verdict}{about}"
         if len(given) < 2:
             return f"{sentence}."
         if measure == "sentiment":

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from engine.insights.families import Family, significant
+from engine.insights.families import Pooled
 from engine.insights.findings import Findings, Insight
-from engine.insights.pairs import Pair
 from engine.insights.ranking import ranked
 from engine.insights.study import Study, grouped, opposed
 from engine.insights.tally import Look, Tally, remarks
@@ -31,20 +30,27 @@ class Ledger:
         """Of these turns' questions or of all, with false discoveries controlled over the lot."""
         numbers = {turn.number for turn in turns or ()}
         groups = [g for g in self._groups if not turns or any(t.number in numbers for t in g)]
-        differences: list[Family] = []
-        stances: list[Family] = []
-        notes = []
+        differences, stances, notes = Pooled(), Pooled(), {}
         for number, group in enumerate(groups):
             look = self._look(group)
             pairs = look.pairs()
-            families = [family for pair in pairs for family in pair.families()]
-            differences += families
-            for earlier in groups[:number]:
-                if opposed(group, earlier):
-                    stances += look.stances(self._study(earlier))
-            notes.append(self._note(look, pairs, families))
-        found, opposed_found = ranked(significant(differences)), ranked(significant(stances))
-        return Findings({}, found, opposed_found, "\n".join(filter(None, notes)))
+            own = differences.add([family for pair in pairs for family in pair.families()])
+            opposites = [earlier for earlier in groups[:number] if opposed(group, earlier)]
+            tests = [f for earlier in opposites for f in look.stances(self._study(earlier))]
+            no_stance = bool(tests) and not stances.add(tests)
+            notes[look.source] = (
+                bool(own),
+                list(remarks(look, list(look.study.asked), pairs, own, no_stance)),
+            )
+        found = differences.significant()
+        lines, sources = [], {insight.source for insight in found}
+        for source, (had_findings, remarked) in notes.items():
+            if had_findings and source not in sources:
+                remarked.append(
+                    "Its findings do not hold once the other questions are allowed for."
+                )
+            lines += [f'On "{source.question}": {" ".join(remarked)}'] * bool(remarked)
+        return Findings({}, ranked(found), ranked(stances.significant()), "\n".join(lines))
 
     def descriptions(self, turn: Turn | None = None) -> list[Insight]:
         """Of one turn's study, or of them all."""
@@ -61,11 +67,6 @@ class Ledger:
     def _look(self, turns: list[Turn]) -> Look:
         study = self._study(turns)
         return Look(study, study.asked)
-
-    @staticmethod
-    def _note(look: Look, pairs: list[Pair], families: list[Family]) -> str:
-        note = " ".join(remarks(look, list(look.study.asked), pairs, significant(families)))
-        return note and f'On "{look.source.question}": {note}'
 
     def _study(self, turns: list[Turn]) -> Study:
         study = self._loaded.pop(turns[0].number, None)

@@ -59,18 +59,19 @@ class Tally:
         look = Look(study, names)
         pairs = look.pairs()
         found = significant(family for pair in pairs for family in pair.families())
-        stances = significant(f for opposite in self._opposites for f in look.stances(opposite))
+        tests = [family for opposite in self._opposites for family in look.stances(opposite)]
+        stances = significant(tests)
         summaries = {
             name: summarise(study, name, look.sides.get(name), look.source.coverage.get(name))
             for name in names
         }
-        notes = list(remarks(look, names, pairs, found))
-        if self._opposites and look.sides and not stances and status != "running":
-            notes.append("No term follows this question significantly more than its opposite.")
+        notes = remarks(look, names, pairs, found, bool(tests) and not stances)
         return Findings(summaries, ranked(found), ranked(stances), " ".join(notes))
 
 
-def remarks(look: Look, names: list[str], pairs: list[Pair], found: list[Insight]) -> Iterator[str]:
+def remarks(
+    look: Look, names: list[str], pairs: list[Pair], found: list[Insight], no_stance: bool
+) -> Iterator[str]:
     """Why there are no insights, or what to keep in mind about them."""
     study, turn = look.study, look.study.turns[-1]
     if cut_short := turn.status in ("cancelled", "interrupted"):
@@ -103,6 +104,8 @@ def remarks(look: Look, names: list[str], pairs: list[Pair], found: list[Insight
                 f"it takes {MIN_RESPONSES} responses to each stem."
             )
         yield from _silence(pairs, found)
+    if no_stance and turn.status != "running":
+        yield "No population's stance differs significantly from that on the opposite question."
 
 
 def _silence(pairs: list[Pair], found: list[Insight]) -> Iterator[str]:

@@ -25,7 +25,7 @@ class Quoted(NamedTuple):
 
 
 def not_at_hand(name: str) -> str:
-    return f'Its corpus is not at hand. "opmine-tui populations attach {name} PATH" adds it.'
+    return f'The corpus is not at hand. "opmine-tui populations attach {name} PATH" adds it.'
 
 
 class Quoter:

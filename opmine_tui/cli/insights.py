@@ -88,16 +88,21 @@ def insights(
             say(line)
         return
 
+    absent: dict[str, str] = {}
+
     def below(insight: "Insight") -> list[str]:
         lines = [f"{insight.count_difference:,} more responses."] if threshold is not None else []
         for quoted in quoter(insight, _PASSAGES) if quoter else ():
-            lines += [f"{quoted.label}: {quoted.excuse}"] * bool(quoted.excuse)
-            lines += [f"{quoted.label}, {p.document}: “{p.text}”" for p in quoted.passages or ()]
+            if quoted.passages is None:
+                absent[quoted.label] = quoted.excuse
+            lines += [
+                f"{quoted.label} corpus, {p.document}: “{p.text}”" for p in quoted.passages or ()
+            ]
         return lines
 
     for title, found in lists.items():
         print_insights(title, found[:top], below=below)
-    for line in note.splitlines():
+    for line in [*note.splitlines(), *map(": ".join, absent.items())]:
         print("\n" + printable(line))
 
 

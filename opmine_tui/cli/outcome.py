@@ -37,7 +37,7 @@ def show(
             _print_responses(session, turn)
         header, *rows = tally_rows(turn, own, _CLASSES_SHOWN)
         print_table(header, rows)
-    print_insights("Differences", findings.insights, TOP, named=len(turns) > 1)
+    print_insights("Differences", findings.insights, TOP)
     print_insights("Stance", findings.stance, TOP)
     for line in findings.note.splitlines():
         print("\n" + printable(line))

@@ -41,13 +41,16 @@ def print_insights(
     title: str,
     insights: Sequence["Insight"],
     limit: int | None = None,
-    named: bool = True,
     below: Callable[["Insight"], list[str]] = lambda _: [],
 ) -> None:
-    """Unless each is `named`, they share one question, which the title gives."""
     if not insights:
         return
-    print(f"\n{title}" + ("" if named else printable(f' on "{insights[0].source.question}"')))
+    # One question that they all share is named once, in the title.
+    named = (
+        len({insight.named_question for insight in insights}) > 1 or insights[0].kind == "stance"
+    )
+    shared = "" if named else f" on{insights[0].named_question[2:-2]}"
+    print("\n" + printable(title + shared))
     for number, insight in enumerate(insights[:limit], 1):
         print(printable(f"{number:3}. {insight.named_question * named}{insight.claim}"))
         remarks = " ".join([*insight.cautions, *insight.support])

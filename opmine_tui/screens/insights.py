@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _VIEWS = {"turn": "This turn", "session": "Session", "stance": "Stance", "describe": "Descriptions"}
 _NO_STANCE = (
-    'No stance has been found. Ask a stem and its opposite: "I trust in | I do not trust in".'
+    'No stance is significant. It takes a stem and its opposite, as in "I trust in | I do not '
+    'trust in", and often a few hundred responses (F2).'
 )
 _LISTED, _PASSAGES = 500, 3
 
