@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from itertools import chain
 
 import prompts
 
 _TOKEN = re.compile(r"[^\W\d_]+(?:['-][^\W\d_]+)*|\S")
+_pieces = lru_cache(200_000)(_TOKEN.findall)
 _OLD_VERB = re.compile(r"(\w{2,}?)e(?:th|st)")
 
 
@@ -61,12 +63,19 @@ def lemma(token: str) -> str:
 
 
 def _tokens(text: str) -> list[str]:
-    return _TOKEN.findall(_address().sub(",", text.replace("’", "'")).lower())
+    text, (cues, address) = text.replace("’", "'"), _address()
+    tokens = _split(text)
+    return tokens if cues.isdisjoint(tokens) else _split(address.sub(",", text))
+
+
+def _split(text: str) -> list[str]:
+    return list(chain.from_iterable(map(_pieces, text.lower().split())))
 
 
 @cache
-def _address() -> re.Pattern[str]:
-    return re.compile("|".join(prompts.load("terms")["address"]))
+def _address() -> tuple[frozenset[str], re.Pattern[str]]:
+    lists = prompts.load("terms")
+    return frozenset(lists["address_cues"]), re.compile("|".join(lists["address"]))
 
 
 @cache

@@ -4,7 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -117,9 +117,10 @@ class Sample:
     def _cell_means(self, field: str) -> np.ndarray:
         return np.bincount(self._cell, self.table[field], self.n.size) / self.n.ravel()
 
-    def _columns(self, keys: Sequence[str]) -> list[int]:
+    def _columns(self, keys: Sequence[str]) -> np.ndarray:
         absent = len(self._totals) - 1
-        return [min(self._rows.numbers.get(key, absent), absent) for key in keys]
+        found = np.fromiter(map(self._rows.numbers.get, keys, repeat(absent)), int, len(keys))
+        return np.minimum(found, absent)  # Rows that came after the sample may have new keys.
 
     def _sums(self, keys: Sequence[str], degree: int) -> list[np.ndarray]:
         """Over the responses that hold each key, each power of sentiment up to `degree`."""

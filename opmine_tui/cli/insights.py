@@ -1,6 +1,5 @@
 """`insights`, `rescore` and `score`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -50,7 +49,7 @@ def insights(
         from engine.report.records import insight_record
         from engine.sessions.replay import ledger_of
         from engine.text import counted, printable
-        from opmine_tui.cli.output import print_insights, say
+        from opmine_tui.cli.output import print_insights, print_records, say
 
         if turn is not None and not 1 <= turn <= session.turn_count():
             raise UserError(
@@ -78,12 +77,13 @@ def insights(
             else "No significant difference from a population's own base reaches the threshold."
         )
     if as_json:
-        records = [
+        print('{"insights": ', end="")
+        print_records(
             insight_record(insight) | ({"passages": _records(quoter, insight)} if quoter else {})
             for found in lists.values()
             for insight in found[:top]
-        ]
-        print('{"insights": [\n' + ",\n".join(map(json.dumps, records)) + "\n]}")
+        )
+        print("}")
         for line in note.splitlines():
             say(line)
         return
@@ -146,7 +146,7 @@ def score(
     from engine.progress import Progress
     from engine.survey import Survey
     from engine.text import printable
-    from opmine_tui.cli.output import progress_display
+    from opmine_tui.cli.output import print_records, progress_display
 
     text = read_stream(sys.stdin.buffer) if str(file) == "-" else read_text(file.expanduser())
     lines = [line.strip() for line in text.split("\n") if line.strip()]
@@ -158,7 +158,8 @@ def score(
             report(Progress("Scoring", len(scores), len(lines), "lines"))
     if as_json:
         pairs = zip(lines, scores, strict=True)
-        print("[" + ",\n".join(json.dumps({"text": t, "sentiment": s}) for t, s in pairs) + "]")
+        print_records({"text": text, "sentiment": value} for text, value in pairs)
+        print()
     else:
         sys.stdout.writelines(
             f"{s:+z.2f}\t{printable(t)}\n" for t, s in zip(lines, scores, strict=True)

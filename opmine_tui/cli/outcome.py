@@ -1,7 +1,6 @@
 """What `ask` and `survey` print."""
 
 import json
-import sys
 from collections.abc import Sequence
 from itertools import islice
 
@@ -13,7 +12,7 @@ from engine.report.tables import tally_rows
 from engine.sessions.reader import Session
 from engine.text import printable
 from engine.turn import Turn
-from opmine_tui.cli.output import print_insights, print_table, say
+from opmine_tui.cli.output import print_insights, print_records, print_table, say
 
 _RESPONSES_SHOWN, _CLASSES_SHOWN = 6, 6
 
@@ -44,14 +43,13 @@ def show(
 
 
 def _print_json(session: Session, turns: list[Turn], findings: Findings, status: str) -> None:
-    """Responses are printed as they are read back, so that their number costs no memory."""
-    sys.stdout.write(f'{{"session": {json.dumps(str(session.path))}, "responses": [')
-    records = (response_record(r, turn.number) for turn in turns for r in session.responses(turn))
-    for number, record in enumerate(records):
-        sys.stdout.write((",\n" if number else "\n") + json.dumps(record))
-    found = [*findings.insights, *findings.stance]
-    insights = ",\n".join(json.dumps(insight_record(insight)) for insight in found)
-    print(f'\n], "insights": [\n{insights}\n], "status": "{status}"}}')
+    print(f'{{"session": {json.dumps(str(session.path))}, "responses": ', end="")
+    print_records(
+        response_record(r, turn.number) for turn in turns for r in session.responses(turn)
+    )
+    print(', "insights": ', end="")
+    print_records(map(insight_record, [*findings.insights, *findings.stance]))
+    print(f', "status": "{status}"}}')
 
 
 def _print_responses(session: Session, turn: Turn) -> None:

@@ -1,5 +1,6 @@
 """Results go to standard output; progress and messages go to standard error."""
 
+import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,6 +36,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         for cell, width in zip(line, widths, strict=True):
             cell.align("left", width)
         print("  ".join(cell.plain for cell in line).rstrip())
+
+
+def print_records(records: Iterable[object]) -> None:
+    """A JSON array, a record a line as it is made, so that their number costs no memory."""
+    sys.stdout.write("[")
+    for number, record in enumerate(records):
+        sys.stdout.write((",\n" if number else "\n") + json.dumps(record))
+    sys.stdout.write("\n]")
 
 
 def print_insights(
