@@ -91,16 +91,18 @@ class Learner:
         """
         windows = windows.to(self.place.device)
         hidden = self.network.body(windows[:, :-1], use_cache=False).last_hidden_state.flatten(0, 1)
-        targets = windows[:, 1:].reshape(-1, 1)
+        targets = windows[:, 1:].flatten()
         losses, grads = [], []
         for states, wanted in zip(
             hidden.detach().split(_LOSS_CHUNK), targets.split(_LOSS_CHUNK), strict=True
         ):
             probabilities = self._head(states).softmax(-1)
-            right = probabilities.gather(1, wanted)
+            # Indexing, since gather and scatter copy a whole bf16 tensor to fp32 and back.
+            places = (torch.arange(len(wanted), device=wanted.device), wanted)
+            right = probabilities[places]
             losses.append(-right.float().clamp_min(1e-30).log())
             if hidden.requires_grad:
-                grads.append(self._head_transpose(probabilities.scatter_(1, wanted, right - 1)))
+                grads.append(self._head_transpose(probabilities.index_put_(places, right - 1)))
         if hidden.requires_grad:
             hidden.backward(torch.cat(grads) / len(targets))
         return float(torch.cat(losses).mean())
