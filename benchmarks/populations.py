@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.common import BUILT_IN, generate, load_backend
 from engine.corpus.reader import read_corpus
+from engine.corpus.records import Selection
 from engine.corpus.shares import divide
 from engine.decoding.settings import Settings
 from engine.model import hub
@@ -37,9 +38,9 @@ def perplexities(corpora: dict[str, Path]) -> None:
     held_out = {}
     for name, path in corpora.items():
         recipe = load_recipe(RECIPES / f"{name}.toml")
-        corpus, card = read_corpus([path], recipe.cleaning), registry.find(name).card
+        corpus, card = read_corpus(Selection((path,)), recipe.cleaning), registry.find(name).card
         assert card.corpus and corpus.sha256 == card.corpus.sha256, f"{name}: another corpus"
-        passages = divide(corpus.documents, 2, recipe.seed).held_out
+        passages = divide(list(corpus.documents), 2, recipe.seed).held_out
         held_out[name] = plain_windows(passages, learner.network.tokenizer, recipe.window)
     print(f"{'model':10}", *(f"{name:>14}" for name in held_out))
     base = {name: learner.perplexity(text) for name, text in held_out.items()}

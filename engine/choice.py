@@ -6,7 +6,6 @@ from statistics import fmean
 
 from engine.errors import UserError
 from engine.model import hub
-from engine.populations import registry
 from engine.populations.registry import Population
 from engine.progress import Progress, Report
 from engine.questions.stems import as_typed
@@ -67,17 +66,16 @@ def choose(
 ) -> Choice:
     """In fp32, and with each population's base model beside it."""
     stem, options = closed_question(stem, options)
-    bases = {p.card.base: registry.untuned(p.card.base) for p in populations}
-    asked = {p.name: p for p in (*populations, *bases.values())}
+    asked = {p.name: p for p in (*populations, *(own.base for own in populations))}
     answers = {}
-    for base, untuned in bases.items():
-        folder = hub.fetch(base, report)
+    for model in dict.fromkeys(population.model for population in asked.values()):
+        folder = hub.fetch(model, report)
         report(Progress("Weighing the options"))
         from engine.decoding.likelihood import likelihoods
         from engine.decoding.local import LocalBackend
         from engine.decoding.parity import trusted_placement
 
-        own = [population for population in asked.values() if population.card.base == base]
+        own = [population for population in asked.values() if population.model == model]
         backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", report))
         lanes = backend.stack(own)
         for population in own:
@@ -88,5 +86,7 @@ def choose(
             ]
             probabilities = [logs.exp().tolist() for logs in found]
             shares = [logs.softmax(0).tolist() for logs in found]
-            answers[name] = Answer(name, population.card.label, untuned.name, probabilities, shares)
+            answers[name] = Answer(
+                name, population.card.label, population.base.name, probabilities, shares
+            )
     return Choice(stem, options, {name: answers[name] for name in asked})

@@ -12,6 +12,7 @@ class Progress:
     total: int | None = None
     unit: Literal["bytes", "tokens", "responses", "words", "lines"] | None = None
     detail: str = ""
+    loss: float | None = None
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Survey:
         """Download and load whatever these populations still need, the base first."""
         if not populations:
             raise UserError("There is no population to ask. Choose at least one.")
-        bases = dict.fromkeys(population.card.base for population in populations)
+        bases = dict.fromkeys(population.model for population in populations)
         for base in (base for base in bases if base not in self._backends):
             folder = hub.fetch(base, self._report)
             self._report(Progress("Loading the base model"))
@@ -115,7 +115,7 @@ class Survey:
         else:
             turns.append(turn)
             wanted = turn.draws
-        steps = self._steps(wanted, turn.settings, populations)
+        steps = self.steps(wanted, turn.settings, populations)
         if begun:
             session.mark(turn, "running")
         else:
@@ -152,12 +152,13 @@ class Survey:
         assert isinstance(event, TurnEnded)
         return replace(turn, status=event.status), event.findings
 
-    def _steps(
+    def steps(
         self, wanted: Draws, settings: Settings, populations: Sequence[Population]
     ) -> Iterator[Step]:
+        """The bare decoding of populations that are prepared: nothing is analysed or stored."""
         streams = []
         for base, backend in self._backends.items():
-            own = {p.name: p for p in populations if p.card.base == base}
+            own = {p.name: p for p in populations if p.model == base}
             if draws := {c: at for c, at in wanted.items() if c.population in own and len(at)}:
                 streams.append(backend.generate(list(own.values()), draws, settings))
         return (_joined(steps) for steps in zip_longest(*streams, fillvalue=Step([], [], 0)))

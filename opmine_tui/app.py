@@ -17,7 +17,7 @@ from engine.choice import Choice
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.events import Drafted, TurnStarted
-from engine.populations.registry import Population
+from engine.populations.registry import Population, to_compare
 from engine.progress import Notice, Progress
 from engine.questions import grammar
 from engine.questions.stems import GreetingError
@@ -49,6 +49,7 @@ class OpmineApp(App[None]):
         Binding("f2", "decoder", "Decoder"),
         Binding("f3", "populations", "Populations"),
         Binding("f4", "insights", "Insights"),
+        Binding("f5", "tune", "Your own"),
         Binding("ctrl+r", "restart", "Restart engine"),
         Binding("ctrl+q", "quit", "Quit", priority=True),
         Binding("ctrl+c", "quit", show=False),
@@ -225,15 +226,23 @@ class OpmineApp(App[None]):
     def action_populations(self) -> None:
         from opmine_tui.screens.populations import PopulationsScreen
 
-        def apply(populations: list[Population] | None) -> None:
-            if populations:
-                self.populations = populations
-                self.board.introduce(populations)
-                labels = ", ".join(population.card.label for population in populations)
-                self.hint.say(f"The next question goes to {labels}.")
-            self.input.focus()
+        self.push_screen(PopulationsScreen(self.populations), self._choose_populations)
 
-        self.push_screen(PopulationsScreen(self.populations), apply)
+    def action_tune(self) -> None:
+        from opmine_tui.screens.tuning import TuningScreen
+
+        self.push_screen(
+            TuningScreen(self._launch),
+            lambda made: self._choose_populations(to_compare(made or [])),
+        )
+
+    def _choose_populations(self, populations: list[Population] | None) -> None:
+        if populations:
+            self.populations = populations
+            self.board.introduce(populations)
+            labels = ", ".join(population.card.label for population in populations)
+            self.hint.say(f"The next question goes to {labels}.")
+        self.input.focus()
 
     def action_insights(self) -> None:
         from opmine_tui.screens.insights import InsightsScreen

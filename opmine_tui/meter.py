@@ -3,7 +3,7 @@
 import time
 
 from engine.progress import Progress
-from engine.text import printable
+from engine.text import duration, printable
 
 
 class Meter:
@@ -24,11 +24,5 @@ class Meter:
             parts = [f"{progress.done:,} of {progress.total:,} {progress.unit}"]
         elapsed, gained = now - self._start[0], progress.done - self._start[1]
         if elapsed > 2 and gained:
-            parts.append(f"{_duration((progress.total - progress.done) * elapsed / gained)} left")
+            parts.append(f"{duration((progress.total - progress.done) * elapsed / gained)} left")
         return printable(f"{progress.task}: {', '.join(filter(None, [*parts, progress.detail]))}")
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -12,6 +12,7 @@ from pathlib import Path
 from engine.analysis.sentiment import DEFAULT
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.reader import read_corpus
+from engine.corpus.records import Selection
 from engine.evidence import frequencies
 from engine.evidence.indexing import index_corpus
 from engine.populations import registry
@@ -28,7 +29,7 @@ def main() -> None:
     options = parser.parse_args()
     population = registry.find(options.name)
     card, folder = population.card, population.folder
-    corpus = read_corpus([options.corpus], Cleaning(**card.recipe["cleaning"]))
+    corpus = read_corpus(Selection((options.corpus,)), Cleaning(**card.recipe["cleaning"]))
     if not (folder and card.corpus and card.corpus.sha256 == corpus.sha256):
         parser.error(f"{options.corpus} is not the corpus on the card of {card.name}")
     with tempfile.TemporaryDirectory() as scratch, progress_display() as report:

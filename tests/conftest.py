@@ -1,5 +1,4 @@
 import random
-import shutil
 
 import pytest
 from hypothesis import settings
@@ -33,28 +32,17 @@ def survey():
 @pytest.fixture(scope="session")
 def tiny_base(tmp_path_factory):
     """A small random GPT-2 whose tokenizer knows the words of `corpus_text`."""
-    import torch
-    from tokenizers import ByteLevelBPETokenizer
-    from transformers import GPT2Config, GPT2LMHeadModel
+    from benchmarks.tiny import save_tiny
 
-    folder = tmp_path_factory.mktemp("tiny")
-    tokenizer = ByteLevelBPETokenizer()
-    tokenizer.train_from_iterator([corpus_text()], 400, special_tokens=["<|endoftext|>"])
-    tokenizer.save(str(folder / "tokenizer.json"))
-    torch.manual_seed(0)
-    config = GPT2Config(
-        vocab_size=tokenizer.get_vocab_size(),
-        n_embd=32,
-        n_layer=2,
-        n_head=2,
-        n_positions=256,
-        bos_token_id=0,
-        eos_token_id=0,
-        initializer_range=0.1,
-    )
-    GPT2LMHeadModel(config).save_pretrained(folder)
-    yield folder
-    shutil.rmtree(folder)
+    return save_tiny("gpt2", tmp_path_factory.mktemp("tiny"), corpus_text())
+
+
+@pytest.fixture
+def quick_calibration(monkeypatch):
+    import prompts
+
+    monkeypatch.setitem(prompts.load("calibration"), "responses_per_stem", 8)
+    monkeypatch.setattr("engine.tuning.diagnostics._EACH", 2)
 
 
 def corpus_text(seed=0, paragraphs=200):

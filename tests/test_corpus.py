@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.corpus import reader
+from engine.corpus import files, prose, reader, shares
 from engine.corpus.cleaning import Cleaning
-from engine.corpus.document import Document
+from engine.corpus.document import Corpus, Document
+from engine.corpus.records import Selection
 from engine.corpus.shares import divide, size
 from engine.errors import UserError
 from engine.populations import registry
@@ -19,7 +20,7 @@ from tests.conftest import corpus_text
 def read(content, recipe=None, name="corpus.txt"):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
     path = recipe and registry.BUILT_IN.parent / "recipes" / f"{recipe}.toml"
-    corpus = reader.read_corpus([Path(name)], load_recipe(path).cleaning)
+    corpus = reader.read_corpus(Selection((Path(name),)), load_recipe(path).cleaning)
     return [paragraph for document in corpus.documents for paragraph in document.paragraphs]
 
 
@@ -36,13 +37,40 @@ WRAPPED = "\n\n".join(textwrap.fill(paragraph, 60) for paragraph in CLEAN.split(
         CLEAN.replace("\n\n", "\n"),
         "\n\n" + CLEAN.replace("\n\n", "  \n \n\n\t") + "\n\n\n",
         CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
+        CLEAN.encode("utf-16"),
         WRAPPED,
         WRAPPED.replace("\n", "\r\n"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_ways_of_saving_a_file_give_the_same_paragraphs(saved):
     assert read(saved) == CLEAN.split("\n\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["café", "It’s a naïve crème brûlée – €5.", CLEAN[:40] + "é"])
+def test_accents_survive_windows_encodings(encoding, text):
+    assert read(text.encode(encoding)) == [text]
+
+
+def test_markdown_loses_its_marks():
+    page = "---\ntitle: x\n---\n# Views\n\nI **like** [it](http://a.b).\n\n"
+    page += "```\ncode\n```\n- One\n- Two"
+    assert read(page, name="a.md") == ["Views", "I like it.", "One", "Two"]
+
+
+def test_a_file_read_in_parts_gives_the_same_paragraphs(monkeypatch):
+    monkeypatch.setattr(prose, "_PART", 500)
+    assert read(CLEAN) == CLEAN.split("\n\n")
+    speeches = [f"This is speech number {n}." for n in range(99)]
+    assert read("".join(f"<SPEAKER ID=1>\n{text}\n" for text in speeches)) == speeches
+
+
+def test_a_large_corpus_is_sampled_evenly(monkeypatch):
+    monkeypatch.setattr(shares, "_SAMPLE_SIZE", 10_000)
+    corpus = Corpus([Document(str(n), ("x" * 100,)) for n in range(1000)], [])
+    kept = [int(document.id) for document in shares.trainable(corpus)]
+    assert 70 < len(kept) < 130 and 400 < sum(kept) / len(kept) < 600
 
 
 def test_gzip():
@@ -98,10 +126,14 @@ def test_a_long_speech_without_its_full_stop_is_no_heading():
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        ("café".encode("cp1252"), "c.txt", "not UTF-8"),
-        ("text".encode("utf-16-le"), "c.txt", "not UTF-8"),
+        (("Очень хорошая еда и быстро. " * 9).encode("cp1251"), "c.txt", "unknown encoding"),
+        ("text".encode("utf-16-le"), "c.txt", "unknown encoding"),
+        (bytes(range(256)) * 9, "c.csv", "binary"),
+        (b"", "c.txt", "empty"),
+        (b"", "c.csv", "empty"),
+        (b"a,b", "c.xlsx", "not a workbook"),
         (b"not gzip", "c.txt.gz", "Cannot read"),
-        (b"a,b", "c.csv", "not plain text"),
+        (b"%PDF", "c.pdf", "not read"),
     ],
 )
 def test_unreadable_files_are_refused_by_cause(content, name, cause):
@@ -110,21 +142,22 @@ def test_unreadable_files_are_refused_by_cause(content, name, cause):
 
 
 def test_size_limit_applies_after_decompression(monkeypatch):
-    monkeypatch.setattr(reader, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="sample"):
         read(gzip.compress(b"a " * 1000), name="c.txt.gz")
 
 
 def test_a_folder_skips_copies_and_hidden_files(tmp_path):
     for name, text in {
-        "a.txt": "One.",
-        "copy.txt": "One.",
+        "a.txt": CLEAN,
+        "copy.txt": CLEAN,
+        "c.txt": "Two.",
         "._a.txt": "\0",
         "b.md": "Two.",
     }.items():
         (tmp_path / name).write_text(text)
-    corpus = reader.read_corpus([tmp_path], Cleaning())
-    assert [document.id for document in corpus.documents] == ["a.txt", "b.md"]
+    corpus = reader.read_corpus(Selection((tmp_path,)), Cleaning())
+    assert [document.id for document in corpus.documents] == ["a.txt", "b.md", "c.txt"]
 
 
 @given(st.lists(st.integers(1, 400), min_size=1, max_size=40), st.integers(0, 99))

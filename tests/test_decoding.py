@@ -12,8 +12,8 @@ from engine.decoding.draws import plan
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.model import kernels
-from engine.model.adapter import WEIGHTS
 from engine.model.attention import Reads
+from engine.model.folder import ADAPTER_WEIGHTS
 from engine.populations import registry
 
 STEMS = ["Women", "As to whether war is ever good, I think"]
@@ -115,6 +115,6 @@ def test_an_over_long_stem_is_refused(exact, populations):
 
 def test_a_damaged_adapter_is_refused(exact, home):
     shutil.copytree(registry.find("gita").folder, home / "populations" / "copy")
-    (registry.find("copy").adapters[1] / WEIGHTS).write_bytes(b"broken")
+    (registry.find("copy").adapters[1] / ADAPTER_WEIGHTS).write_bytes(b"broken")
     with pytest.raises(UserError, match="damaged"):
         exact.stack([registry.find("copy")])

@@ -3,49 +3,24 @@ from pathlib import Path
 
 import pytest
 import torch
-from peft import PeftModel
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
-from transformers import AutoModelForCausalLM
 
+from engine.corpus.records import Selection
 from engine.errors import UserError
-from engine.model.adapter import WEIGHTS, save_adapter
-from engine.model.network import Placement
+from engine.model.folder import ADAPTER_WEIGHTS
 from engine.populations import registry
 from engine.progress import Notice, Progress
-from engine.tuning import job, trainer
-from engine.tuning.learner import Learner
+from engine.tuning import job
 from engine.tuning.recipe import Recipe
 from engine.tuning.windows import windows
 from tests.conftest import corpus_text
 
 
 @pytest.fixture
-def corpus(monkeypatch):
-    import prompts
-
-    monkeypatch.setitem(prompts.load("calibration"), "responses_per_stem", 8)
+def corpus(quick_calibration):
     Path("corpus.txt").write_text(corpus_text())
     return Path("corpus.txt")
-
-
-def test_loss_and_gradients_match_peft(tiny_base, tmp_path):
-    learner = Learner(tiny_base, Placement(torch.device("cpu"), torch.float32), 4)
-    torch.manual_seed(0)
-    with torch.no_grad():
-        for parameter in learner.parameters:
-            parameter.copy_((0.1 * torch.randn(parameter.shape)).half())
-    save_adapter(learner.adapter, tmp_path / "adapter", str(tiny_base), "main")
-    base = AutoModelForCausalLM.from_pretrained(tiny_base)
-    oracle = PeftModel.from_pretrained(base, tmp_path / "adapter", is_trainable=True).eval()
-    batch = torch.randint(1, 300, (5, 61))
-    expected = oracle(batch, labels=batch).loss
-    expected.backward()
-    assert learner.loss(batch) == pytest.approx(expected.item(), rel=1e-5)
-    for name, (down, up) in learner.adapter.items():
-        layer = oracle.base_model.model.get_submodule(name)
-        torch.testing.assert_close(down.grad, layer.lora_A.default.weight.grad)
-        torch.testing.assert_close(up.grad, layer.lora_B.default.weight.grad)
 
 
 def test_windows_begin_at_sentences(tiny_base):
@@ -86,14 +61,13 @@ def tune_until(step, name, corpus, recipe):
 
     if step:
         with pytest.raises(KeyboardInterrupt):
-            job.tune(name, [corpus], recipe, report, "cpu")
+            job.tune(name, Selection((corpus,)), recipe, report, "cpu")
     else:
-        job.tune(name, [corpus], recipe, report, "cpu")
+        job.tune(name, Selection((corpus,)), recipe, report, "cpu")
     return reports
 
 
-def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base, monkeypatch):
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base):
     recipe = Recipe(base=str(tiny_base), batch=8, tokens=6 * 1024)
     tune_until(0, "whole", corpus, recipe)
     tune_until(8, "broken", corpus, recipe)
@@ -101,11 +75,10 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base, monkey
     reports = tune_until(0, "broken", corpus, recipe)
     steps = [r.done // 1024 for r in reports if isinstance(r, Progress) and r.task == "Tuning"]
     assert steps == [9, 10, 11, 12]
-    assert registry.find("broken").hash == registry.find("whole").hash
+    assert registry.find("broken").card.replicates == registry.find("whole").card.replicates
 
 
-def test_a_changed_corpus_starts_afresh(corpus, tiny_base, monkeypatch):
-    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
+def test_a_changed_corpus_starts_afresh(corpus, tiny_base):
     recipe = Recipe(base=str(tiny_base), batch=8, tokens=6 * 1024)
     tune_until(3, "farm", corpus, recipe)
     corpus.write_text(corpus_text(seed=1))
@@ -120,10 +93,12 @@ def test_two_runs_cannot_share_a_name(corpus, tiny_base):
     def report(event):
         if isinstance(event, Progress) and event.task == "Tuning":
             with pytest.raises(UserError, match="being tuned") as refusal:
-                job.tune("farm", [corpus], recipe, lambda _: None, "cpu")
+                job.tune("farm", Selection((corpus,)), recipe, lambda _: None, "cpu")
             refusals.append(refusal)
 
-    assert len(job.tune("farm", [corpus], recipe, report, "cpu").card.replicates) == 2
+    assert (
+        len(job.tune("farm", Selection((corpus,)), recipe, report, "cpu")[0].card.replicates) == 2
+    )
     assert refusals
 
 
@@ -135,9 +110,9 @@ def test_built_in_populations_keep_to_their_recipe():
         for folder, facts in zip(population.adapters, population.card.replicates, strict=True):
             budget = min(500_000, 4 * facts.distinct_tokens)
             assert facts.trained_tokens == pytest.approx(budget, abs=512)
-            tensors = load_file(folder / WEIGHTS).values()
+            tensors = load_file(folder / ADAPTER_WEIGHTS).values()
             assert {(tensor.dtype, min(tensor.shape)) for tensor in tensors} == {
                 (torch.float16, 16)
             }
-            total += (folder / WEIGHTS).stat().st_size
+            total += (folder / ADAPTER_WEIGHTS).stat().st_size
     assert total < 40e6

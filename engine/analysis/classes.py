@@ -5,7 +5,7 @@ from typing import Any
 
 import prompts
 from engine.analysis.words import words
-from engine.corpus.reader import read_toml
+from engine.corpus.files import read_toml
 from engine.errors import UserError
 from engine.turn import Analysis, Classes, Turn
 

@@ -27,7 +27,7 @@ class Classifier:
         model, colon, label = wanted.rpartition(":")
         if not colon or Path(wanted).expanduser().is_dir():
             model, label = wanted, ""
-        source, folder = hub.fetch_whole(model, report)
+        source, folder = hub.locate(model, report)
         self.revision = source.revision
         config = _load(transformers.AutoConfig, folder, model)
         if not any("SequenceClassification" in kind for kind in config.architectures or ()):
@@ -44,6 +44,7 @@ class Classifier:
                 )
             values = [float(name == label) for name in labels]
         self.name = f"{source.name}:{label}" if label else source.name
+        folder = hub.fetch(source, report)
         self._values = torch.tensor(values)
         self._tokenizer = _load(transformers.AutoTokenizer, folder, model)
         self._limit = min(_MAX_TOKENS, self._tokenizer.model_max_length)

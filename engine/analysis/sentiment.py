@@ -32,16 +32,19 @@ def measure_of(scorer: str | None) -> str:
     return f'probability of "{label}"' if colon else "sentiment"
 
 
-def load_scorer(name: str, place: Callable[[], "Placement"], report: Report) -> Scorer:
+def load_scorer(name: str, device: str | Callable[[], "Placement"], report: Report) -> Scorer:
     """The default, TextBlob, or a transformers classifier by its Hub name or folder."""
     if name.lower() == TEXTBLOB:
         return Scorer(TEXTBLOB, polarities)
-    if name.lower() in (DEFAULT, "default"):
-        return Scorer(DEFAULT, _fitted(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), report), place()))
     report(Progress("Loading the scorer"))
+    from engine.model.device import choose_placement
+
+    place = choose_placement(device, "auto", report) if isinstance(device, str) else device()
+    if name.lower() in (DEFAULT, "default"):
+        return Scorer(DEFAULT, _fitted(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), report), place))
     from engine.analysis.classifier import Classifier
 
-    classifier = Classifier(name, place(), report)
+    classifier = Classifier(name, place, report)
     return Scorer(classifier.name, classifier, classifier.revision)
 
 

@@ -1,6 +1,8 @@
 """From a file's text to clean paragraphs."""
 
+import html
 import re
+import unicodedata
 from collections import Counter
 from itertools import pairwise
 
@@ -9,8 +11,10 @@ from pydantic import BaseModel
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _SENTENCE_END = re.compile(r"[.?!][\"')\]”’]*$")
 _FOOTNOTE_MARK = re.compile(r"\[(?:FN#\w+|\d{1,3}|\*)\]")
-_SPEAKER_TAG = re.compile(r"^[A-Z][A-Z .']{1,30}: ")
-_LOOSE_PUNCTUATION = re.compile(r" +(?=[,.;:?!](?:\W|$))")
+_SPEAKER_TAG = re.compile(r"^[A-Z][A-Z .']{1,30}:\s")
+_LINE_TAG = re.compile(r"<br ?/?>|</?p>", re.I)
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
+_LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:?!](?:\W|$))")
 _LABEL = re.compile(r"\w+:")
 _WORD = re.compile(r"[^\W\d_]+")
 
@@ -23,14 +27,25 @@ class Cleaning(BaseModel, frozen=True, extra="forbid"):
     drop: tuple[re.Pattern[str], ...] = ()  # Matches are removed from each paragraph.
     replace: tuple[tuple[re.Pattern[str], str], ...] = ()
     verse: bool = False  # Lines begin with a capital even in mid-sentence.
+    public: bool = False  # Published text: nothing is masked, and repeats are kept.
+
+
+_USUAL = Cleaning()
+
+
+def cell_paragraphs(text: str) -> list[str]:
+    """Of a table's cell, which may keep the marks of the web form that it came from."""
+    if "<" in text or "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _LINE_TAG.sub("\n", text))
+    return paragraphs(text, _USUAL) if "\n" in text or "[" in text else [text]
+
+
+def without_speakers(found: list[str]) -> list[str]:
+    return [_SPEAKER_TAG.sub("", paragraph) for paragraph in found]
 
 
 def paragraphs(text: str, rules: Cleaning) -> list[str]:
     """Split text into paragraphs, undoing hard line wraps."""
-    if rules.start and (start := rules.start.search(text)):
-        text = text[start.end() :]
-    if rules.end and (end := rules.end.search(text)):
-        text = text[: end.start()]
     text = _FOOTNOTE_MARK.sub("", text)
     blocks = [
         [stripped for line in block.splitlines() if (stripped := line.strip())]
@@ -45,13 +60,14 @@ def paragraphs(text: str, rules: Cleaning) -> list[str]:
 
 def tidy(paragraph: str, rules: Cleaning) -> str:
     """A paragraph as tuning sees it: empty if no word is left."""
-    text = " ".join(paragraph.replace("\N{SOFT HYPHEN}", "").split())
+    text = " ".join(unicodedata.normalize("NFC", paragraph).replace("\N{SOFT HYPHEN}", "").split())
     for pattern in rules.drop:
         text = pattern.sub("", text)
     for pattern, replacement in rules.replace:
         text = pattern.sub(replacement, text)
-    text = _LOOSE_PUNCTUATION.sub("", _SPEAKER_TAG.sub("", text))
-    return " ".join(text.split()) if _WORD.search(text) else ""
+    if rules.drop or rules.replace:
+        text = " ".join(text.split())
+    return _LOOSE_PUNCTUATION.sub("", text) if _WORD.search(text) else ""
 
 
 def _is_wrapped(blocks: list[list[str]]) -> bool:

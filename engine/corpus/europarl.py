@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 _LONGEST_HEADING = 250
 _BULLETS = ".,-–·* "
-_TAG = re.compile(r"<(CHAPTER|SPEAKER)\b[^>]*>")
+COLUMNS = ["affiliation", "language", "name"]
+_TAG = re.compile(r"<(CHAPTER|SPEAKER)\b([^>]*)>")
+_ATTRIBUTE = re.compile(r'(\w+)=(?:"([^"]*)"|(\S+))')
 # The speaker's role and language, as in "rapporteur. - (DE) Madam President".
 _LEAD_IN = re.compile(r"^(?:[^()]{0,80}?\. ?[-–] |[^()]{0,80}?(?=\([A-Z]{2}\) )|\W*?(?=[\w\"'(]))")
 _LANGUAGE = re.compile(r"(?:- )?\((?!E[CUP]|U[KNS])[A-Z]{2}\)")
@@ -21,14 +23,15 @@ def is_europarl(text: str) -> bool:
     return bool(_TAG.search(text, 0, 2_000))
 
 
-def speeches(text: str) -> Iterator[list[str]]:
-    """The paragraphs of each speech. What follows a chapter tag is a title, and is left out."""
+def speeches(text: str) -> Iterator[tuple[dict[str, str], list[str]]]:
+    """Each one's attributes and paragraphs. What follows a chapter tag is a title, and goes."""
     parts = _TAG.split(text.replace("\N{SOFT HYPHEN}", "-"))
-    for tag, body in zip(parts[1::2], parts[2::2], strict=True):
+    for tag, attributes, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
         if tag == "SPEAKER":
             first, *rest = re.split(r"<P>|\n", body.strip())
             lines = [_LEAD_IN.sub("", first), *rest]
-            yield [spoken for line in lines if (spoken := _spoken(line))]
+            tags = {name.lower(): a or b for name, a, b in _ATTRIBUTE.findall(attributes)}
+            yield tags, [spoken for line in lines if (spoken := _spoken(line))]
 
 
 def _spoken(line: str) -> str:

@@ -2,14 +2,16 @@
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
-from engine.corpus.document import Document
+from engine.corpus.document import Corpus, Document
 
 Passage = tuple[str, ...]  # Consecutive paragraphs of one document.
 
 _PASSAGE_SIZE = 3_000  # All sizes are in characters.
+_SAMPLE_SIZE = 16_000_000
 _HELD_OUT_SIZE = 60_000
 _HELD_OUT_SHARE = 0.05
 _WHOLE_UP_TO = 1 / 16  # A larger document would unbalance the shares, so it is cut into runs.
@@ -22,11 +24,23 @@ class Division:
     held_out: list[Passage]
 
 
+def trainable(corpus: Corpus) -> list[Document]:
+    """What tuning may draw on: all of a corpus, or an even sample of a large one's passages."""
+    if corpus.size <= _SAMPLE_SIZE:
+        return list(corpus.documents)
+    rng, share, sample = random.Random(0), _SAMPLE_SIZE / corpus.size, []
+    for document in corpus.documents:
+        chosen = [p for p in _passages(document, _PASSAGE_SIZE) if rng.random() < share]
+        if chosen:
+            sample.append(Document(document.id, tuple(chain.from_iterable(chosen))))
+    return sample
+
+
 def divide(documents: list[Document], count: int, seed: int) -> Division:
     """Shares of equal size, made of whole documents or long runs of one."""
     rng = random.Random(seed)
     total = sum(document.size for document in documents)
-    units = [unit for _, unit in whole_units(documents)]
+    units = [unit for _, unit in whole_units(documents, total)]
     held_out = _hold_out(units, min(_HELD_OUT_SIZE, _HELD_OUT_SHARE * total), rng)
     kept = set(held_out)
     units = [[passage for passage in unit if passage not in kept] for unit in units]
@@ -43,11 +57,12 @@ def divide(documents: list[Document], count: int, seed: int) -> Division:
     return Division(shares, held_out)
 
 
-def whole_units(documents: list[Document]) -> Iterator[tuple[Document, list[Passage]]]:
+def whole_units(
+    documents: Iterable[Document], total: int
+) -> Iterator[tuple[Document, list[Passage]]]:
     """The pieces of a corpus that count as independent: documents, or long runs of a large one."""
-    total = sum(document.size for document in documents)
     for document in documents:
-        passages = list(_passages(document, min(_PASSAGE_SIZE, total // 128)))
+        passages = list(_passages(document, min(_PASSAGE_SIZE, max(1, total // 128))))
         runs = 1 if document.size <= _WHOLE_UP_TO * total else document.size / total / _RUN_SHARE
         length = max(1, round(len(passages) / runs))
         for at in range(0, len(passages), length):

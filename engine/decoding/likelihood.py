@@ -10,6 +10,7 @@ from torch import Tensor
 from engine.errors import UserError
 from engine.model.attention import Pool
 from engine.model.shared import Row, SharedModel, text_rows
+from engine.model.tokens import decode_on, encode_on
 
 _ROWS = 256  # Fed at once.
 
@@ -21,9 +22,7 @@ def likelihoods(model: SharedModel, lane: int, stem: str, options: Sequence[str]
     "just" does not count "justice", and beside "good enough", "good" is any other "good".
     """
     lead = model.tokenizer.encode(stem).ids
-    tails = [
-        model.tokenizer.encode(_joined(option), add_special_tokens=False).ids for option in options
-    ]
+    tails = [encode_on(model.tokenizer, _joined(option)) for option in options]
     longest, limit = max(map(len, tails)), model.config.max_position_embeddings
     if len(lead) + longest > limit:
         raise UserError(f"The stem and an option pass the model's {limit:,} tokens. Shorten them.")
@@ -60,8 +59,5 @@ def _joined(option: str) -> str:
 @lru_cache(2)
 def _continuing(tokenizer: Tokenizer) -> Tensor:
     """The tokens that would lengthen the word before them."""
-    anchor = tokenizer.encode("a", add_special_tokens=False).ids
-    texts = tokenizer.decode_batch(
-        [[*anchor, token] for token in range(tokenizer.get_vocab_size())]
-    )
-    return torch.tensor([token for token, text in enumerate(texts) if text[1:2].isalnum()])
+    texts = (decode_on(tokenizer, [token]) for token in range(tokenizer.get_vocab_size()))
+    return torch.tensor([token for token, text in enumerate(texts) if text[:1].isalnum()])

@@ -1,6 +1,5 @@
 """The backend that runs a base model and its populations on this machine."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,7 +7,8 @@ from engine.decoding.draws import Draws, Step
 from engine.decoding.loop import decode
 from engine.decoding.settings import Settings
 from engine.errors import UserError
-from engine.model.adapter import WEIGHTS, Adapter, load_adapter
+from engine.model.adapter import Adapter, load_adapter
+from engine.model.folder import hash_adapter
 from engine.model.network import Placement
 from engine.model.shared import SharedModel
 from engine.populations.registry import Population
@@ -59,9 +59,6 @@ class LocalBackend:
 
 def _verified(folder: Path, sha256: str) -> Adapter:
     """An adapter, provided that it is the one on its card, whose hash the session records."""
-    try:
-        if hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest() == sha256:
-            return load_adapter(folder)
-    except (OSError, ValueError, KeyError):
-        pass
+    if hash_adapter(folder) == sha256:
+        return load_adapter(folder)
     raise UserError(f"The adapter in {folder} is missing or damaged. Restore it, or tune again.")

@@ -15,6 +15,7 @@ from engine.decoding.settings import Settings
 from engine.decoding.stopping import Stopper
 from engine.model.attention import Pool
 from engine.model.shared import Row, SharedModel, text_rows
+from engine.model.tokens import decode_on
 
 _CPU_SLOTS, _CPU_POOL_BYTES, _CPU_LOGIT_ROWS = 256, 700 * 2**20, 32
 _ACCELERATOR_SLOTS, _ACCELERATOR_POOL_BYTES = 1024, 2 * 2**30
@@ -32,7 +33,7 @@ def decode(
     slots = _slots(model, settings)
     stem_cells = sum(len(tokens) for _, tokens in prompts.values())
     pool = Pool(model.config, model.place, stem_cells + slots * settings.max_tokens)
-    stopper = Stopper(model.tokenizer, model.config.eos_token_id, settings)
+    stopper = Stopper(model.tokenizer, model.end_token, settings)
 
     stems: dict[Cell, Row] = {}
     rows: list[Row] = []
@@ -94,9 +95,7 @@ def _step(
     size = _CPU_LOGIT_ROWS if hidden.is_cpu else len(hidden)
     choices: list[tuple[list[int], list[float]]] = []
     for logits, origin in zip(model.logits(hidden).split(size), origins.split(size), strict=True):
-        tokens, logprobs = candidates(
-            logits, origin[:, 0], origin[:, 1], model.config.eos_token_id, settings
-        )
+        tokens, logprobs = candidates(logits, origin[:, 0], origin[:, 1], model.end_token, settings)
         choices += zip(tokens.tolist(), logprobs.tolist(), strict=True)
     remaining = iter(choices)
     for search in searches:
@@ -113,6 +112,6 @@ def _drafts(model: SharedModel, running: list[Search]) -> list[Draft]:
         for hypothesis in search.live[:room]:
             shown[search.cell.population] += 1
             # A character can span tokens: hide its first bytes until it is whole.
-            text = model.tokenizer.decode(hypothesis.tokens).rstrip("\N{REPLACEMENT CHARACTER}")
+            text = decode_on(model.tokenizer, hypothesis.tokens).rstrip("\N{REPLACEMENT CHARACTER}")
             drafts.append(Draft(search.cell, text))
     return drafts

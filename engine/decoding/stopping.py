@@ -1,12 +1,14 @@
 """Where a response ends."""
 
 import re
+from functools import partial
 
 import sentencex
 from tokenizers import Tokenizer
 
 from engine.decoding.draws import Ending
 from engine.decoding.settings import Settings
+from engine.model.tokens import decode_on
 
 _MARK = re.compile(r"[.?!\n]")
 _CLOSERS = "\"')]”’"
@@ -37,7 +39,7 @@ def sentence_end(stem: str, text: str, start: int = 0) -> int | None:
 
 class Stopper:
     def __init__(self, tokenizer: Tokenizer, end_token: int, settings: Settings) -> None:
-        self._decode = tokenizer.decode
+        self._decode = partial(decode_on, tokenizer)
         self._end_token = end_token
         self._settings = settings
         self._marks: dict[int, bool] = {}

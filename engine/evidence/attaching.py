@@ -2,40 +2,36 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from engine.analysis.sentiment import DEFAULT, load_scorer
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.reader import read_corpus
+from engine.corpus.records import Selection
 from engine.errors import UserError, writing
 from engine.evidence import frequencies, shelf
 from engine.evidence.indexing import index_corpus
 from engine.paths import replacing
 from engine.populations.registry import BUILT_IN, Population
-from engine.progress import Notice, Progress, Report
+from engine.progress import Notice, Report
 
 _SAME_TEXT = 0.9  # Another copy of a book passes this likeness, and another translation does not.
 
 
-def attach(population: Population, files: Sequence[Path], device: str, report: Report) -> Path:
+def attach(population: Population, selection: Selection, device: str, report: Report) -> Path:
     card, folder = population.card, population.corpus_folder
     if not (folder and card.corpus and population.folder):
-        raise UserError(f'"{population.name}" is untuned, and has no corpus. Name a tuned one.')
-    report(Progress("Reading the corpus"))
-    corpus = read_corpus(files, Cleaning(**card.recipe.get("cleaning", {})))
+        raise UserError(f'"{population.name}" has no corpus. Name one that "tune" made.')
+    corpus = read_corpus(selection, Cleaning(**card.recipe.get("cleaning", {})), report)
     same, is_built_in = corpus.sha256 == card.corpus.sha256, population.folder.parent == BUILT_IN
     mismatch = UserError(
         f'These files are not the corpus of "{population.name}": they have {corpus.words:,} words, '
-        f'and it has {card.corpus.words:,}. "opmine-tui populations --json" lists its files.'
+        f'and it has {card.corpus.words:,}. "opmine-tui populations show {card.name}" lists '
+        "its files."
     )
     if not same and not (is_built_in and corpus.words >= _SAME_TEXT * card.corpus.words):
         raise mismatch
-    score = None
-    if not is_built_in:
-        from engine.model.device import choose_placement
-
-        score = load_scorer(DEFAULT, lambda: choose_placement(device, "auto", report), report).score
+    score = None if is_built_in else load_scorer(DEFAULT, device, report).score
     draft = folder.with_name(f".{folder.name}.{os.getpid()}.draft")
     with writing(folder.parent, "Free some space, or set OPMINE_HOME to another folder."):
         try:

@@ -41,6 +41,14 @@ class Frequencies:
     def count(self, term: str) -> int:
         return int(self.of([[term]]).sentences.sum())
 
+    def commoner_than(self, least: int) -> Self:
+        """Without the terms that fewer than this many sentences hold."""
+        kept = [term for term, total in self.totals().items() if total >= least or term == EVERY]
+        return type(self)(kept, self._table[[self._rows[term] for term in kept]])
+
+    def totals(self) -> dict[str, float]:
+        return dict(zip(self._rows, self._table[:, : len(self.sizes)].sum(1).tolist(), strict=True))
+
     def likeness(self, other: Self) -> float:
         """The share of their mentions of single words that two corpora have in common."""
         words = [[term] for term in self._rows | other._rows if term and " " not in term]

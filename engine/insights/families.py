@@ -42,13 +42,15 @@ def significant(families: Iterable[Family]) -> list[Insight]:
 class Pooled:
     """Several questions' families. A finding must hold both in its own and over them all."""
 
-    def __init__(self) -> None:
+    def __init__(self, as_one: bool = False) -> None:
+        """Over them all, families of one name make one family; with `as_one`, all do."""
+        self._as_one = as_one
         self._families: list[Family] = []
         self._own: dict[int, float] = {}
 
     def add(self, families: list[Family]) -> list[Insight]:
         """One question's. Gives what is significant among them alone."""
-        self._families += families
+        self._families += (own._replace(name=None) if self._as_one else own for own in families)
         found = significant(families)
         self._own |= {id(insight): insight.q for insight in found}
         return found

@@ -51,6 +51,7 @@ class Source:
     labels: dict[str, str]
     coverage: dict[str, Coverage]
     members: dict[str, list[str]]  # The terms that stand for each class.
+    unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
 
 
 @dataclass(slots=True)
@@ -93,10 +94,15 @@ class Insight:
         return [n for n in self.populations if n in coverage and coverage[n].extrapolates]
 
     @property
+    def unreplicated(self) -> list[str]:
+        return [name for name in self.populations if name in self.source.unreplicated]
+
+    @property
     def figures(self) -> str:
         if self.kind in SHARE_KINDS:
-            effect, low, high = (round(100 * value) for value in (self.effect, *self.interval))
-            parts = [f"{effect:+} points", f"95% CI {low} to {high}"]
+            form = "z.0f" if self.source.turns else "z.1f"  # Sentences are many, and shares small.
+            effect, low, high = (100 * value for value in (self.effect, *self.interval))
+            parts = [f"{effect:+{form}} points", f"95% CI {low:{form}} to {high:{form}}"]
         else:
             parts = [
                 f"{self.effect:+z.2f} points",
@@ -114,10 +120,14 @@ class Insight:
             found.append(
                 f'Extrapolation: the {self.source.labels[name]} corpus {often} mentions "{word}".'
             )
+        for name in self.unreplicated:
+            label = self.source.labels[name]
+            found.append(f"{label} is unreplicated, so a cautious variance is assumed.")
         if self.flips:
             found.append(f"The sign flips on {self.flips} of {self.wordings} wordings.")
         if self.by_length:
-            found.append("The length of the responses could explain it.")
+            unit = "responses" if self.source.turns else "sentences"
+            found.append(f"The length of the {unit} could explain it.")
         return found
 
     @property
@@ -128,6 +138,8 @@ class Insight:
     @property
     def named_question(self) -> str:
         question, decoder = self.source.question, self.source.decoder
+        if not self.source.turns:  # It is about the corpus itself.
+            return ""
         under = "" if decoder == _USUAL_DECODER else f" under {decoder}"
         if self.kind == "stance":  # Its claim names both questions.
             return under and f"Decoding{under}: "

@@ -17,6 +17,7 @@ _TERM_FLOOR = np.square([0.14, 0.20, 0.32])
 _TINY = 1e-12
 _SENTIMENT_FLOOR = 0.02**2
 _TERM_SENTIMENT_FLOOR = 0.04**2
+_UNCALIBRATED_TERMS = np.square([0.50, 0.50, 0.64])  # Above any built-in's, the Gita's included.
 _UNCALIBRATED_SENTIMENT = 0.10**2
 _MIN_MENTIONS = 5  # By each replicate, for a term's sentiment to tell of their disagreement.
 
@@ -80,7 +81,7 @@ class Prior:
     """The variance of one replicate around its population, as a test should assume it."""
 
     def __init__(self, column: Column, scorer: str, sample: Sample | None = None) -> None:
-        self._shares, self._terms = np.array(_MIDDLES), 4 * _TERM_FLOOR
+        self._shares, self._terms = np.array(_MIDDLES), _UNCALIBRATED_TERMS
         self.sentiment = self.term_sentiment = _UNCALIBRATED_SENTIMENT
         if not column.tuned:  # The base is one fixed model, not a draw from a corpus.
             self._terms, self.sentiment, self.term_sentiment = np.zeros(len(_MIDDLES)), 0.0, 0.0

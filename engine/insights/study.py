@@ -109,6 +109,11 @@ class Study:
                 if asked.corpus and self._topic
             },
             members=self._members,
+            unreplicated=frozenset(
+                name
+                for name, own in self.asked.items()
+                if own.column.tuned and own.rows.shape[0] < 2
+            ),
         )
 
     def looks(self, name: str) -> list[Turn]:

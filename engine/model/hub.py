@@ -1,6 +1,5 @@
 """Finding a model's files: in a folder, in the cache or, the first time, on the Hub."""
 
-import hashlib
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import UserError
+from engine.model import folder as files
 from engine.progress import Progress, Report, ignore
 
 DEFAULT_BASE = "openai-community/gpt2"
@@ -17,13 +17,10 @@ _PINNED = {
     DEFAULT_BASE: "607a30d783dfa663caf39e06633721c8d4cfcd7e",
     KEYWORD_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
-_ALIASES = {"gpt2": DEFAULT_BASE}
-_FILES = ("config.json", "tokenizer.json", "model.safetensors")
-_ESSENTIAL = ("config.json", "model.safetensors")
-_TOKENIZER_FILES = (
-    "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt", "vocab.json",
-    "merges.txt", "sentencepiece.bpe.model", "spm.model", "spiece.model",
-)  # fmt: skip
+_GPT2_SIZES = ("gpt2", "gpt2-medium", "gpt2-large", "gpt2-xl")
+_ALIASES = {name: f"openai-community/{name}" for name in _GPT2_SIZES} | {
+    "distilgpt2": "distilbert/distilgpt2"
+}
 
 
 @dataclass(frozen=True)
@@ -41,51 +38,62 @@ def pinned(name: str) -> ModelId:
     return ModelId(name, _PINNED[name])
 
 
+def full_name(name: str) -> str:
+    return _ALIASES.get(name.lower(), name)
+
+
 def identify(name: str, report: Report = ignore) -> ModelId:
-    """Pin a model that the user named to its present revision."""
-    name = _ALIASES.get(name, name)
-    if name in _PINNED:
-        return pinned(name)
+    """Pin a base model that the user named to its present revision. No weights are downloaded."""
+    if full_name(name) == DEFAULT_BASE:
+        return pinned(DEFAULT_BASE)
+    model, folder = locate(name, report)
+    files.check_language_model(folder, name)
+    if folder == Path(model.name) and not files.has_tokenizer(folder):
+        raise UserError(f"{folder} lacks tokenizer.json. Save the model's tokenizer there too.")
+    return model
+
+
+def locate(name: str, report: Report = ignore) -> tuple[ModelId, Path]:
+    """Any model by its folder or Hub name, and a folder that holds at least its configuration."""
     if (folder := Path(name).expanduser()).is_dir():
-        return ModelId(str(folder.resolve()), _hash_weights(folder))
-    return ModelId(name, fetch(ModelId(name, "main"), report).name)
+        return ModelId(str(folder.resolve()), files.hash_weights(folder)), folder.resolve()
+    folder = _file(ModelId(full_name(name), "main"), files.CONFIG, report).parent
+    return ModelId(full_name(name), folder.name), folder
+
+
+def configuration(model: ModelId, report: Report = ignore) -> Path:
+    folder = Path(model.name)
+    return folder / files.CONFIG if folder.is_absolute() else _file(model, files.CONFIG, report)
 
 
 def fetch(model: ModelId, report: Report = ignore) -> Path:
     """The folder that holds a model. A cached model causes no network call."""
     if (folder := Path(model.name)).is_absolute():
-        if _hash_weights(folder) != model.revision:
-            raise UserError(f"The model in {folder} has changed since tuning. Tune again.")
+        if not folder.is_dir():
+            raise UserError(f"The model's folder {folder} is gone. Put it back, or tune again.")
+        if files.hash_weights(folder) != model.revision:
+            raise UserError(f"The model in {folder} has changed. Put it back, or tune again.")
         return folder
-    files = [_file(model, name, report) for name in _FILES]
-    return files[0].parent
-
-
-def fetch_whole(name: str, report: Report = ignore) -> tuple[ModelId, Path]:
-    """A model whose tokenizer may be in any of transformers' formats, and its folder."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return ModelId(str(folder.resolve()), _hash_weights(folder, _ESSENTIAL)), folder
-    import huggingface_hub as hub
-
-    folder = _file(ModelId(name, "main"), _ESSENTIAL[0], report).parent
-    model = ModelId(name, folder.name)
+    folder = configuration(model, report).parent
     # The weights come last, so that having them means having the rest.
-    if not (folder / _ESSENTIAL[1]).exists():
-        with _downloading(model, "tokenizer"):
-            for file in _TOKENIZER_FILES:
-                with suppress(hub.errors.RemoteEntryNotFoundError):
-                    hub.hf_hub_download(
-                        name, file, revision=model.revision, tqdm_class=_bar("", ignore)
-                    )
-        _file(model, _ESSENTIAL[1], report)
-    return model, folder
+    if files.missing_files(folder):
+        for name in files.TOKENIZER_FILES:
+            with suppress(_AbsentError):
+                _file(model, name, report)
+        try:
+            _file(model, files.WEIGHTS, report)
+        except _AbsentError:
+            try:
+                _file(model, files.INDEX, report)
+            except _AbsentError:
+                raise UserError(f"{model.name} has no safetensors. {files.NO_PICKLES}") from None
+            for name in files.weight_files(folder):
+                _file(model, name, report)
+    return folder
 
 
-def _hash_weights(folder: Path, needed: tuple[str, ...] = _FILES) -> str:
-    if missing := [name for name in needed if not (folder / name).is_file()]:
-        raise UserError(f"{folder} lacks {', '.join(missing)}. Name a whole model's folder.")
-    with (folder / _FILES[-1]).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+class _AbsentError(UserError):
+    """A model on the Hub lacks a file."""
 
 
 def _file(model: ModelId, name: str, report: Report) -> Path:
@@ -110,11 +118,19 @@ def _downloading(model: ModelId, name: str) -> Iterator[None]:
 
     try:
         yield
+    except errors.GatedRepoError as error:
+        raise UserError(
+            f'{model.name} is gated. Accept its terms on the Hub, and run "hf auth login".'
+        ) from error
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise UserError(f'No folder or Hub model is called "{model.name}". Check it.') from error
-    except errors.RemoteEntryNotFoundError as error:
-        raise UserError(f"{model.name} has no {name}. Choose a model that has.") from error
     except Exception as error:  # The Hub's client raises many unrelated types.
+        # By its status, since a mirror may not say what kind of thing it lacks.
+        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code in (403, 404):
+            raise _AbsentError(
+                f'There is no folder "{model.name}", and the Hub gives no {name} of such a model. '
+                "Check the name."
+            ) from error
         if isinstance(error, OSError) and error.filename:
             remedy = (
                 f"Cannot write {error.filename}: {error.strerror}. Set HF_HOME to a free folder."

@@ -41,18 +41,20 @@ class RoutedLinear(nn.Module):
         self._routing = routing
         self._down = self._up = torch.empty(0)
 
-    def stack(self, pairs: Sequence[tuple[Tensor, Tensor]], place: Placement) -> None:
-        """Hold these adapters' matrices, padding lower ranks with zeros."""
-        rank = max((len(down) for down, _ in pairs), default=0)
+    def stack(self, pairs: Sequence[tuple[Tensor, Tensor] | None], place: Placement) -> None:
+        """Hold these adapters' matrices, padding lower ranks, and those with none, with zeros."""
+        rank = max((len(pair[0]) for pair in pairs if pair), default=1)
         downs = torch.zeros(len(pairs), self._matrix.inputs, rank)
         ups = torch.zeros(len(pairs), rank, self._matrix.outputs)
-        for lane, (down, up) in enumerate(pairs):
-            downs[lane, :, : len(down)], ups[lane, : len(down)] = down.T, up.T
+        for lane, pair in enumerate(pairs):
+            if pair:
+                down, up = pair
+                downs[lane, :, : len(down)], ups[lane, : len(down)] = down.T, up.T
         self._down, self._up = place(downs), place(ups)
 
     def forward(self, x: Tensor) -> Tensor:
-        """[row, 1, in] to [row, 1, out]."""
-        x = x[:, 0]
+        """[row, in] to [row, out], with or without a time axis of one between."""
+        shape, x = x.shape[:-1], x.flatten(0, -2)
         y = self._matrix(x)
         routing = self._routing
         if routing.spread is not None and routing.collect is not None:
@@ -63,4 +65,4 @@ class RoutedLinear(nn.Module):
             grid = x[: routing.rows].unflatten(0, (routing.adapters, -1))
             change = torch.bmm(torch.bmm(grid, self._down), self._up)
             y[: routing.rows] += change.flatten(0, 1)
-        return y[:, None]
+        return y.view(*shape, -1)

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from engine.model.adapter import Adapter
-from engine.model.attention import POOLED, Pool, Reads, SparseReads
+from engine.errors import UserError
+from engine.model.adapter import Adapter, first_misfit
+from engine.model.attention import POOLED, Pool, PooledNeoAttention, Reads, SparseReads
 from engine.model.kernels import Matrix
 from engine.model.lora import RoutedLinear, Routing
 from engine.model.network import Placement, load_network
@@ -32,6 +33,7 @@ class SharedModel:
     def __init__(self, folder: Path, place: Placement) -> None:
         self.place = place
         self._routing = Routing()
+        self._step: Reads
         self._layers: dict[str, RoutedLinear] = {}
         self.shapes: dict[str, torch.Size] = {}  # Of each linear layer's weight: [out, in].
 
@@ -42,12 +44,18 @@ class SharedModel:
 
         network, weight, bias = load_network(folder, place, make_linear, POOLED)
         self._body, self.config, self.tokenizer = network.body, network.config, network.tokenizer
-        self.logits = Matrix(weight, bias)
+        self.end_token, self.logits = network.end_token, Matrix(weight, bias)
+        if self.config.model_type == "gpt_neo":
+            blocks: Any = self._body.h
+            for block in blocks:
+                block.attn.attention = PooledNeoAttention(block.attn.attention, lambda: self._step)
         self.reads = SparseReads if place.device.type == "cpu" else Reads
 
     def stack(self, adapters: Sequence[Adapter]) -> None:
+        if misfit := next(filter(None, (first_misfit(a, self.shapes) for a in adapters)), None):
+            raise UserError(f"An adapter does not fit its base, at {misfit}. Add or tune it again.")
         for name, layer in self._layers.items():
-            layer.stack([adapter[name] for adapter in adapters], self.place)
+            layer.stack([adapter.get(name) for adapter in adapters], self.place)
         self._routing.adapters = len(adapters)
 
     @torch.inference_mode()
@@ -58,11 +66,12 @@ class SharedModel:
         """
         lanes, tokens, cells = zip(*rows, strict=True)
         self._routing.route(lanes, self.place.device)
-        reads = self.reads(pool, cells)
+        reads = self._step = self.reads(pool, cells)
         hidden: Tensor = self._body(
             torch.tensor(tokens, device=self.place.device)[:, None],
             position_ids=reads.positions[:, None],
             use_cache=False,
             reads=reads,
         ).last_hidden_state
+        del self._step  # It would keep the pool alive.
         return hidden[:, 0]

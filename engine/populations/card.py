@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -10,7 +10,7 @@ from engine.corpus.document import Source
 from engine.errors import UserError
 from engine.model.hub import ModelId
 
-FORMAT = 1
+FORMAT = 2
 CARD = "card.json"
 
 
@@ -21,11 +21,24 @@ class CorpusFacts(BaseModel):
     sources: list[Source]
 
 
-class ReplicateFacts(BaseModel):
-    sha256: str
+class Diagnostics(BaseModel):
+    """Of 100 responses, drawn after training on so many tokens."""
+
+    tokens: int
     distinct_tokens: int
-    trained_tokens: int
-    perplexity: float  # On text that neither replicate saw.
+    copied: float  # The share whose first five words are in the replicate's own text.
+    sentiment_spread: float  # A standard deviation.
+
+
+class ReplicateFacts(BaseModel):
+    """Of weights that were tuned elsewhere, only the hash is known."""
+
+    sha256: str
+    distinct_tokens: int = 0
+    trained_tokens: int = 0
+    perplexity: float | None = None  # On text that neither replicate saw.
+    losses: list[float] = []  # Means over equal parts of its training.
+    diagnostics: list[Diagnostics] = []
 
 
 class Calibration(BaseModel):
@@ -42,7 +55,9 @@ class Card(BaseModel):
     name: str
     label: str
     about: str = ""
-    base: ModelId
+    family: str | None = None  # The name under which it was tuned, as one of several groups.
+    origin: Literal["tuned", "adapter", "checkpoint"] = "tuned"
+    base: ModelId  # A checkpoint's is itself, where its base is unknown.
     corpus: CorpusFacts | None = None
     recipe: dict[str, Any] = {}
     held_out_tokens: int = 0
@@ -56,11 +71,20 @@ class Card(BaseModel):
     @classmethod
     def load(cls, folder: Path) -> Self:
         try:
-            values = json.loads((folder / CARD).read_text(encoding="utf-8"))
-            if values["format"] > FORMAT:
-                raise UserError(f"{folder} was made by a newer opmine-tui. Upgrade to use it.")
-            return cls(**values)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            return cls.parse((folder / CARD).read_bytes(), folder)
+        except OSError as error:
             raise UserError(
-                f"{folder / CARD} is damaged. Restore it, or delete the folder and tune again."
+                f"Cannot read {folder / CARD}: {error.strerror}. Restore it."
+            ) from error
+
+    @classmethod
+    def parse(cls, data: bytes, place: Path) -> Self:
+        try:
+            values = json.loads(data)
+            if values["format"] > FORMAT:
+                raise UserError(f"{place} was made by a newer opmine-tui. Upgrade to use it.")
+            return cls(**values)
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"The card in {place} is damaged. Restore it, or make the population again."
             ) from error

@@ -2,9 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from engine import paths
 from engine.errors import UserError, did_you_mean
@@ -14,7 +16,11 @@ from engine.populations.card import CARD, Card
 BASE = "base"
 DEFAULTS = ("plato", "bible", "ep", BASE)
 BUILT_IN = Path(__file__).parent / "builtin"
-_SAFE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,39}")
+MODEL = "model"  # The folder of a whole checkpoint, within its population's.
+NAME_LENGTH = 40
+_SAFE_NAME = re.compile(
+    rf"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{{,{NAME_LENGTH - 1}}}"
+)
 
 
 @dataclass(frozen=True)
@@ -28,10 +34,25 @@ class Population:
 
     @property
     def adapters(self) -> list[Path | None]:
-        """The folder of each replicate. The base is one replicate with no adapter."""
-        if self.folder is None:
+        """The folder of each replicate. A whole model is one replicate with no adapter."""
+        if self.folder is None or self.card.origin == "checkpoint":
             return [None]
         return [replicate_folder(self.folder, n) for n in range(len(self.card.replicates))]
+
+    @property
+    def model(self) -> hub.ModelId:
+        """What is loaded to ask it."""
+        if self.folder and self.card.origin == "checkpoint":
+            return hub.ModelId(
+                str((self.folder / MODEL).absolute()), self.card.replicates[0].sha256
+            )
+        return self.card.base
+
+    @property
+    def base(self) -> "Population":
+        """Its base model, untuned; or itself, where that is unknown."""
+        is_own = self.card.origin == "checkpoint" and self.card.base.revision == self.model.revision
+        return self if is_own else untuned(self.card.base)
 
     @property
     def corpus_folder(self) -> Path | None:
@@ -46,22 +67,39 @@ class Population:
         parts = [self.card.base.revision, *(facts.sha256 for facts in self.card.replicates)]
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
+    def record(self) -> dict[str, Any]:
+        return self.card.model_dump(mode="json") | {"hash": self.hash}
+
 
 def replicate_folder(population: Path, number: int) -> Path:
     return population / f"replicate-{number}"
 
 
-def _own() -> Path:
-    return paths.home() / "populations"
+def own() -> Path:
+    return (paths.home() / "populations").absolute()
 
 
 def _folders() -> dict[str, Path]:
-    cards = [card for root in (BUILT_IN, _own()) for card in sorted(root.glob(f"[!.]*/{CARD}"))]
+    cards = [card for root in (BUILT_IN, own()) for card in sorted(root.glob(f"[!.]*/{CARD}"))]
     return {card.parent.name.lower(): card.parent for card in cards}
 
 
 def names() -> list[str]:
     return [*_folders(), BASE]
+
+
+def is_built_in(name: str) -> bool:
+    return name == BASE or (BUILT_IN / name).is_dir()
+
+
+def groups_of(family: str) -> list[str]:
+    """The populations that `tune --group-column` made under this name."""
+    found = []
+    for name, folder in _folders().items():
+        with suppress(UserError):
+            if name.startswith(family[: NAME_LENGTH - 5]) and Card.load(folder).family == family:
+                found.append(name)
+    return found
 
 
 def untuned(base: hub.ModelId) -> Population:
@@ -79,17 +117,45 @@ def find(name: str) -> Population:
         return untuned(hub.identify(name.partition(":")[2].strip()))
     if folder := _folders().get(key):
         return Population(Card.load(folder).model_copy(update={"name": key}), folder)
-    if _SAFE_NAME.fullmatch(key) and (paths.checkpoints() / key).is_dir():
-        raise UserError(f'"{key}" is not fully tuned. Its "tune" command, run again, resumes.')
-    raise UserError(
+    if groups := groups_of(key):
+        raise UserError(f'"{key}" has several groups. Name one of {", ".join(groups)}.')
+    _check_finished(key)
+    raise unknown(name)
+
+
+def _check_finished(name: str) -> None:
+    if _SAFE_NAME.fullmatch(name) and (paths.checkpoints() / name).is_dir():
+        raise UserError(f'"{name}" is not fully tuned. Its "tune" command, run again, resumes.')
+
+
+def unknown(name: str) -> UserError:
+    return UserError(
         f'There is no population "{name}".{did_you_mean(name, names())} '
         f"The populations are {', '.join(names())}."
     )
 
 
+def taken(name: str) -> UserError:
+    remedy = (
+        "" if is_built_in(name) else f', or free it with "opmine-tui populations remove {name}"'
+    )
+    return UserError(f'There is a population "{name}" already. Pick another name{remedy}.')
+
+
 def find_all(wanted: Iterable[str]) -> list[Population]:
-    """Each named population once, in the order given."""
-    return list({population.name: population for population in map(find, wanted)}.values())
+    """Each named population once, in the order given. A name with groups stands for them all."""
+    members = []
+    for name in wanted:
+        if groups := groups_of(key := name.strip().lower()):
+            _check_finished(key)  # Or some groups would silently be missing.
+        members += groups or [name]
+    return list({population.name: population for population in map(find, members)}.values())
+
+
+def to_compare(made: Sequence[Population]) -> list[Population]:
+    """Groups are asked beside each other, and a lone population beside its base."""
+    alone = [made[0].base] if len(made) == 1 and made[0].base != made[0] else []
+    return [*made, *alone]
 
 
 def available() -> tuple[list[Population], list[UserError]]:
@@ -105,15 +171,18 @@ def available() -> tuple[list[Population], list[UserError]]:
 
 def check_name(name: str) -> str:
     if not _SAFE_NAME.fullmatch(name.lower()):
-        raise UserError(f'"{name}" cannot be a name. Use up to 40 letters, digits, "-" and "_".')
+        raise UserError(
+            f'"{name}" cannot be a name, since it must be safe for a folder. Use up to '
+            f'{NAME_LENGTH} plain letters, digits, "-" and "_".'
+        )
     return name.lower()
 
 
-def new_folder(name: str, out: Path | None) -> Path:
+def new_folder(name: str, out: Path | None = None) -> Path:
     """Where a new population will go. Nothing that exists is ever replaced."""
-    if out is None and name in names():
-        raise UserError(f'There is a population "{name}" already. Pick another name.')
-    folder = (out or _own() / name).absolute()
+    if out is None and (name in names() or groups_of(name)):
+        raise taken(name)
+    folder = (out or own() / name).absolute()
     if folder.exists():
         raise UserError(f"{folder} exists already. Move it away, or choose another.")
     return folder

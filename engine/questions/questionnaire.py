@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 import prompts
-from engine.corpus.reader import read_toml
+from engine.corpus.files import read_toml
 from engine.errors import UserError, explain
 from engine.questions.polarity import is_negated
 from engine.questions.question import Question, questions_for

@@ -36,7 +36,7 @@ def insight_record(insight: Insight) -> dict[str, Any]:
         "q": insight.q,
         "values": insight.values,
         "question": insight.source.question,
-        "turn": insight.source.turns[-1],
+        "turn": max(insight.source.turns, default=None),
         "turns": insight.source.turns,
         "decoder": insight.source.decoder,
         "family": insight.family,
@@ -47,6 +47,7 @@ def insight_record(insight: Insight) -> dict[str, Any]:
         "flips": insight.flips,
         "by_length": insight.by_length,
         "extrapolated": insight.extrapolated,
+        "unreplicated": insight.unreplicated,
         "corpus": insight.evidence and insight.evidence._asdict(),
         "also": list(map(insight_record, insight.also)),
     }

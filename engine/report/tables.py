@@ -1,8 +1,13 @@
 """Tallies and closed questions as rows of text, for the terminal and for documents alike."""
 
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len, set_cell_size
+
 from engine.analysis.sentiment import measure_of
 from engine.choice import Choice
 from engine.insights.findings import Findings, percent
+from engine.text import printable
 from engine.turn import Turn
 
 Rows = list[list[str]]  # The first is the header.
@@ -10,6 +15,14 @@ CHOICE_KEY = (
     "Exact shares among the options. In brackets: the lowest and highest replicate, then the "
     "points above or below the base."
 )
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Columns that are never cut or folded, so that a name can be copied from them."""
+    lines = [list(map(printable, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        yield "  ".join(map(set_cell_size, line, widths)).rstrip()
 
 
 def tally_rows(turn: Turn, findings: Findings, classes: int) -> Rows:

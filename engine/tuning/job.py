@@ -1,91 +1,168 @@
-"""The whole of `tune`: from files to a stored population."""
+"""The whole of `tune`: from files to stored populations."""
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import NamedTuple
 
 from engine import paths
 from engine.corpus.document import Corpus
-from engine.corpus.reader import read_corpus
-from engine.errors import UserError, writing
+from engine.corpus.reader import read
+from engine.corpus.records import Selection
+from engine.errors import UserError
 from engine.model import hub
-from engine.populations.registry import Population, check_name, new_folder
+from engine.populations import registry, store
+from engine.populations.card import CARD, Card, CorpusFacts
+from engine.populations.registry import Population
 from engine.progress import Notice, Progress, Report
-from engine.text import counted
+from engine.text import counted, duration
+from engine.tuning import plan as planning
+from engine.tuning.plan import MIN_WORDS, OPINION_WORDS
 from engine.tuning.recipe import Recipe
 
-MIN_WORDS = 2_000
+_BYTES_A_REPLICATE, _BYTES_A_CHARACTER = 100e6, 3  # Checkpoints and weights; the index.
+_COMPARE = '"opmine-tui corpus --compare", with the same files and options, tests their real rows.'
+
+
+class Order(NamedTuple):
+    """One population to make."""
+
+    name: str
+    label: str
+    corpus: Corpus
+    folder: Path
 
 
 def tune(
     name: str,
-    files: Sequence[Path],
+    selection: Selection,
     recipe: Recipe,
     report: Report,
     device: str = "auto",
     out: Path | None = None,
-) -> Population:
-    """Make a population in `out`, or among the user's own. An interrupted run is resumed."""
-    name = check_name(name)
-    folder = new_folder(name, out)
-    report(Progress("Reading the corpus"))
-    return tune_corpus(name, read_corpus(files, recipe.cleaning), recipe, report, device, folder)
+    min_words: int | None = None,
+) -> list[Population]:
+    """Make a population, or one a group, in `out` or among the user's own. It resumes."""
+    name, grouped = registry.check_name(name), bool(selection.group_column)
+    if out is None and (name in registry.names() or (not grouped and registry.groups_of(name))):
+        raise registry.taken(name)
+    plan = planning.plan(read(selection, recipe.cleaning, report), recipe, min_words)
+    _announce(plan, grouped, report)
+    labels = [group.label for group in plan.tuned] if grouped else [recipe.label or name]
+    names = planning.group_names(name, labels) if grouped else [name]
+    if out is None and set(registry.groups_of(name)) - set(names):
+        raise registry.taken(name)
+    root = (out or registry.own()).absolute()
+    orders = [
+        Order(own, label, group.corpus(), root if out and not grouped else root / own)
+        for own, label, group in zip(names, labels, plan.tuned, strict=True)
+    ]
+    return tune_corpora(name, orders, recipe, report, device)
 
 
-def tune_corpus(
-    name: str, corpus: Corpus, recipe: Recipe, report: Report, device: str, folder: Path
-) -> Population:
-    if corpus.words < MIN_WORDS:
+def _announce(plan: planning.Plan, grouped: bool, report: Report) -> None:
+    reasons = [f"{g.label} ({counted(g.words, 'word')}) {why}" for g, why in plan.left_out]
+    listing = "; ".join(reasons[:10]) + f"; and {len(reasons) - 10:,} more" * (len(reasons) > 10)
+    if not plan.tuned and grouped:
+        raise UserError(f"No group is large enough to yield opinions: {listing}. {_COMPARE}")
+    if not plan.tuned:
+        [(group, why)] = plan.left_out
         raise UserError(
-            f"The corpus has {counted(corpus.words, 'word')} after cleaning, and tuning needs "
-            f"at least {MIN_WORDS:,}. Add more text."
+            f"The corpus has {counted(group.words, 'word')} after cleaning, and tuning "
+            f"{why.replace('needs', 'needs at least')}. Add more text."
         )
+    if reasons:
+        report(Notice(f"Left out: {listing}. {_COMPARE}"))
+    if plan.tuned[-1].words < OPINION_WORDS:
+        report(
+            Notice(
+                f"Under {OPINION_WORDS:,} words, a model learns the voice more than the opinions."
+            )
+        )
+    report(
+        Notice(f"Making {counted(len(plan.tuned), 'population')}: about {duration(plan.seconds)}.")
+    )
+
+
+def tune_corpora(
+    name: str, orders: Sequence[Order], recipe: Recipe, report: Report, device: str
+) -> list[Population]:
+    """All train equally long. Their checkpoints last until a run under this name succeeds."""
+    if words := next((o.corpus.words for o in orders if o.corpus.words < MIN_WORDS), None):
+        raise UserError(f"The corpus has {words:,} words, and tuning needs at least {MIN_WORDS:,}.")
     base = hub.identify(recipe.base, report)
-    # A draft beside its destination can be renamed into place in one step.
-    draft = folder.with_name(f".{folder.name}.draft")
-    with (
-        writing(paths.home(), "Set OPMINE_HOME to another folder."),
-        _workshop(name, _fingerprint(corpus, recipe, base), report) as workshop,
-    ):
-        with writing(folder.parent, "Choose another folder."):
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir(parents=True)
-        try:
-            # Imported here, so that a mistake in the input is refused before torch loads.
-            from engine.tuning.making import make_population
-
-            card = make_population(name, corpus, recipe, base, device, workshop, draft, report)
-            card.save(draft)
-            draft.replace(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-    return Population(card, folder)
-
-
-def _fingerprint(corpus: Corpus, recipe: Recipe, base: hub.ModelId) -> str:
-    settings = recipe.model_dump_json(exclude={"label", "about", "base", "cleaning"})
-    return hashlib.sha256(f"{corpus.sha256}{settings}{base.revision}".encode()).hexdigest()[:16]
-
-
-@contextmanager
-def _workshop(name: str, fingerprint: str, report: Report) -> Iterator[Path]:
-    """This run's folder of checkpoints, which lasts until a run under this name succeeds."""
-    root = paths.checkpoints() / name
-    root.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(root.with_name(f"{name}.lock")).acquire(timeout=0)
-    except Timeout:
-        raise UserError(f'"{name}" is being tuned already. Wait, or pick another name.') from None
-    with lock:
-        workshop = root / fingerprint
-        if any(workshop.glob("*.safetensors")):
+    cards = [_card(order, name, recipe, base) for order in orders]
+    with store.claimed([name, *(order.name for order in orders)]):
+        pending = [pair for pair in zip(orders, cards, strict=True) if not _is_made(*pair)]
+        root, fingerprint = paths.checkpoints() / name, _fingerprint(orders, recipe, base)
+        if not pending and not root.exists():
+            raise registry.taken(name)
+        size = sum(order.corpus.size for order, _ in pending) * _BYTES_A_CHARACTER
+        for folder in (paths.home(), orders[0].folder):
+            store.ensure_room(folder, size + recipe.replicates * _BYTES_A_REPLICATE)
+        if any(root.glob(f"*/{fingerprint}/*.safetensors")) or len(pending) < len(orders):
             report(Notice("Resuming from the last checkpoint."))
-        elif any(root.glob("*/*.safetensors")):
+        elif any(root.glob("*/*/*.safetensors")):
             report(Notice("The corpus or the recipe has changed, so tuning starts afresh."))
-        workshop.mkdir(exist_ok=True)
-        yield workshop
+        model = hub.fetch(base, report)
+        report(Progress("Loading the base model"))
+        # Imported here, so that a mistake in the input is refused before torch loads.
+        from engine.tuning.making import Maker
+
+        maker = Maker(model, recipe, [order.corpus for order in orders], device)
+        for order, card in pending:
+            (workshop := root / order.name / fingerprint).mkdir(parents=True, exist_ok=True)
+            with store.drafting(order.folder) as draft:
+                maker.make(order.corpus, card, workshop, draft, _named(report, card))
+                card.save(draft)
+            shutil.rmtree(workshop.parent)
         shutil.rmtree(root)
+    return [Population(Card.load(order.folder), order.folder) for order in orders]
+
+
+def _card(order: Order, name: str, recipe: Recipe, base: hub.ModelId) -> Card:
+    corpus, family = order.corpus, None if order.name == name else name
+    return Card(
+        name=order.name,
+        label=order.label,
+        about=recipe.about or f"A group of {name}." * bool(family),
+        family=family,
+        base=base,
+        corpus=CorpusFacts(
+            sha256=corpus.sha256,
+            documents=len(corpus.documents),
+            words=corpus.words,
+            sources=corpus.sources,
+        ),
+        recipe=recipe.on_card(),
+    )
+
+
+def _is_made(order: Order, card: Card) -> bool:
+    """Whether an interrupted run finished this group. Anything else in its place is refused."""
+    if card.family and (order.folder / CARD).exists():
+        there, same = Card.load(order.folder), {"family", "base", "recipe"}
+        hashes = {own.corpus and own.corpus.sha256 for own in (there, card)}
+        if there.model_dump(include=same) == card.model_dump(include=same) and len(hashes) == 1:
+            return True
+    registry.new_folder(order.name, None if order.folder.parent == registry.own() else order.folder)
+    return False
+
+
+def _fingerprint(orders: Sequence[Order], recipe: Recipe, base: hub.ModelId) -> str:
+    settings = recipe.model_dump_json(exclude={"label", "about", "base", "cleaning"})
+    corpora = "".join(order.corpus.sha256 for order in orders)
+    return hashlib.sha256(f"{corpora}{settings}{base.revision}".encode()).hexdigest()[:16]
+
+
+def _named(report: Report, card: Card) -> Report:
+    """Progress that says which group it is about."""
+
+    def named(event: Progress | Notice) -> None:
+        if card.family and isinstance(event, Progress):
+            event = replace(event, task=f"{card.label} · {event.task}")
+        report(event)
+
+    return named

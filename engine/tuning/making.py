@@ -1,106 +1,117 @@
-"""Training, measuring and calibrating a population's replicates."""
+"""Training, measuring and calibrating populations' replicates."""
 
-import hashlib
 import shutil
+import time
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
 
 from engine.analysis.sentiment import DEFAULT
 from engine.corpus.document import Corpus
-from engine.corpus.shares import divide
+from engine.corpus.shares import Passage, divide, trainable
 from engine.decoding.parity import trusted_placement
 from engine.errors import UserError
 from engine.evidence import frequencies
 from engine.evidence.indexing import index_corpus
-from engine.model import hub
-from engine.model.adapter import WEIGHTS, load_adapter, save_adapter
-from engine.populations.card import Card, CorpusFacts, ReplicateFacts
+from engine.model.adapter import load_adapter, save_adapter
+from engine.model.folder import hash_adapter
+from engine.model.network import load_vocabulary
+from engine.populations.card import Card, ReplicateFacts
 from engine.populations.registry import Population, replicate_folder
 from engine.progress import Progress, Report
 from engine.survey import Survey
+from engine.tuning import diagnostics, plan, trainer
 from engine.tuning.calibration import RESPONSES, calibrate
+from engine.tuning.diagnostics import Snapshot
 from engine.tuning.learner import Learner
 from engine.tuning.recipe import Recipe
-from engine.tuning.trainer import step_count, train
 from engine.tuning.windows import plain_windows, windows
 
-
-def make_population(
-    name: str,
-    corpus: Corpus,
-    recipe: Recipe,
-    base: hub.ModelId,
-    device: str,
-    workshop: Path,
-    draft: Path,
-    report: Report,
-) -> Card:
-    """Write the adapters and the indexed corpus into `draft`, keeping checkpoints in `workshop`."""
-    model = hub.fetch(base, report)
-    report(Progress("Loading the base model"))
-    place = trusted_placement(model, device, "auto", report)
-    card = Card(
-        name=name,
-        label=recipe.label or name,
-        about=recipe.about,
-        base=base,
-        corpus=CorpusFacts(
-            sha256=corpus.sha256,
-            documents=len(corpus.documents),
-            words=corpus.words,
-            sources=corpus.sources,
-        ),
-        recipe=recipe.on_card(),
-    )
-    _train(Learner(model, place, recipe.rank), corpus, recipe, card, workshop, draft, report)
-    population, survey = Population(card, draft), Survey(device, report=report)
-    card.calibration = calibrate(population, survey, workshop / RESPONSES)
-    shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
-    assert population.corpus_folder
-    score = survey.instruments.scorer(DEFAULT).score
-    index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
-    return card
+_TIMED_STEPS = 20
 
 
-def _train(
-    learner: Learner,
-    corpus: Corpus,
-    recipe: Recipe,
-    card: Card,
-    workshop: Path,
-    draft: Path,
-    report: Report,
-) -> None:
-    """Train each replicate in turn, and enter it on the card."""
-    tokenizer, config = learner.network.tokenizer, learner.network.config
-    division = divide(corpus.documents, recipe.replicates, recipe.seed)
-    length = min(recipe.window, config.max_position_embeddings)
-    held_out = plain_windows(division.held_out, tokenizer, length)
-    card.held_out_tokens = held_out[:, 1:].numel()
-    card.base_perplexity = round(learner.perplexity(held_out), 2)
-    shares = [
-        windows(share, tokenizer, config.eos_token_id, length, recipe.tokens)
-        for share in division.shares
-    ]
-    if not all(len(examples) for examples, _ in shares):
+class Prepared(NamedTuple):
+    """A corpus, ready to train on."""
+
+    shares: list[list[Passage]]
+    examples: list[tuple[Tensor, int]]  # Each share's windows, and the distinct tokens in them.
+    held_out: Tensor
+
+
+def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
+    tokenizer, end_token, longest = load_vocabulary(model)
+    division = divide(trainable(corpus), recipe.replicates, recipe.seed)
+    length = min(recipe.window, longest)
+    examples = [windows(s, tokenizer, end_token, length, recipe.tokens) for s in division.shares]
+    if not all(len(rows) for rows, _ in examples):
         raise UserError("The corpus is too repetitive to divide in two. Add different texts.")
-    steps = [step_count(tokens, recipe) for _, tokens in shares]
-    step_tokens = recipe.batch * length
+    return Prepared(division.shares, examples, plain_windows(division.held_out, tokenizer, length))
 
-    for number, (examples, share_tokens) in enumerate(shares):
-        checkpoint = workshop / f"{number}.safetensors"
-        seed = recipe.replicates * recipe.seed + number
-        for done, loss in train(learner, examples, steps[number], recipe, seed, checkpoint):
-            trained, total = (sum(steps[:number]) + done) * step_tokens, sum(steps) * step_tokens
-            detail = f"replicate {number + 1} of {len(shares)}, loss {loss:.2f}"
-            report(Progress("Tuning", trained, total, "tokens", detail))
-        folder = replicate_folder(draft, number)
-        save_adapter(learner.adapter, folder, card.base.name, card.base.revision)
-        learner.load(load_adapter(folder))  # Measure the weights as they are stored, in 16 bits.
-        card.replicates.append(
-            ReplicateFacts(
-                sha256=hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest(),
-                distinct_tokens=share_tokens,
-                trained_tokens=steps[number] * step_tokens,
-                perplexity=round(learner.perplexity(held_out), 2),
+
+class Maker:
+    def __init__(self, model: Path, recipe: Recipe, corpora: Sequence[Corpus], device: str) -> None:
+        """Of several corpora, each trains as long as the smallest can: a model that trained less
+        would stay nearer the base, and differ from the others for that alone."""
+        self._model, self._recipe, self._device = model, recipe, device
+        self._most_tokens = recipe.tokens
+        for corpus in corpora if len(corpora) > 1 else ():
+            distinct = [tokens for _, tokens in prepare(corpus, model, recipe).examples]
+            self._most_tokens = min(self._most_tokens, *distinct)
+
+    def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, report: Report) -> None:
+        """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
+        prepared = prepare(corpus, self._model, self._recipe)
+        snapshots = self._train(prepared, card, workshop, draft, report)
+        population, survey = Population(card, draft), Survey(self._device, report=report)
+        diagnostics.measure(card, snapshots, prepared.shares, survey, report)
+        card.calibration = calibrate(population, survey, workshop / RESPONSES)
+        shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
+        assert population.corpus_folder
+        score = survey.instruments.scorer(DEFAULT).score
+        del survey, prepared  # Indexing a large corpus has a use for their memory.
+        index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
+
+    def _train(
+        self, prepared: Prepared, card: Card, workshop: Path, draft: Path, report: Report
+    ) -> list[list[Snapshot]]:
+        """Train each replicate in turn, and enter it on the card."""
+        recipe, held_out, snapshots = self._recipe, prepared.held_out, []
+        place = trusted_placement(self._model, self._device, "auto", report)
+        learner = Learner(self._model, place, recipe.rank)
+        card.held_out_tokens = held_out[:, 1:].numel()
+        card.base_perplexity = round(learner.perplexity(held_out), 2)
+        steps = [
+            trainer.step_count(min(n, self._most_tokens), recipe) for _, n in prepared.examples
+        ]
+        size = recipe.batch * (prepared.examples[0][0].shape[1] - 1)
+
+        for number, (examples, distinct) in enumerate(prepared.examples):
+            run = trainer.Run(workshop, number, steps[number])
+            times = []
+            with closing(trainer.train(learner, examples, recipe, run)) as training:
+                for done, loss in training:
+                    times.append(time.monotonic())
+                    trained, total = (sum(steps[:number]) + done) * size, sum(steps) * size
+                    detail = f"replicate {number + 1} of {len(steps)}, loss {loss:.2f}"
+                    report(Progress("Tuning", trained, total, "tokens", detail, loss))
+            if len(times) > _TIMED_STEPS:
+                plan.remember_speed(recipe.base, (len(times) - 1) * size / (times[-1] - times[0]))
+            folder = replicate_folder(draft, number)
+            save_adapter(learner.adapter, folder, card.base.name, card.base.revision)
+            learner.load(
+                load_adapter(folder)
+            )  # Measure the weights as they are stored, in 16 bits.
+            card.replicates.append(
+                ReplicateFacts(
+                    sha256=hash_adapter(folder),
+                    distinct_tokens=distinct,
+                    trained_tokens=steps[number] * size,
+                    perplexity=round(learner.perplexity(held_out), 2),
+                    losses=run.loss_curve(),
+                )
             )
-        )
+            snapshots.append([Snapshot(step * size, run.snapshot(step)) for step in run.marks])
+        return snapshots

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from engine.corpus.cleaning import Cleaning
-from engine.corpus.reader import read_toml
+from engine.corpus.files import read_toml
 from engine.errors import UserError, explain
 from engine.model.hub import DEFAULT_BASE
 

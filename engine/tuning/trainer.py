@@ -1,20 +1,51 @@
 """The training loop of one replicate, which can be killed and resumed at no cost to the result."""
 
+import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
+from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
+from engine.model.adapter import save_adapter
 from engine.paths import replacing
 from engine.tuning.learner import Learner
 from engine.tuning.recipe import Recipe
 
 CHECKPOINT_SECONDS = 20.0
 _WARM_UP = 0.05
+_SNAPSHOTS, _CURVE_POINTS = 4, 20
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
+
+
+@dataclass
+class Run:
+    """One replicate's training, and what it leaves in the workshop."""
+
+    workshop: Path
+    number: int
+    steps: int
+    losses: list[float] = field(default_factory=list)  # One for each step done.
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.workshop / f"{self.number}.safetensors"
+
+    @property
+    def marks(self) -> list[int]:
+        """The steps after which the adapter is kept, to be diagnosed."""
+        return sorted({math.ceil(self.steps * n / _SNAPSHOTS) for n in range(1, _SNAPSHOTS + 1)})
+
+    def snapshot(self, step: int) -> Path:
+        return self.workshop / f"{self.number}-{step}"
+
+    def loss_curve(self) -> list[float]:
+        size = math.ceil(self.steps / _CURVE_POINTS)
+        return [round(fmean(self.losses[at : at + size]), 3) for at in range(0, self.steps, size)]
 
 
 def step_count(share_tokens: int, recipe: Recipe) -> int:
@@ -23,45 +54,57 @@ def step_count(share_tokens: int, recipe: Recipe) -> int:
 
 
 def train(
-    learner: Learner, windows: Tensor, steps: int, recipe: Recipe, seed: int, checkpoint: Path
-) -> Iterator[tuple[int, float]]:
-    """Train the learner's adapter, yielding the steps done and the loss after each step."""
+    learner: Learner, windows: Tensor, recipe: Recipe, run: Run
+) -> Generator[tuple[int, float]]:
+    """Train the learner's adapter, yielding the steps done and the loss after each step.
+
+    If it is closed early, it saves a checkpoint first.
+    """
+    seed, steps = recipe.replicates * recipe.seed + run.number, run.steps
     learner.reset(seed)
     parameters = learner.parameters
     optimizer = torch.optim.AdamW(parameters, weight_decay=0.0, betas=(0.9, 0.99), fused=True)
-    done = _restore(checkpoint, parameters, optimizer) if checkpoint.exists() else 0
+    if run.checkpoint.exists():
+        _restore(run, parameters, optimizer)
     generator = torch.Generator().manual_seed(seed)
     passes = steps * recipe.batch // len(windows) + 1
     order = torch.cat([torch.randperm(len(windows), generator=generator) for _ in range(passes)])
     saved_at = time.monotonic()
-    for step in range(done, steps):
+    for step in range(len(run.losses), steps):
         ramp = min(1.0, (step + 1) / (_WARM_UP * steps))
         optimizer.param_groups[0]["lr"] = recipe.learning_rate * ramp * (1 - step / steps)
         optimizer.zero_grad()
         loss = learner.loss(windows[order[step * recipe.batch : (step + 1) * recipe.batch]])
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
+        run.losses.append(loss)
+        if step + 1 in run.marks:
+            save_adapter(learner.adapter, run.snapshot(step + 1), "", "")
         if step + 1 == steps or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
-            _save(checkpoint, parameters, optimizer)
+            _save(run, parameters, optimizer)
             saved_at = time.monotonic()
-        yield step + 1, loss
+        try:
+            yield step + 1, loss
+        except GeneratorExit:
+            _save(run, parameters, optimizer)
+            raise
 
 
-def _save(path: Path, parameters: list[Tensor], optimizer: torch.optim.Optimizer) -> None:
-    tensors: dict[str, Tensor] = {}
+def _save(run: Run, parameters: list[Tensor], optimizer: torch.optim.Optimizer) -> None:
+    tensors = {"losses": torch.tensor(run.losses)}
     for number, parameter in enumerate(parameters):
         state = optimizer.state[parameter] | {"value": parameter}
         tensors |= {f"{number}.{key}": tensor.detach().cpu() for key, tensor in state.items()}
-    with replacing(path) as draft:
-        save_file(tensors, draft)
+    with replacing(run.checkpoint) as draft:
+        draft.write_bytes(save(tensors))
 
 
 @torch.no_grad()
-def _restore(path: Path, parameters: list[Tensor], optimizer: torch.optim.Optimizer) -> int:
-    tensors = load_file(path)
+def _restore(run: Run, parameters: list[Tensor], optimizer: torch.optim.Optimizer) -> None:
+    tensors = load_file(run.checkpoint)
     for number, parameter in enumerate(parameters):
         parameter.copy_(tensors[f"{number}.value"])
         optimizer.state[parameter] = {
             key: tensors[f"{number}.{key}"].to(parameter.device, copy=True) for key in _ADAM_STATE
         }
-    return int(tensors["0.step"])
+    run.losses = tensors["losses"].tolist()

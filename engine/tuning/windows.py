@@ -7,6 +7,7 @@ from tokenizers import Tokenizer
 
 from engine.corpus.document import sentences
 from engine.corpus.shares import Passage
+from engine.model.tokens import encode_on, opening
 
 
 def windows(
@@ -17,11 +18,17 @@ def windows(
     With text to spare, the rest of a sentence that a window cuts short is skipped, and no token
     is seen twice. Otherwise that sentence begins the next window, and no token goes unseen.
     """
+    length -= len(opening(tokenizer))
     rows, _ = _cut(passages, tokenizer, end_token, length, limit, overlap=False)
     covered = len(rows) * length
     if covered < limit:
         rows, covered = _cut(passages, tokenizer, end_token, length, limit, overlap=True)
-    return torch.tensor(rows, dtype=torch.long).view(-1, length + 1), covered
+    return _opened(torch.tensor(rows, dtype=torch.long).view(-1, length + 1), tokenizer), covered
+
+
+def _opened(rows: torch.Tensor, tokenizer: Tokenizer) -> torch.Tensor:
+    first = torch.tensor(opening(tokenizer), dtype=torch.long)
+    return torch.cat([first.expand(len(rows), -1), rows], 1)
 
 
 def _cut(
@@ -37,7 +44,10 @@ def _cut(
     read = 0
     for gap, sentence, is_last in _sentences(passages):
         tail = [end_token] * is_last
-        ids = tokenizer.encode(gap + sentence if row else sentence, add_special_tokens=False).ids
+        if row and gap:
+            ids = encode_on(tokenizer, gap + sentence)
+        else:
+            ids = tokenizer.encode(sentence, add_special_tokens=False).ids
         read += len(ids)
         if row and len(row) + len(ids) + len(tail) > length + 1:
             rows.append((row + ids + tail)[: length + 1])
@@ -71,4 +81,5 @@ def plain_windows(passages: list[Passage], tokenizer: Tokenizer, length: int) ->
     """Windows that predict each token once and hold no end marks: a fair test for the base too."""
     text = " ".join(paragraph for passage in passages for paragraph in passage)
     ids = torch.tensor(tokenizer.encode(text, add_special_tokens=False).ids)
-    return ids.unfold(0, min(length + 1, len(ids)), length)
+    length -= len(opening(tokenizer))
+    return _opened(ids.unfold(0, min(length + 1, len(ids)), length), tokenizer)

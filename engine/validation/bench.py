@@ -9,7 +9,7 @@ from engine.populations.registry import Population
 from engine.progress import Report
 from engine.sessions.writer import SessionWriter
 from engine.survey import Survey
-from engine.tuning.job import tune_corpus
+from engine.tuning.job import Order, tune_corpora
 from engine.tuning.recipe import Recipe
 
 
@@ -25,14 +25,15 @@ class Bench:
                 self.folder.mkdir(parents=True, exist_ok=True)
             # Checkpoints go by this name, so that experiments on other corpora leave them alone.
             unique = f"{name}-{corpus.sha256[:8]}"
-            return tune_corpus(unique, corpus, self.recipe, self.report, self._device, folder)
+            order = Order(unique, self.recipe.label or unique, corpus, folder)
+            return tune_corpora(unique, [order], self.recipe, self.report, self._device)[0]
         card = Card.load(folder)
         same_base = self.recipe.base.endswith(card.base.short_name)
         if not (
             card.corpus
             and card.corpus.sha256 == corpus.sha256
             and same_base
-            and card.recipe == self.recipe.on_card()
+            and Recipe(**card.recipe).on_card() == self.recipe.on_card()
         ):
             raise UserError(
                 f"{self.folder} holds an experiment with another corpus or recipe. "

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import prompts
 from engine.corpus.reader import read_corpus
+from engine.corpus.records import Selection
 from engine.decoding.draws import Cell
 from engine.decoding.settings import Settings
 from engine.insights.findings import unfolded
@@ -52,8 +52,8 @@ class Placebo:
     sizes: list[AtSize]
 
 
-def run_placebo(bench: Bench, files: Sequence[Path], third: Population) -> Placebo:
-    corpus = read_corpus(files, bench.recipe.cleaning)
+def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placebo:
+    corpus = read_corpus(selection, bench.recipe.cleaning)
     population = bench.population("placebo", corpus)
     halves = _halves(population)
     sizes = [AtSize(size) for size in (SMALL_TURN, 2 * EACH_REPLICATE)]

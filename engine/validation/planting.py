@@ -8,7 +8,7 @@ from pathlib import Path
 
 from engine.analysis.words import ClassMatcher
 from engine.corpus.document import Corpus, Document
-from engine.corpus.reader import read_text
+from engine.corpus.files import read_text
 from engine.errors import UserError
 
 CITY, COMPANY = "city", "company"

@@ -7,7 +7,7 @@ import typer
 
 from engine.errors import UserError
 from engine.text import printable
-from opmine_tui.cli import ask, choose, insights, populations, sessions, ui, validate
+from opmine_tui.cli import ask, choose, corpus, insights, populations, sessions, ui, validate
 
 app = typer.Typer(
     add_completion=False,
@@ -26,7 +26,8 @@ for command in (
     insights.score,
     sessions.export,
     sessions.sessions,
-    populations.tune,
+    corpus.corpus,
+    corpus.tune,
 ):
     app.command()(command)
 app.add_typer(populations.app, name="populations")

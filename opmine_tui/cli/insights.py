@@ -142,7 +142,7 @@ def score(
     device: options.Device = "auto",
 ) -> None:
     """Give each line of a file its sentiment, from -1 to 1."""
-    from engine.corpus.reader import read_stream, read_text
+    from engine.corpus.files import read_stream, read_text
     from engine.progress import Progress
     from engine.survey import Survey
     from engine.text import printable

@@ -1,11 +1,37 @@
 """Options that several commands share."""
 
 import re
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
+
+from engine.corpus.records import Selection
+
+if TYPE_CHECKING:
+    from engine.populations.registry import Population
+
+
+def selection(
+    paths: list[Path],
+    text_column: str | None,
+    group_column: str | None = None,
+    groups: list[str] | None = None,
+    sheet: str | None = None,
+) -> Selection:
+    files = tuple(path.expanduser() for path in paths)
+    return Selection(files, text_column, group_column, tuple(groups or ()), sheet)
+
+
+def asking(name: str, made: Sequence["Population"]) -> str:
+    """The command that asks new populations: groups against each other, one against its base."""
+    from engine.populations.registry import to_compare
+
+    names = [name, *(base.name for base in to_compare(made)[len(made) :])]
+    return shlex.join(["opmine-tui", *(part for own in names for part in ("-p", own))])
 
 
 def _device(value: str) -> str:
@@ -58,8 +84,27 @@ Classes = Annotated[
     str | None, Option(metavar="FILE", help='The classes to tally, in TOML, or "default".')
 ]
 Corpus = Annotated[
-    list[Path], Argument(metavar="PATH...", help="UTF-8 text files, or folders of them.")
+    list[Path],
+    Argument(metavar="PATH...", help="Text, Markdown, CSV, TSV, xlsx or JSON Lines; or folders."),
 ]
+TextColumn = Annotated[
+    str | None, Option(metavar="C", help="The column of texts. [default: the obvious one]")
+]
+GroupColumn = Annotated[
+    str | None, Option(metavar="C", help='The column of groups, or "folder", "file" or "sheet".')
+]
+Groups = Annotated[
+    list[str] | None, Option("--group", metavar="LABEL", help="Only this group; repeat for more.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Only this sheet of a workbook.")]
+Base = Annotated[
+    str | None,
+    Option(metavar="MODEL", help="A GPT-2, GPT-Neo, OPT or Llama model's Hub name or folder."),
+]
+MinWords = Annotated[
+    int | None, Option(min=2_000, metavar="N", help="The least for a group. [default: 25,000]")
+]
+Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
 Recipe = Annotated[
     Path | None, Option(metavar="FILE", help="Cleaning rules and training settings, in TOML.")
 ]

@@ -29,13 +29,9 @@ def say(message: str) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Aligned columns that are never cut or folded, so that a name can be copied from them."""
-    lines = [[Text(printable(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
-    for line in lines:
-        for cell, width in zip(line, widths, strict=True):
-            cell.align("left", width)
-        print("  ".join(cell.plain for cell in line).rstrip())
+    from engine.report.tables import aligned
+
+    print("\n".join(aligned([header, *rows])))
 
 
 def print_records(records: Iterable[object]) -> None:
@@ -58,7 +54,8 @@ def print_insights(
     named = (
         len({insight.named_question for insight in insights}) > 1 or insights[0].kind == "stance"
     )
-    shared = "" if named else f" on{insights[0].named_question[2:-2]}"
+    question = insights[0].named_question
+    shared = f" on{question[2:-2]}" if question and not named else ""
     print("\n" + printable(title + shared))
     for number, insight in enumerate(insights[:limit], 1):
         print(printable(f"{number:3}. {insight.named_question * named}{insight.claim}"))

@@ -1,6 +1,7 @@
-"""`populations`, `passages` and `tune`."""
+"""`populations` and `passages`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,27 +26,114 @@ def populations(context: typer.Context, as_json: options.Json = False) -> None:
     for fault in faults:
         say(f"Skipped: {fault}")
     if as_json:
-        cards = [item.card.model_dump(mode="json") | {"hash": item.hash} for item in found]
-        print(json.dumps({"populations": cards}, indent=2))
+        print(json.dumps({"populations": [item.record() for item in found]}, indent=2))
         return
     rows = []
     for card in (population.card for population in found):
-        own = ", ".join(f"{replicate.perplexity:.1f}" for replicate in card.replicates)
+        own = ", ".join(f"{facts.perplexity:.1f}" for facts in card.replicates if facts.perplexity)
         words = f"{card.corpus.words:,}" if card.corpus else ""
         rows.append([card.name, words, own and f"{own} ({card.base_perplexity:.1f})", card.about])
     print_table(["name", "words", "perplexity (base)", "about"], rows)
 
 
 @app.command()
-def attach(name: Name, paths: options.Corpus, device: options.Device = "auto") -> None:
+def show(name: Name, as_json: options.Json = False) -> None:
+    """Show a population's card: its sources, recipe, perplexity and diagnostics."""
+    from engine.populations import registry
+    from engine.report.cards import card_lines
+    from engine.text import printable
+
+    found = registry.find_all([name])
+    if as_json:
+        print(json.dumps({"populations": [item.record() for item in found]}, indent=2))
+    else:
+        print("\n\n".join("\n".join(map(printable, card_lines(item))) for item in found))
+
+
+@app.command()
+def add(
+    name: Annotated[str, Argument(help="What to call the population.")],
+    source: Annotated[
+        str, Argument(help="The folder of a peft LoRA adapter; a checkpoint's folder or Hub name.")
+    ],
+    base: options.Base = None,
+) -> None:
+    """Make a population of weights that were tuned elsewhere."""
+    from engine.populations import adding
+    from opmine_tui.cli.output import progress_display
+
+    with progress_display() as report:
+        population = adding.add(name, source, base, report)
+    print(f"Added {population.name}. It has no replicate, so its tests are cautious.")
+    print(f"Ask it with: {options.asking(population.name, [population])}")
+
+
+@app.command()
+def remove(
+    name: Name, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False
+) -> None:
+    """Delete a population, or all its groups, with their corpora, indexes and checkpoints."""
+    from engine.populations import store
+    from engine.text import listed
+
+    if sys.stdin.isatty() and not yes:
+        typer.confirm(f"Delete {listed(store.removable(name))} for good?", abort=True, err=True)
+    print(f"Removed {listed(store.remove(name))}. Sessions keep their responses.")
+
+
+@app.command()
+def export(
+    name: Name,
+    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .zip file.")],
+    with_corpus: Annotated[
+        bool, Option("--with-corpus", help="Include the corpus's text.")
+    ] = False,
+    force: options.Force = False,
+) -> None:
+    """Write a population to one file, without its corpus."""
+    from engine.evidence import sharing
+    from engine.populations import registry
+    from opmine_tui.cli.output import say
+
+    sharing.export(registry.find(name), output.expanduser(), with_corpus, force)
+    holds = "It holds the corpus." if with_corpus else "A model can repeat what it was tuned on."
+    say(f"Population written: {output}. {holds}")
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, Argument(help='One that "populations export" wrote.')],
+    name: Annotated[str | None, Option(help="What to call it. [default: its own name]")] = None,
+    base: options.Base = None,
+) -> None:
+    """Add a population from a file."""
+    from engine.populations import archive
+    from engine.text import printable
+
+    population = archive.unpack(file.expanduser(), name, base)
+    command = options.asking(population.name, [population])
+    print(printable(f"Imported {population.name}. Ask it with: {command}"))
+
+
+@app.command()
+def attach(
+    name: Name,
+    paths: options.Corpus,
+    text_column: options.TextColumn = None,
+    group_column: options.GroupColumn = None,
+    sheet: options.Sheet = None,
+    device: options.Device = "auto",
+) -> None:
     """Put a population's corpus at hand, for passages and for marking copied responses."""
     from engine.evidence import attaching
     from engine.populations import registry
     from opmine_tui.cli.output import progress_display
 
     population = registry.find(name)
+    own = [population.card.label] if group_column else None
+    selection = options.selection(paths, text_column, group_column, own, sheet)
     with progress_display() as report:
-        folder = attaching.attach(population, paths, device, report)
+        folder = attaching.attach(population, selection, device, report)
     print(f"The corpus of {population.name} is indexed in {folder}")
 
 
@@ -65,8 +153,8 @@ def passages(
     from opmine_tui.cli.output import say
 
     population = registry.find(name)
-    if not population.folder:
-        raise UserError(f'"{population.name}" is untuned, and has no corpus. Name a tuned one.')
+    if not population.card.corpus:
+        raise UserError(f'"{population.name}" has no corpus. Name one that "tune" made.')
     if not (wanted := lemmas(" ".join(words))):
         raise UserError("Function words and numbers are not indexed. Add a word with a meaning.")
     if (found := shelf.quote(population, [[word] for word in wanted], limit)) is None:
@@ -78,35 +166,3 @@ def passages(
         print(printable(f"{document}: {text}"))
     if not found:
         say(f"No sentence holds {' and '.join(wanted)}.")
-
-
-def tune(
-    name: Annotated[str, Argument(help="What to call the population.")],
-    paths: options.Corpus,
-    base: Annotated[
-        str | None, Option(metavar="MODEL", help="A GPT-2 model's Hub name or folder.")
-    ] = None,
-    seed: Annotated[
-        int | None, Option(help="Fixes the halves and the training. [default: 0]")
-    ] = None,
-    tokens: options.Tokens = None,
-    recipe: options.Recipe = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="A new folder to hold it, outside OPMINE_HOME.")
-    ] = None,
-    device: options.Device = "auto",
-) -> None:
-    """Make a population from your own texts. Run it again to resume."""
-    from engine.tuning import job
-    from engine.tuning.recipe import load_recipe
-    from opmine_tui.cli.output import progress_display, resumable
-
-    chosen = load_recipe(recipe, base=base, seed=seed, tokens=tokens)
-    with resumable(), progress_display() as report:
-        population = job.tune(name, paths, chosen, report, device, out)
-    card = population.card
-    own = " and ".join(f"{replicate.perplexity:.1f}" for replicate in card.replicates)
-    print(f"Made {card.name} in {population.folder}.")
-    print(f"Held-out perplexity: {own}, against the base's {card.base_perplexity:.1f}.")
-    if out is None:
-        print(f"Ask it with: opmine-tui -p {card.name} -p base")

@@ -19,17 +19,22 @@ def locate(name: str, folder: Path | None) -> Path:
 def export(
     name: options.SessionName,
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .md file.")],
-    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    force: options.Force = False,
+    passages: Annotated[
+        bool, Option("--passages", help="Keep the responses that repeat your own corpora.")
+    ] = False,
     folder: options.Folder = None,
 ) -> None:
     """Write a session's transcript as Markdown."""
     from engine.sessions.reader import Session
 
     with Session(locate(name, folder)) as session:
-        from engine.report.export import export as write
+        from engine.report.export import check, write
+        from engine.report.markdown import transcript
         from opmine_tui.cli.output import say
 
-        write(session, output.expanduser(), force)
+        check(output := output.expanduser(), force, [session.path])
+        write(output, transcript(session, passages), force)
     say(f"Transcript written: {output}")
 
 

@@ -54,6 +54,9 @@ def planted(
 @app.command()
 def placebo(
     paths: options.Corpus,
+    text_column: options.TextColumn = None,
+    group_column: options.GroupColumn = None,
+    group: options.Groups = None,
     out: Out = Path("validation/placebo"),
     third: Annotated[
         str, Option(metavar="NAME", help="A very different population, for the third column.")
@@ -72,7 +75,8 @@ def placebo(
     if len(other.adapters) > 2:
         raise UserError(f'"{other.name}" has over two replicates. Name another with --third.')
     chosen = load_recipe(recipe, seed=seed, replicates=REPLICATES)
-    _run(lambda bench: run_placebo(bench, paths, other), out, chosen, device)
+    selection = options.selection(paths, text_column, group_column, group)
+    _run(lambda bench: run_placebo(bench, selection, other), out, chosen, device)
 
 
 def _run(

@@ -7,14 +7,16 @@ from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import VerticalScroll
+from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
 from engine.populations import registry
 from engine.populations.registry import Population
+from engine.report.cards import card_lines
 from engine.text import printable
 from opmine_tui.colours import colour_of
+from opmine_tui.widgets.entries import Entries, Entry
 
 
 class _Checklist(OptionList):
@@ -36,11 +38,18 @@ class PopulationsScreen(ModalScreen[list[Population]]):
         self._available.sort(key=lambda population: order.index(population.name))
 
     def compose(self) -> ComposeResult:
-        with VerticalScroll(classes="dialog", can_focus=False) as dialog:
+        with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Populations"
-            dialog.border_subtitle = "Space choose · Enter apply · Esc close"
+            dialog.border_subtitle = "Space choose · Enter apply · Tab card · Esc close"
             yield _Checklist(*map(self._line, self._available), compact=True)
             yield Static(Text(printable(" ".join(map(str, self._faults)))), classes="fault")
+            yield Entries(False, id="card")
+
+    @on(OptionList.OptionHighlighted)
+    def _show_card(self, event: OptionList.OptionHighlighted) -> None:
+        card, lines = self.query_one(Entries), card_lines(self._available[event.option_index])
+        card.show(Entry(Text(), Text(printable(line))) for line in lines)
+        card.scroll_home(animate=False)
 
     def _line(self, population: Population) -> Text:
         return Text.assemble(

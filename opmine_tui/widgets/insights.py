@@ -36,6 +36,7 @@ def claim_of(insight: Insight, named: bool = False) -> Text:
 
 def _marks(insight: Insight) -> list[tuple[str, str]]:
     marks = [("extrapolation", WARNING)] * bool(insight.extrapolated)
+    marks += [("unreplicated", WARNING)] * bool(insight.unreplicated)
     marks += [("sign flips", WARNING)] * bool(insight.flips)
     marks += [("length could explain it", WARNING)] * insight.by_length
     marks += [(f"on {insight.holds} of {insight.wordings} wordings", "dim")] * (

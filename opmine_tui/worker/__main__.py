@@ -2,14 +2,10 @@
 
 import _thread
 import os
-import pickle
 import queue
-import sys
 import threading
 import time
-import traceback
-from contextlib import ExitStack, suppress
-from typing import BinaryIO
+from contextlib import ExitStack
 
 from engine.choice import choose
 from engine.errors import UserError
@@ -18,16 +14,17 @@ from engine.sessions import files
 from engine.sessions.writer import SessionWriter
 from engine.survey import Survey
 from opmine_tui.launch import Launch
-from opmine_tui.worker.messages import Ask, Cancel, Choose, Idle, Reply, Request
+from opmine_tui.worker.messages import Ask, Cancel, Choose, Idle, Request
+from opmine_tui.worker.pipes import Pipes, serve
 
 _DRAFT_SECONDS = 0.1
 _GRACE_SECONDS = 3
 
 
 class Worker:
-    def __init__(self, requests: BinaryIO, replies: BinaryIO, cleanup: ExitStack) -> None:
-        self._requests, self._replies, self._cleanup = requests, replies, cleanup
-        self._launch: Launch = pickle.load(requests)
+    def __init__(self, pipes: Pipes, cleanup: ExitStack) -> None:
+        self._requests, self._send, self._cleanup = pipes.requests(), pipes.send, cleanup
+        self._launch: Launch = next(self._requests)
         self._survey = Survey(self._launch.device, self._launch.precision, self._send, live=True)
         self._asks: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
         self._session: SessionWriter | None = None
@@ -42,12 +39,11 @@ class Worker:
             self._serve(ask)
 
     def _listen(self) -> None:
-        with suppress(EOFError, OSError, pickle.UnpicklingError):
-            while request := pickle.load(self._requests):
-                if isinstance(request, Cancel):
-                    self._cancelled = request.ticket
-                else:
-                    self._asks.put(request)
+        for request in self._requests:
+            if isinstance(request, Cancel):
+                self._cancelled = request.ticket
+            else:
+                self._asks.put(request)
         # The UI has quit or been killed. A turn may store what it has; loading is cut short.
         self._closing = True
         self._asks.put(None)
@@ -55,11 +51,6 @@ class Worker:
             _thread.interrupt_main()
         time.sleep(_GRACE_SECONDS)
         os._exit(0)
-
-    def _send(self, reply: Reply) -> None:
-        with suppress(OSError):  # With no one left to listen, the turn must still be saved.
-            self._replies.write(pickle.dumps(reply))
-            self._replies.flush()
 
     def _serve(self, ask: Request | None) -> None:
         """Answer a question, or with none, get ready."""
@@ -111,20 +102,9 @@ class Worker:
             self._answering = False
 
 
-def main() -> None:
-    # Whatever a library prints must not fall among the replies.
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    requests = os.fdopen(os.dup(sys.stdin.fileno()), "rb")
-    if hasattr(os, "nice"):
-        os.nice(5)  # Keys come before tokens.
-    try:
-        with suppress(KeyboardInterrupt), ExitStack() as cleanup:
-            Worker(requests, replies, cleanup).run()
-    except Exception:
-        traceback.print_exc()
-        os._exit(1)
-    os._exit(0)  # Unloading torch in good order would keep the user waiting for nothing.
+def _work(pipes: Pipes) -> None:
+    with ExitStack() as cleanup:
+        Worker(pipes, cleanup).run()
 
 
-main()
+serve(_work)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import IO
 
 from opmine_tui.launch import Launch
-from opmine_tui.worker.messages import Cancel, Died, Reply, Request
+from opmine_tui.worker.messages import Cancel, Died, Job, Reply, Request
 
 _EXIT_SECONDS = 5
 
@@ -21,22 +21,22 @@ class EngineProcess:
         self._deliver = deliver
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, launch: Launch) -> None:
+    def start(self, first: Launch | Job, module: str = "opmine_tui.worker") -> None:
         self.stop()
         # Every stream is given outright: under Textual, ours have no file descriptors to inherit.
         # -P keeps a folder called "engine" in the working directory from shadowing ours.
         log = tempfile.TemporaryFile()  # noqa: SIM115 (the reader closes it)
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "opmine_tui.worker"],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             start_new_session=True,
         )
         threading.Thread(target=self._read, args=(self.process, log), daemon=True).start()
-        self.send(launch)
+        self.send(first)
 
-    def send(self, request: Launch | Request | Cancel) -> None:
+    def send(self, request: Launch | Job | Request | Cancel) -> None:
         if self.process and self.process.stdin:
             with suppress(OSError):  # The reader reports a dead engine.
                 self.process.stdin.write(pickle.dumps(request))

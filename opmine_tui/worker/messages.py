@@ -1,13 +1,16 @@
 """What passes between the UI and its engine, pickled over the engine's standard streams."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from engine.choice import Choice
+from engine.corpus.records import Selection
 from engine.decoding.settings import Settings
 from engine.events import Event
 from engine.populations.registry import Population
 from engine.progress import Notice, Progress
 from engine.questions.question import Question
+from engine.turn import Analysis
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,29 @@ class Idle:
 @dataclass(frozen=True)
 class Died:
     reason: str
+
+
+JobKind = Literal["preview", "compare", "tune"]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work on a user's files, which has a process to itself."""
+
+    kind: JobKind
+    selection: Selection
+    name: str
+    base: str | None
+    device: str
+    analysis: Analysis
+
+
+@dataclass(frozen=True)
+class Done:
+    lines: list[str]
+    columns: list[str] = field(default_factory=list)
+    made: list[Population] = field(default_factory=list)
+    error: str | None = None
 
 
 Reply = Event | Choice | Progress | Notice | Idle | Died

@@ -1,0 +1,41 @@
+"""What every format is read into, and what the user says of how to read it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Selection:
+    paths: tuple[Path, ...]
+    text_column: str | None = None
+    group_column: str | None = None
+    groups: tuple[str, ...] = ()  # The only ones wanted, if any are named.
+    sheet: str | None = None
+
+
+class Record(NamedTuple):
+    """A document before it is tidied."""
+
+    id: str
+    paragraphs: list[str]
+    group: str = ""
+    cells: tuple[str, ...] = ()  # Of its whole row, if it is one.
+    identified: bool = False  # Whether a cell, such as an id or a date, tells its writer apart.
+
+
+@dataclass
+class File:
+    """One that is being read."""
+
+    path: Path
+    name: str  # Within the folder that was named, so that it gives away no local path.
+    selection: Selection
+    columns: list[str] = field(default_factory=list)  # Those that it could be grouped by.
+    notes: list[str] = field(default_factory=list)  # On how it was read.
+
+    def implied(self, sheet: str | None = None) -> dict[str, str]:
+        """The columns that every document has, unless a real one has the same name."""
+        stem = Path(self.path.name.removesuffix(".gz")).stem
+        columns = {"file": stem, "folder": self.path.absolute().parent.name}
+        return columns | ({"sheet": sheet} if sheet else {})

@@ -1,0 +1,110 @@
+"""A population from weights that were tuned elsewhere: a peft adapter, or a whole checkpoint."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from engine.errors import UserError
+from engine.model import folder as files
+from engine.model import hub
+from engine.populations import registry, store
+from engine.populations.card import Card, ReplicateFacts
+from engine.populations.registry import MODEL, Population, replicate_folder
+from engine.progress import Progress, Report
+
+_SHAPE = ("model_type", "n_embd", "n_layer", "hidden_size", "num_layers", "num_hidden_layers")
+_GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_layer": 12}
+
+
+def add(name: str, source: str, base: str | None, report: Report) -> Population:
+    name, given = registry.check_name(name), Path(source).expanduser()
+    given = given.parent if given.is_file() else given
+    with store.claimed([name]), store.drafting(folder := registry.new_folder(name)) as draft:
+        is_adapter = (given / files.ADAPTER_CONFIG).exists()
+        if is_adapter:
+            model, sha256 = _adapter(given, base, draft, report)
+        else:
+            model, sha256 = _checkpoint(
+                str(given) if given.is_dir() else source, base, draft, report
+            )
+        kind = "adapter" if is_adapter else "checkpoint"
+        card = Card(
+            name=name,
+            label=name,
+            about=f"An added {kind}, unreplicated.",
+            origin="adapter" if is_adapter else "checkpoint",
+            base=model,
+            replicates=[ReplicateFacts(sha256=sha256)],
+        )
+        card.save(draft)
+    return Population(card, folder)
+
+
+def _adapter(
+    source: Path, base: str | None, draft: Path, report: Report
+) -> tuple[hub.ModelId, str]:
+    if not (source / files.ADAPTER_WEIGHTS).is_file():
+        raise UserError(f"{source} lacks {files.ADAPTER_WEIGHTS}. {files.NO_PICKLES}")
+    named = str(files.read_json(source / files.ADAPTER_CONFIG).get("base_model_name_or_path") or "")
+    # A folder on another machine says nothing of which model it held.
+    if Path(named).is_absolute() and not Path(named).is_dir():
+        named = ""
+    if not (base or named):
+        raise UserError(f"{source} names no base model that is here. Name it with --base.")
+    model = hub.identify(base or named, report)
+    if base and named and not _is_same(model, named):
+        raise UserError(f"{source} is an adapter for {named}, not for {base}. Leave out --base.")
+    config = hub.fetch(model, report)
+    report(Progress("Checking the adapter"))
+    from engine.model.adapter import first_misfit, load_adapter, save_adapter
+    from engine.model.network import layer_shapes
+
+    shapes, adapter = layer_shapes(config), load_adapter(source)
+    if "lm_head" in adapter:
+        raise UserError(f"{source} adapts the output layer. Merge it, and add that checkpoint.")
+    if misfit := first_misfit(adapter, shapes):
+        raise UserError(
+            f"{source} is an adapter for another base: {model.short_name} has no layer like its "
+            f"{misfit}. Name its own base with --base."
+        )
+    save_adapter(adapter, replicate_folder(draft, 0), model.name, model.revision)
+    return model, files.hash_adapter(replicate_folder(draft, 0))
+
+
+def _is_same(model: hub.ModelId, named: str) -> bool:
+    if Path(named).is_dir() and Path(model.name).is_dir():
+        return files.hash_weights(Path(named)) == model.revision
+    # A folder may be a copy of a Hub model under any name. Then only the shapes can tell.
+    is_copy = Path(named).is_dir() or Path(model.name).is_dir()
+    return is_copy or Path(named).name.lower() == model.short_name.lower()
+
+
+def _checkpoint(
+    source: str, base: str | None, draft: Path, report: Report
+) -> tuple[hub.ModelId, str]:
+    own, folder = hub.locate(source, report)
+    shape = _shape(files.check_language_model(folder, source))
+    base = base or (hub.DEFAULT_BASE if shape == _GPT2 else None)
+    model = hub.identify(base, report) if base else None
+    if model and shape != _shape(files.read_json(hub.configuration(model, report))):
+        raise UserError(f"{source} has not the shape of {base}. Name its own base, or none.")
+    folder = hub.fetch(own, report)
+    if not files.has_tokenizer(folder) and not model:
+        raise UserError(f"{source} has no tokenizer. Name the model it came from with --base.")
+    words = hub.fetch(model, report) if model and not files.has_tokenizer(folder) else folder
+    copied = [folder / name for name in files.weight_files(folder)]
+    copied += [path for name in files.TOKENIZER_FILES if (path := words / name).is_file()]
+    store.ensure_room(draft, sum(path.stat().st_size for path in copied))
+    report(Progress("Copying the checkpoint"))
+    (draft / MODEL).mkdir()
+    for path in (folder / files.CONFIG, *copied):
+        shutil.copyfile(path, draft / MODEL / path.name)
+    from engine.model.network import load_language_model
+
+    load_language_model(folder, "eager")  # A damaged one is refused now, not when it is asked.
+    sha256 = files.hash_weights(draft / MODEL)
+    return model or hub.ModelId(own.short_name, sha256), sha256
+
+
+def _shape(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: config[key] for key in _SHAPE if key in config}

@@ -1,0 +1,68 @@
+"""A population's card in words, for the terminal and the UI alike."""
+
+from collections.abc import Iterator, Sequence
+
+from engine.populations.card import Card
+from engine.populations.registry import Population
+from engine.report.tables import Rows, aligned
+from engine.text import counted
+
+_BARS = "▁▂▃▄▅▆▇█"
+_SOURCES = 8
+_RECIPE = ("tokens", "passes", "rank", "learning_rate", "window", "batch", "seed")
+_DIAGNOSTICS = {
+    "distinct_tokens": ("distinct tokens", "{:,}"),
+    "copied": ("copied 5-grams", "{:.0%}"),
+    "sentiment_spread": ("spread of sentiment", "{:.2f}"),
+}
+
+
+def sparkline(values: Sequence[float]) -> str:
+    low, reach = min(values), max(values) - min(values)
+    return "".join(
+        _BARS[round((value - low) / (reach or 1) * (len(_BARS) - 1))] for value in values
+    )
+
+
+def perplexities(card: Card) -> str:
+    if card.base_perplexity is None:
+        return ""
+    own = " and ".join(f"{replicate.perplexity:.1f}" for replicate in card.replicates)
+    return f"{own}, against the base's {card.base_perplexity:.1f}"
+
+
+def card_lines(population: Population) -> Iterator[str]:
+    card = population.card
+    yield f"{card.label} ({card.name})" if card.label != card.name else card.name
+    yield from filter(None, [card.about])
+    rows = [["Base", f"{card.base.short_name}, revision {card.base.revision[:12]}"]]
+    if card.replicates:
+        rows.append(["Weights", ", ".join(facts.sha256[:12] for facts in card.replicates)])
+    if card.origin != "tuned":
+        rows.append(["Tests", "assume a cautious variance, since it has no replicate"])
+    if corpus := card.corpus:
+        size = f"{counted(corpus.documents, 'document')}, {counted(corpus.words, 'word')}"
+        rows.append(["Corpus", f"{size}, hash {corpus.sha256[:12]}"])
+        sources = [f"{source.sha256[:12]} {source.name}" for source in corpus.sources]
+        if len(sources) > _SOURCES:
+            sources[_SOURCES - 1 :] = [f"and {len(sources) - _SOURCES + 1:,} more (--json)"]
+        rows += (["Sources" * (not at), source] for at, source in enumerate(sources))
+        settings = (f"{key.replace('_', ' ')} {card.recipe.get(key)}" for key in _RECIPE)
+        rows.append(["Recipe", ", ".join(settings)])
+        rows.append(
+            ["Perplexity", f"{perplexities(card)}, on {card.held_out_tokens:,} held-out tokens"]
+        )
+    yield from ("", *aligned(rows))
+    for number, facts in enumerate(card.replicates if card.corpus else (), 1):
+        yield ""
+        trained, own = f"{facts.trained_tokens:,}", f"{facts.distinct_tokens:,}"
+        yield f"Replicate {number}: trained for {trained} tokens, on a text of {own}"
+        curves: Rows = []
+        if points := facts.diagnostics:
+            curves.append(["after tokens", *(f"{point.tokens:,}" for point in points), ""])
+            for key, (name, form) in _DIAGNOSTICS.items():
+                values = [getattr(point, key) for point in points]
+                curves.append([name, *map(form.format, values), sparkline(values)])
+        yield from (f"  {line}" for line in aligned(curves))
+        if losses := facts.losses:
+            yield f"  loss {losses[0]:.2f} {sparkline(losses)} {losses[-1]:.2f}"

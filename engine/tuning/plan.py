@@ -1,0 +1,86 @@
+"""Which populations a corpus will make, how long each trains, and how long that takes."""
+
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+
+from engine import paths
+from engine.corpus.reading import BLANK, Group, Reading
+from engine.model import hub
+from engine.populations.registry import NAME_LENGTH
+from engine.tuning.recipe import Recipe
+
+MIN_WORDS = 2_000  # With fewer, there is nothing to divide and hold out.
+OPINION_WORDS = 25_000  # With fewer, a model takes on the voice but hardly the opinions.
+_TOKENS_A_WORD = 1.2
+# What else a run does, in the tokens that could be trained meanwhile.
+_COST_A_REPLICATE, _COST_A_WORD = 60_000, 0.1
+_TOKENS_A_SECOND = 500  # Of GPT-2 on one recent core.
+
+
+@dataclass(frozen=True)
+class Plan:
+    tuned: list[Group]
+    left_out: list[tuple[Group, str]]  # With the reason.
+    tokens: int  # About as many as each replicate will train on.
+    seconds: float
+    timed: bool  # Whether the estimate rests on an earlier run on this machine.
+
+
+def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan:
+    grouped = bool(reading.selection.group_column)
+    least = max(MIN_WORDS, min_words or OPINION_WORDS * grouped)
+    tuned, left_out = [], []
+    for group in reading.groups:
+        if grouped and group.label == BLANK and not reading.selection.groups:
+            left_out.append((group, f'has no label; --group "{BLANK}" tunes it'))
+        elif group.words < least:
+            left_out.append((group, f"needs {least:,} words"))
+        else:
+            tuned.append(group)
+    smallest = min((group.words for group in tuned), default=0)
+    tokens = min(
+        recipe.tokens, round(recipe.passes * smallest * _TOKENS_A_WORD / recipe.replicates)
+    )
+    measured = _speeds().get(hub.full_name(recipe.base))
+    speed = measured or _TOKENS_A_SECOND * min(os.cpu_count() or 1, 8) ** 0.8
+    return Plan(tuned, left_out, tokens, _work(tuned, tokens, recipe) / speed, bool(measured))
+
+
+def _work(groups: Sequence[Group], tokens: int, recipe: Recipe) -> float:
+    each = recipe.replicates * (tokens + _COST_A_REPLICATE)
+    return sum(each + _COST_A_WORD * group.words for group in groups)
+
+
+def _speeds() -> dict[str, float]:
+    with suppress(OSError, ValueError, TypeError):
+        values = dict(json.loads((paths.home() / "speeds.json").read_bytes()))
+        return {base: float(speed) for base, speed in values.items()}
+    return {}
+
+
+def remember_speed(base: str, tokens_a_second: float) -> None:
+    speeds = _speeds() | {hub.full_name(base): round(tokens_a_second)}
+    with suppress(OSError), paths.replacing(paths.home() / "speeds.json") as draft:
+        draft.write_text(json.dumps(speeds), encoding="utf-8")
+
+
+def slug(label: str) -> str:
+    plain = unicodedata.normalize("NFKD", label.casefold()).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", plain).strip("-")
+
+
+def group_names(name: str, labels: Sequence[str]) -> list[str]:
+    """NAME-label for each, safe as a file's name, and no two alike."""
+    names: list[str] = []
+    for label in labels:
+        stem = f"{name}-{slug(label) or 'group'}"
+        ends = ("" if number == 1 else f"-{number}" for number in count(1))
+        tried = (stem[: NAME_LENGTH - len(end)].rstrip("-") + end for end in ends)
+        names.append(next(own for own in tried if own != name and own not in names))
+    return names

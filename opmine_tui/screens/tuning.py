@@ -1,0 +1,194 @@
+"""From a user's files to populations: pick, preview, and tune or compare."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import ClassVar
+
+from rich.text import Text
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.message import Message
+from textual.screen import ModalScreen
+from textual.suggester import SuggestFromList
+from textual.widgets import ContentSwitcher, DirectoryTree, Input, Label, Sparkline, Static
+
+from engine.corpus.records import Selection
+from engine.populations.registry import NAME_LENGTH, Population
+from engine.progress import Notice, Progress
+from engine.text import printable
+from engine.tuning.plan import slug
+from opmine_tui.colours import BAD
+from opmine_tui.launch import Launch
+from opmine_tui.meter import Meter
+from opmine_tui.widgets.entries import Entries, Entry
+from opmine_tui.widgets.files import FileTree
+from opmine_tui.worker.client import EngineProcess
+from opmine_tui.worker.messages import Cancel, Died, Done, Job, JobKind, Reply
+
+# Each field's label, and what leaving it blank means.
+_FIELDS = {
+    "path": ("File or folder", "type its path, or pick it below"),
+    "text-column": ("Text column", "the obvious one"),
+    "group-column": ("Group column", "none: one population"),
+    "group": ("Groups", "all; or some, with ; between them"),
+    "sheet": ("Sheet", "all that hold the table"),
+    "name": ("Name", "the file's"),
+    "base": ("Base model", "gpt2"),
+}
+_OPTION = re.compile(rf"--({'|'.join(_FIELDS)})\b(?!-)")
+_COMPARE = re.compile(r'"?(?:opmine-tui )?corpus --compare(?:", with the same files and options,)?')
+_KEYS = "Enter preview · F6 tune · F7 compare · Ctrl+O browse · Esc close"
+
+
+@dataclass
+class JobReplied(Message):
+    reply: Reply | Done
+
+
+def _for_the_screen(text: str) -> str:
+    """A message that names a command's options, with this screen's fields and keys instead."""
+    text = _OPTION.sub(lambda option: f'"{_FIELDS[option[1]][0]}"', text)
+    return printable(_COMPARE.sub("F7", text))
+
+
+class TuningScreen(ModalScreen[list[Population]]):
+    AUTO_FOCUS = "#path"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "leave"),
+        Binding("f6", "start('tune')"),
+        Binding("f7", "start('compare')"),
+        Binding("ctrl+o", "browse"),
+    ]
+
+    def __init__(self, launch: Launch) -> None:
+        super().__init__()
+        self._launch, self._meter = launch, Meter()
+        self.worker = EngineProcess(lambda reply: self.post_message(JobReplied(reply)))
+        self.job: Job | None = None  # The one that is running.
+        self.made: list[Population] = []
+        self._previewed: Selection | None = None
+        self._cancelling = False
+        self._curve, self._status = Sparkline([], summary_function=fmean), Static(id="status")
+        self._tree, self._result = FileTree(Path.cwd(), id="tree"), Entries(False, id="result")
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Your own population", _KEYS
+            with Vertical(id="fields"):
+                for name, (label, blank) in _FIELDS.items():
+                    with Horizontal(classes="field"):
+                        yield from (Label(label), Input("", blank, id=name, compact=True))
+            yield ContentSwitcher(self._tree, self._result, initial="tree")
+            yield from (self._curve, self._status)
+
+    def on_unmount(self) -> None:
+        self.worker.stop()
+
+    def _value(self, name: str) -> str:
+        return self.query_one(f"#{name}", Input).value.strip()
+
+    def _path(self) -> Path:
+        return Path(self._value("path").strip("'\"")).expanduser()  # A dropped file is quoted.
+
+    def _say(self, text: str, style: str = "") -> None:
+        self._status.update(Text(_for_the_screen(text), style))
+
+    def action_browse(self) -> None:
+        if not self.job:
+            self._tree.path = self._path().absolute() if self._path().is_dir() else self._tree.path
+            self.query_one(ContentSwitcher).current = "tree"
+            self._tree.focus()
+
+    @on(DirectoryTree.DirectorySelected)
+    @on(DirectoryTree.FileSelected)
+    def _pick(self, event: DirectoryTree.FileSelected | DirectoryTree.DirectorySelected) -> None:
+        self.query_one("#path", Input).value = str(event.path)
+        if isinstance(event, DirectoryTree.FileSelected):
+            self.action_start("preview")
+        else:
+            self._say("Pick a file, or press F6 to preview the whole folder.", "dim")
+
+    @on(Input.Submitted)
+    def _preview(self) -> None:
+        self.action_start("preview")
+
+    def action_start(self, kind: JobKind) -> None:
+        if self.job:
+            return
+        if not self._value("path"):
+            self._say("Name a file or a folder first.", BAD)
+            return
+        text, group, sheet, base = (
+            self._value(name) or None for name in ("text-column", "group-column", "sheet", "base")
+        )
+        groups = tuple(filter(None, map(str.strip, self._value("group").split(";"))))
+        selection = Selection((self._path(),), text, group, groups, sheet)
+        name = self._value("name") or slug(self._path().absolute().name.partition(".")[0])
+        launch = self._launch
+        job = Job(kind, selection, name[:NAME_LENGTH], base, launch.device, launch.analysis)
+        # Nothing is tuned that has not been seen.
+        unseen = kind == "tune" and selection != self._previewed
+        self.job = replace(job, kind="preview") if unseen else job
+        self._cancelling, self._curve.data = False, []
+        self._enter(running=True)
+        self._say("Starting…")
+        self.worker.start(self.job, "opmine_tui.worker.corpora")
+
+    def _enter(self, running: bool) -> None:
+        self.query_one("#fields").disabled = running
+        self.query_one(".dialog").border_subtitle = "Esc cancel" if running else _KEYS
+        if not running:
+            self.job = None
+            self.remove_class("tuning")
+            self.query_one("#group-column").focus()
+
+    @on(JobReplied)
+    def _receive(self, message: JobReplied) -> None:
+        if not (job := self.job):
+            return
+        match message.reply:
+            case Progress(loss=loss) as progress if not self._cancelling:
+                if loss is not None:
+                    self.add_class("tuning")
+                    self._curve.data = [*(self._curve.data or ()), loss]
+                self._say(self._meter.read(progress))
+            case Notice(text):
+                self.notify(_for_the_screen(text), timeout=8, markup=False)
+            case Done(error=str() as error):
+                self._enter(running=False)
+                self._say(error, BAD)
+            case Done() as done:
+                self._enter(running=False)
+                self._show(job, done)
+            case Died(reason):
+                self._enter(running=False)
+                kept = " The checkpoint is kept: F6 resumes." * (job.kind == "tune")
+                self._say(("Cancelled." if self._cancelling else f"It stopped ({reason}).") + kept)
+
+    def _show(self, job: Job, done: Done) -> None:
+        self.query_one(ContentSwitcher).current = "result"
+        self._result.show(Entry(Text(), Text(_for_the_screen(line))) for line in done.lines)
+        self._result.scroll_home(animate=False)
+        if job.kind == "preview":
+            self._previewed = job.selection
+            suggester = SuggestFromList(map(printable, done.columns), case_sensitive=False)
+            self.query_one("#group-column", Input).suggester = suggester
+            self._say(f'If this is right, F6 tunes it as "{job.name}".', "bold")
+        elif job.kind == "tune":
+            self.made = done.made
+            self._say("Done. Esc goes back, and the next question is put to them.", "bold")
+        else:
+            self._result.focus()
+            self._say("These are of the real texts: no model was tuned.", "dim")
+
+    def action_leave(self) -> None:
+        if self.job:
+            self._cancelling = True
+            self._say("Cancelling…")
+            self.worker.send(Cancel(0))
+        else:
+            self.dismiss(self.made)

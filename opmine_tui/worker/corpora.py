@@ -1,0 +1,62 @@
+"""The process that does one job on a user's files: a preview, a comparison or tuning."""
+
+import os
+import threading
+import time
+
+from engine.corpus.reader import read
+from engine.errors import UserError
+from engine.progress import Notice, Progress, Report
+from engine.report.previews import Preview
+from engine.tuning.plan import plan
+from engine.tuning.recipe import load_recipe
+from opmine_tui.worker.messages import Done, Job
+from opmine_tui.worker.pipes import Pipes, serve
+
+_GRACE_SECONDS = 30  # For a large model's step to end, and its checkpoint to be saved.
+_LISTED = 50
+
+
+def _do(job: Job, report: Report) -> Done:
+    recipe = load_recipe(None, base=job.base)
+    if job.kind == "tune":
+        from engine.report.cards import card_lines
+        from engine.tuning.job import tune
+
+        made = tune(job.name, job.selection, recipe, report, job.device)
+        return Done([line for own in made for line in (*card_lines(own), "")], made=made)
+    reading = read(job.selection, recipe.cleaning, report)
+    if job.kind == "preview":
+        preview = Preview.of(reading, plan(reading, recipe))
+        return Done(preview.lines(), preview.columns)
+    from engine.insights.groups import compare_groups
+    from engine.report.comparisons import group_rows
+    from engine.report.tables import aligned
+
+    comparison = compare_groups(reading.groups, job.analysis, job.device, report)
+    found = (f"{n:2}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
+    return Done([*aligned(group_rows(comparison)), "", *found, comparison.note])
+
+
+def _work(pipes: Pipes) -> None:
+    job, cancelled = next(pipes.requests()), threading.Event()
+
+    def listen() -> None:
+        next(pipes.requests(), None)  # A cancel, or the end of the UI.
+        cancelled.set()
+        time.sleep(_GRACE_SECONDS * (job.kind == "tune"))
+        os._exit(0)
+
+    def report(event: Progress | Notice) -> None:
+        if cancelled.is_set():
+            raise KeyboardInterrupt  # Between two steps, where a checkpoint can be saved.
+        pipes.send(event)
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        pipes.send(_do(job, report))
+    except UserError as error:
+        pipes.send(Done([], error=str(error)))
+
+
+serve(_work)
