@@ -110,11 +110,13 @@ def test_europarl_keeps_only_speech():
         '<CHAPTER ID=1> Resumption <SPEAKER ID=1 NAME="A">rapporteur. - (DE) Madam President, a '
         "minute' s silence.<P>(The House rose)\n<P>\nThe States' view matters. (Applause) Yes.\n"
         'Report (A5-0100/2000) by Mrs B.\nQuestion Time\n<SPEAKER ID=2 NAME="B">\n. (FR) I agree.'
+        "\n<SPEAKER ID=3>\nDE) So do I."
     )
     assert read(sitting) == [
         "Madam President, a minute's silence.",
         "The States' view matters. Yes.",
         "I agree.",
+        "So do I.",
     ]
 
 

@@ -83,6 +83,7 @@ SAVED = {
     "unknown-name.csv": table(header=["id", "segment", "What did you think of us?"]),
     "index.csv": table(header=["", *HEADER[1:]]),
     "joined.csv": table(ROWS[:2]) + table(ROWS[2:]),
+    "web.csv": table().replace("Great food", "<b>Great</b>&nbsp;food"),
     "decomposed.csv": table().replace("é", "e\u0301"),
     "packed.csv.gz": gzip.compress(table().encode()),
     "lines.jsonl": jsonl(),

@@ -13,6 +13,7 @@ _SENTENCE_END = re.compile(r"[.?!][\"')\]”’]*$")
 _FOOTNOTE_MARK = re.compile(r"\[(?:FN#\w+|\d{1,3}|\*)\]")
 _SPEAKER_TAG = re.compile(r"^[A-Z][A-Z .']{1,30}:\s")
 _LINE_TAG = re.compile(r"<br ?/?>|</?p>", re.I)
+_STYLE_TAG = re.compile(r"</?(?:[biu]|em|strong|span|div|a)>|<(?:a|span|div) \w+=[^<>]*>", re.I)
 _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:?!](?:\W|$))")
 _LABEL = re.compile(r"\w+:")
@@ -36,7 +37,8 @@ _USUAL = Cleaning()
 def cell_paragraphs(text: str) -> list[str]:
     """Of a table's cell, which may keep the marks of the web form that it came from."""
     if "<" in text or "&" in text:
-        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _LINE_TAG.sub("\n", text))
+        text = _STYLE_TAG.sub("", _LINE_TAG.sub("\n", text))
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return paragraphs(text, _USUAL) if "\n" in text or "[" in text else [text]
 
 

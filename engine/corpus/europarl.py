@@ -10,7 +10,7 @@ _TAG = re.compile(r"<(CHAPTER|SPEAKER)\b([^>]*)>")
 _ATTRIBUTE = re.compile(r'(\w+)=(?:"([^"]*)"|(\S+))')
 # The speaker's role and language, as in "rapporteur. - (DE) Madam President".
 _LEAD_IN = re.compile(r"^(?:[^()]{0,80}?\. ?[-–] |[^()]{0,80}?(?=\([A-Z]{2}\) )|\W*?(?=[\w\"'(]))")
-_LANGUAGE = re.compile(r"(?:- )?\((?!E[CUP]|U[KNS])[A-Z]{2}\)")
+_LANGUAGE = re.compile(r"(?:(?:- )?\(|^)(?!E[CUP]|U[KNS])[A-Z]{2}\)")
 _STAGE_DIRECTION = re.compile(
     r"^\(.*\)\W*$|^\([^()]*\)|\((?:The President|The sitting|Parliament |Interruption)[^()]*\)"
     r"|\([^()]*(?i:applause|laughter|heckling)[^()]*\)"

@@ -23,7 +23,7 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 @lru_cache(2 * MAX_GROUPS)
 def group_key(label: str) -> str:
     """The same for labels that differ only in case and spacing, and for 1 and 1.0."""
-    key = "".join(unicodedata.normalize("NFKC", label).casefold().split())
+    key = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key or BLANK
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from engine.corpus.reading import Group, Reading
 from engine.report.tables import Rows, aligned
 from engine.text import counted, duration, listed
-from engine.tuning.plan import OPINION_WORDS, Plan
+from engine.tuning.plan import Plan
 
 _SAMPLES, _SAMPLE_LENGTH, _GROUPS_SHOWN = 6, 200, 30
 _MASKED = {"email": "e-mail address", "phone": "phone number", "card": "card number"}
@@ -87,7 +87,6 @@ def _outlook(reading: Reading, plan: Plan) -> Iterator[str]:
             f"{duration(plan.seconds)}, going by {basis}: about {round(plan.tokens, -3):,} tokens "
             "for each replicate."
         )
-        if plan.tuned[-1].words < OPINION_WORDS:
-            yield f"Under {OPINION_WORDS:,} words, a model learns the voice more than the opinions."
+        yield from plan.cautions
     if grouped and plan.left_out and len(reading.groups) > 1:
         yield "Groups too small to tune can still be compared on their real rows: corpus --compare."

@@ -19,7 +19,7 @@ from engine.populations.registry import Population
 from engine.progress import Notice, Progress, Report
 from engine.text import counted, duration
 from engine.tuning import plan as planning
-from engine.tuning.plan import MIN_WORDS, OPINION_WORDS
+from engine.tuning.plan import MIN_WORDS
 from engine.tuning.recipe import Recipe
 
 _BYTES_A_REPLICATE, _BYTES_A_CHARACTER = 100e6, 3  # Checkpoints and weights; the index.
@@ -75,12 +75,8 @@ def _announce(plan: planning.Plan, grouped: bool, report: Report) -> None:
         )
     if reasons:
         report(Notice(f"Left out: {listing}. {_COMPARE}"))
-    if plan.tuned[-1].words < OPINION_WORDS:
-        report(
-            Notice(
-                f"Under {OPINION_WORDS:,} words, a model learns the voice more than the opinions."
-            )
-        )
+    for caution in plan.cautions:
+        report(Notice(caution))
     report(
         Notice(f"Making {counted(len(plan.tuned), 'population')}: about {duration(plan.seconds)}.")
     )

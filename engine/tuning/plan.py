@@ -30,6 +30,7 @@ class Plan:
     tokens: int  # About as many as each replicate will train on.
     seconds: float
     timed: bool  # Whether the estimate rests on an earlier run on this machine.
+    cautions: list[str]
 
 
 def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan:
@@ -49,7 +50,18 @@ def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan
     )
     measured = _speeds().get(hub.full_name(recipe.base))
     speed = measured or _TOKENS_A_SECOND * min(os.cpu_count() or 1, 8) ** 0.8
-    return Plan(tuned, left_out, tokens, _work(tuned, tokens, recipe) / speed, bool(measured))
+    cautions = []
+    if 0 < smallest < OPINION_WORDS:
+        cautions.append(
+            f"Under {OPINION_WORDS:,} words, a model learns the voice more than opinions."
+        )
+    if len(tuned) > 1 and tokens < 0.8 * recipe.tokens and tuned[0].words > 1.5 * smallest:
+        cautions.append(
+            f"To be compared fairly, all train only as long as the smallest, {tuned[-1].label}, "
+            "can. Choosing the larger ones with --group lets them learn more."
+        )
+    seconds = _work(tuned, tokens, recipe) / speed
+    return Plan(tuned, left_out, tokens, seconds, bool(measured), cautions)
 
 
 def _work(groups: Sequence[Group], tokens: int, recipe: Recipe) -> float:

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
@@ -53,6 +54,21 @@ def step_count(share_tokens: int, recipe: Recipe) -> int:
     return max(1, round(budget / (recipe.batch * recipe.window)))
 
 
+def optimiser(parameters: list[Tensor]) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(parameters, weight_decay=0.0, betas=(0.9, 0.99), fused=True)
+
+
+def rate(recipe: Recipe, step: int, steps: int) -> float:
+    return recipe.learning_rate * min(1.0, (step + 1) / (_WARM_UP * steps)) * (1 - step / steps)
+
+
+def batches(windows: Tensor, recipe: Recipe, steps: int, seed: int) -> Iterator[Tensor]:
+    generator = torch.Generator().manual_seed(seed)
+    passes = steps * recipe.batch // len(windows) + 1
+    order = torch.cat([torch.randperm(len(windows), generator=generator) for _ in range(passes)])
+    return (windows[chosen] for chosen in order.split(recipe.batch)[:steps])
+
+
 def train(
     learner: Learner, windows: Tensor, recipe: Recipe, run: Run
 ) -> Generator[tuple[int, float]]:
@@ -63,18 +79,14 @@ def train(
     seed, steps = recipe.replicates * recipe.seed + run.number, run.steps
     learner.reset(seed)
     parameters = learner.parameters
-    optimizer = torch.optim.AdamW(parameters, weight_decay=0.0, betas=(0.9, 0.99), fused=True)
+    optimizer = optimiser(parameters)
     if run.checkpoint.exists():
         _restore(run, parameters, optimizer)
-    generator = torch.Generator().manual_seed(seed)
-    passes = steps * recipe.batch // len(windows) + 1
-    order = torch.cat([torch.randperm(len(windows), generator=generator) for _ in range(passes)])
-    saved_at = time.monotonic()
-    for step in range(len(run.losses), steps):
-        ramp = min(1.0, (step + 1) / (_WARM_UP * steps))
-        optimizer.param_groups[0]["lr"] = recipe.learning_rate * ramp * (1 - step / steps)
+    saved_at, numbered = time.monotonic(), enumerate(batches(windows, recipe, steps, seed))
+    for step, batch in islice(numbered, len(run.losses), None):
+        optimizer.param_groups[0]["lr"] = rate(recipe, step, steps)
         optimizer.zero_grad()
-        loss = learner.loss(windows[order[step * recipe.batch : (step + 1) * recipe.batch]])
+        loss = learner.loss(batch)
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         run.losses.append(loss)
