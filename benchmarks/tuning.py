@@ -1,4 +1,4 @@
-"""Tuning against transformers + peft in bf16: the same model, start, windows, optimiser and loss."""
+"""Tuning against transformers + peft in bf16, on the same start, windows, optimiser and loss."""
 
 import argparse
 import statistics

@@ -50,6 +50,9 @@ class OpmineApp(App[None]):
         Binding("f3", "populations", "Populations"),
         Binding("f4", "insights", "Insights"),
         Binding("f5", "tune", "Your own"),
+        # With priority, so that keys typed ahead reach the field that Tab moves to.
+        Binding("tab", "focus_next", show=False, priority=True),
+        Binding("shift+tab", "focus_previous", show=False, priority=True),
         Binding("ctrl+r", "restart", "Restart engine"),
         Binding("ctrl+q", "quit", "Quit", priority=True),
         Binding("ctrl+c", "quit", show=False),

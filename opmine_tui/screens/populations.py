@@ -48,7 +48,7 @@ class PopulationsScreen(ModalScreen[list[Population]]):
     @on(OptionList.OptionHighlighted)
     def _show_card(self, event: OptionList.OptionHighlighted) -> None:
         card, lines = self.query_one(Entries), card_lines(self._available[event.option_index])
-        card.show(Entry(Text(), Text(printable(line))) for line in lines)
+        card.show(Entry.of_line(printable(line)) for line in lines)
         card.scroll_home(animate=False)
 
     def _line(self, population: Population) -> Text:

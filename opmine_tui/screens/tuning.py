@@ -171,7 +171,7 @@ class TuningScreen(ModalScreen[list[Population]]):
 
     def _show(self, job: Job, done: Done) -> None:
         self.query_one(ContentSwitcher).current = "result"
-        self._result.show(Entry(Text(), Text(_for_the_screen(line))) for line in done.lines)
+        self._result.show(Entry.of_line(_for_the_screen(line)) for line in done.lines)
         self._result.scroll_home(animate=False)
         if job.kind == "preview":
             self._previewed = job.selection

@@ -18,6 +18,12 @@ class Entry(NamedTuple):
     gutter: Text
     body: Text
 
+    @classmethod
+    def of_line(cls, line: str) -> "Entry":
+        """A line of a command's output, with its indent kept."""
+        body = line.lstrip(" ")
+        return cls(Text(" " * (len(line) - len(body))), Text(body))
+
 
 def wrap(text: str, first: int, rest: int) -> Iterator[tuple[int, int]]:
     """The start and end of each line, given the width in cells of the first line and the rest."""
