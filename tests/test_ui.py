@@ -23,7 +23,7 @@ from opmine_tui.widgets.entries import wrap
 async def until(condition):
     async with asyncio.timeout(120):
         while not condition():
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.1)
 
 
 async def ask(pilot, question):

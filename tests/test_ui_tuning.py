@@ -11,8 +11,12 @@ from opmine_tui.launch import plan_launch
 from tests.conftest import corpus_text
 from tests.test_ui import screen, until
 
+QUICK_CALIBRATION = 'import prompts; prompts.load("calibration")["responses_per_stem"] = 8'
+
 
 async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypatch):
+    Path("sitecustomize.py").write_text(QUICK_CALIBRATION)
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     monkeypatch.setattr(OpmineApp, "action_restart", lambda _: None)  # No question is asked.
     rows = [
         {"[b]Kind": kind, "text": text.replace("river", kind)}
@@ -38,8 +42,7 @@ async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypat
         await until(lambda: 'grouped by "[b]Kind"' in screen(app))
         assert not (home / "tuning").exists()
         await run("f7", 'lake mentions "quiet lake"', group_column="[b]kind")
-        await run("f6", "F6 tunes it", group_column="")
-        await run("f6", "loss")
+        await run("f6", "loss", group_column="")
         await until(lambda: len(app.screen.query_one(Sparkline).data) > 3)
         await run("escape", "The checkpoint is kept")
         assert list((home / "tuning").rglob("*.safetensors"))
