@@ -5,16 +5,13 @@ the vocabulary of phrases keeps growing as it would.
 """
 
 import argparse
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from benchmarks.processes import cost
 from engine.decoding.draws import Cell
 from engine.sessions.reader import Session
 from engine.sessions.writer import SessionWriter
@@ -60,16 +57,6 @@ def _fill(writer: SessionWriter, turn: Turn, real: list[Response], rng: random.R
             writer.add(turn, batch)
 
 
-def measure(path: Path) -> tuple[float, float]:
-    """Seconds and peak megabytes of the whole command, start-up and printing included."""
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "opmine_tui", "insights", str(path), "--json"]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / 1e3
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("session", type=Path, help='such as one from "opmine-tui survey paper"')
@@ -81,5 +68,6 @@ if __name__ == "__main__":
             if not path.exists():
                 build(path, given.session, turns, total)
             print(
-                "{} turns, {:,} responses: {:.1f} s, {:.0f} MB".format(turns, total, *measure(path))
+                f"{turns} turns, {total:,} responses:",
+                cost("opmine_tui", "insights", path, "--json"),
             )

@@ -8,6 +8,8 @@ import pytest
 
 from engine.errors import UserError
 from engine.populations.card import Card
+from engine.populations.registry import Population
+from engine.report.cards import card_lines
 from engine.sessions.reader import Session
 from engine.sessions.replay import ledger_of
 from engine.sessions.writer import SessionWriter
@@ -40,6 +42,13 @@ def test_card_format_1(tmp_path):
     shutil.copy(FORMATS / "card-1.json", "card.json")
     card = Card.load(tmp_path)
     assert (card.name, len(card.replicates), card.calibration.responses) == ("gita", 2, 2000)
+
+
+def test_card_format_2(tmp_path):
+    shutil.copy(FORMATS / "card-2.json", "card.json")
+    lines = list(card_lines(Population(Card.load(tmp_path), tmp_path)))
+    copied = next(line for line in lines if "copied" in line)
+    assert copied.split()[2:] == ["0%", "0%", "0%", "0%", "1%", "▁▁▁▁▁"]
 
 
 def test_a_newer_card_is_refused(tmp_path):

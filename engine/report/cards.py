@@ -9,6 +9,7 @@ from engine.text import counted
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SOURCES = 8
+_SCALE = (0, 0.5)  # At least, so that a small change in a diagnostic looks small.
 _RECIPE = ("tokens", "passes", "rank", "learning_rate", "window", "batch", "seed")
 _DIAGNOSTICS = {
     "distinct_tokens": ("distinct tokens", "{:,}"),
@@ -17,10 +18,10 @@ _DIAGNOSTICS = {
 }
 
 
-def sparkline(values: Sequence[float]) -> str:
-    low, reach = min(values), max(values) - min(values)
+def sparkline(values: Sequence[float], spanning: Sequence[float] = ()) -> str:
+    low, high = min([*values, *spanning]), max([*values, *spanning])
     return "".join(
-        _BARS[round((value - low) / (reach or 1) * (len(_BARS) - 1))] for value in values
+        _BARS[round((value - low) / (high - low or 1) * (len(_BARS) - 1))] for value in values
     )
 
 
@@ -62,7 +63,7 @@ def card_lines(population: Population) -> Iterator[str]:
             curves.append(["after tokens", *(f"{point.tokens:,}" for point in points), ""])
             for key, (name, form) in _DIAGNOSTICS.items():
                 values = [getattr(point, key) for point in points]
-                curves.append([name, *map(form.format, values), sparkline(values)])
+                curves.append([name, *map(form.format, values), sparkline(values, _SCALE)])
         yield from (f"  {line}" for line in aligned(curves))
         if losses := facts.losses:
             yield f"  loss {losses[0]:.2f} {sparkline(losses)} {losses[-1]:.2f}"
