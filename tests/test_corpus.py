@@ -53,6 +53,10 @@ def test_accents_survive_windows_encodings(encoding, text):
     assert read(text.encode(encoding)) == [text]
 
 
+def test_a_garbled_word_does_not_change_how_utf_8_is_read():
+    assert read("It wasnâ€™t good at the café") == ["It wasnâ€™t good at the café"]
+
+
 def test_markdown_loses_its_marks():
     page = "---\ntitle: x\n---\n# Views\n\nI **like** [it](http://a.b).\n\n"
     page += "```\ncode\n```\n- One\n- Two"

@@ -12,7 +12,7 @@ from engine.evidence.frequencies import Frequencies
 from engine.evidence.indexing import index_corpus
 from engine.insights.findings import unfolded
 from engine.populations import registry
-from engine.populations.card import Card
+from engine.populations.card import Card, CorpusFacts
 from engine.progress import ignore
 from engine.report.quotations import Quoter
 from engine.turn import Column
@@ -32,7 +32,10 @@ def stored(home, name, write):
         folder / frequencies.FILE
     )
     base = registry.find("base").card.base
-    Card(name=name, label=name.title(), base=base, calibration=CALIBRATION).save(folder)
+    facts = CorpusFacts(sha256="", documents=40, words=0, sources=[])
+    Card(name=name, label=name.title(), base=base, corpus=facts, calibration=CALIBRATION).save(
+        folder
+    )
     return Column.of(registry.find(name)).model_copy(update={"replicates": 2})
 
 
@@ -47,6 +50,25 @@ def columns(home):
         return rng.choice(["Wine is bad.", *["Men eat figs."] * 6])
 
     return stored(home, "a", first), stored(home, "b", second)
+
+
+def test_a_disagreement_is_not_folded_away(columns):
+    turn = make_turn(("a", "b", "base"), stems=("Women are", "As for figs,"))
+    turn = replace(turn, columns=(*columns, turn.columns[2]))
+    result = findings(turn, fill(turn, lambda cell, i: "figs" * (cell.population == "a" and i % 2)))
+    assert sorted(i.evidence.verdict for i in result.insights) == ["disagree", "frequency"]
+    assert str(result.summaries["b"].coverage) == "woman ×0 (extrapolation)"
+
+
+@pytest.mark.parametrize(
+    ("entries", "verdict"), [(["thou"], "unavailable"), (["thou", "wine"], "agree")]
+)
+def test_class_entries_that_a_corpus_cannot_count_are_named(columns, entries, verdict):
+    turn = replace(make_turn(), columns=columns, classes={"divine": entries})
+    result = findings(turn, fill(turn, lambda cell, i: "god" * (cell.population == "a" and i % 2)))
+    [insight] = (i for i in unfolded(result.insights) if i.is_class)
+    assert insight.evidence.verdict == verdict and "<0.1" not in insight.corpus_says
+    assert insight.corpus_says.endswith('The corpus statistics do not count "thou".')
 
 
 def test_the_corpora_agree_disagree_or_are_silent(columns):

@@ -71,6 +71,17 @@ def test_alike_groups_seldom_differ():
     assert alarms <= 3
 
 
+@pytest.mark.parametrize("count", [12, 25, 80])
+def test_a_small_group_keeps_its_sentences_and_its_rows_whole(count):
+    said = "On the way home from work last Friday we had a great meal. We will be back"
+    texts = {"few": count, "many": 300}
+    selection = write_table({k: [f"{said} in {n} days." for n in range(texts[k])] for k in texts})
+    found = compare_groups(read(selection, Cleaning()).groups, Analysis("textblob"), "cpu", ignore)
+    many, few = found.profiles
+    assert (few.sentences, few.mood(), found.insights) == (2 * count, many.mood(), [])
+    assert len(few.frequencies.sizes) == min(count, 64)
+
+
 def test_group_names_are_safe_and_unique():
     labels = ["GUE/NGL", "gue ngl", "../é", "語", "文", "x" * 50, "x" * 51]
     names = group_names("ep", labels)

@@ -132,6 +132,13 @@ def test_one_column_keeps_its_commas_and_a_raw_tsv_its_quotes(preview):
         assert preview("a.tsv", raw, group=None)["samples"] == rows
 
 
+def test_a_survey_exports_extra_headers_and_empty_answers_are_no_texts(preview):
+    headers = [["Id", "Which are you?", "What did you think?"], ['{"ImportId":"Q"}'] * 3]
+    rows = [[n, "A", text] for n, text in enumerate(["N/A", "#NAME?", "null", "Nan loved it"])]
+    found = preview("q.csv", table(headers + rows, ["id", "segment", "text"]))
+    assert (found["samples"], found["dropped"]) == (["Nan loved it"], {"no text": 3})
+
+
 def test_a_very_long_cell(preview):
     assert preview("a.csv", table([[1, "A", "word " * 300_000]]))["words"] == 300_000
 

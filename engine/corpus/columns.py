@@ -19,6 +19,7 @@ _TEXT_NAME = re.compile(
     r"|(?:customer|user)?(?:review|comment|feedback|response|answer|speech|opinion|sentence)"
     r"|message|transcript|verbatim)s?"
 )
+_NO_VALUE = re.compile(r"#?n/?a|null|nan|#(?:name\?|ref!|value!|div/0!)", re.I)
 _PROSE_WORDS = 3  # The mean number of words in a column of text.
 _LISTED = 30
 
@@ -59,6 +60,7 @@ class Layout:
     text: int
     group: int | str  # A column's place, or the label of every row.
     identified: bool
+    groupable: list[str]  # The columns whose values recur.
     by_name: bool  # Whether the text column was known by its name.
 
     def records(self, rows: Iterable[Row], place: str) -> Iterator[Record]:
@@ -69,7 +71,7 @@ class Layout:
                 continue  # Exports that were joined end to end repeat their header.
             yield Record(
                 f"{place}#{number}",
-                cell_paragraphs(cells[self.text]),
+                [] if _NO_VALUE.fullmatch(cells[self.text]) else cell_paragraphs(cells[self.text]),
                 self.group if isinstance(self.group, str) else cells[self.group],
                 tuple(cells),
                 self.identified,
@@ -112,11 +114,16 @@ def lay_out(names: list[str], rows: Sequence[Row], file: File, sheet: str | None
         raise UserError(f'"{names[text]}" is the text column. Name another with --group-column.')
     others = [cells for at, cells in enumerate(columns) if at not in (text, group)]
     identified = any(len(set(cells)) > len(rows) / 2 for cells in others)
-    return Layout(names, text, group, identified, by_name)
+    groupable = [
+        name
+        for at, (name, cells) in enumerate(zip(names, columns, strict=True))
+        if name and at != text and (len(set(cells)) < len(cells) or len(rows) <= _LISTED)
+    ]
+    return Layout(names, text, group, identified, groupable, by_name)
 
 
 def announce(layout: Layout, file: File) -> None:
-    file.columns += (name for at, name in enumerate(layout.names) if name and at != layout.text)
+    file.columns += layout.groupable
     file.notes.append(f'The text is the column "{layout.names[layout.text]}".')
 
 

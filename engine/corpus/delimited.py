@@ -42,6 +42,8 @@ def records(text: TextIO, file: File) -> Iterator[Record]:
         return
     at = columns.header_at(head, file)
     names, body = head[at][1], head[at + 1 :]
+    if body[1:] and body[1][1][0].startswith('{"ImportId"'):  # Qualtrics has three header rows.
+        body = body[2:]
     layout = columns.lay_out(names, body, file)
     columns.announce(layout, file)
     yield from layout.records(_fitting(chain(body, rows), len(names), file), file.name)

@@ -14,6 +14,7 @@ from engine.errors import UserError
 
 MAX_BYTES = 1_000_000_000
 _BLOCK = 2**23
+_CHAOS = 0.2  # Almost any bytes can be read as Windows-1252, but not as plausible text.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What Excel and Notepad save English text in.
 
 
@@ -58,8 +59,12 @@ def as_text(file: IO[bytes], name: object) -> Iterator[io.TextIOWrapper]:
     head = bytearray(file.read(_BLOCK))
     while head and head[-1] > 127 and (more := file.read(2)):  # End on a whole character.
         head += more
-    found = from_bytes(bytes(head), cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-    if found is None or "\0" in str(found):
+    # The first that fits, and not the library's best: it would reject UTF-8 for one garbled word.
+    fits = from_bytes(
+        bytes(head), cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1e9
+    )
+    found = min(fits, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if not found or "\0" in str(found) or (found.encoding == "cp1252" and found.chaos > _CHAOS):
         raise refusal
     file.seek(0)
     try:

@@ -11,6 +11,7 @@ from engine.corpus.document import Corpus, Document
 Passage = tuple[str, ...]  # Consecutive paragraphs of one document.
 
 _PASSAGE_SIZE = 3_000  # All sizes are in characters.
+_LEAST_PIECE = 600  # Of a paragraph. Any less would cut through sentences.
 _SAMPLE_SIZE = 16_000_000
 _HELD_OUT_SIZE = 60_000
 _HELD_OUT_SHARE = 0.05
@@ -63,7 +64,8 @@ def whole_units(
     """The pieces of a corpus that count as independent: documents, or long runs of a large one."""
     for document in documents:
         passages = list(_passages(document, min(_PASSAGE_SIZE, max(1, total // 128))))
-        runs = 1 if document.size <= _WHOLE_UP_TO * total else document.size / total / _RUN_SHARE
+        is_whole = document.size <= max(_WHOLE_UP_TO * total, _PASSAGE_SIZE)
+        runs = 1 if is_whole else document.size / total / _RUN_SHARE
         length = max(1, round(len(passages) / runs))
         for at in range(0, len(passages), length):
             yield document, passages[at : at + length]
@@ -87,7 +89,7 @@ def _passages(document: Document, target: int) -> Iterator[Passage]:
     pending: list[str] = []
     filled = 0
     for paragraph in document.paragraphs:
-        for piece in _pieces(paragraph, target):
+        for piece in _pieces(paragraph, max(target, _LEAST_PIECE)):
             pending.append(piece)
             filled += len(piece)
             if filled >= target:

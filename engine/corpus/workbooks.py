@@ -16,6 +16,7 @@ from engine.errors import UserError
 from engine.text import listed
 
 MAX_BYTES = 500_000_000  # Unpacked. Unlike other formats, a sheet is held in memory whole.
+MAX_CELLS = 30_000_000
 
 
 def records(stream: IO[bytes], file: File) -> Iterator[Record]:
@@ -24,8 +25,8 @@ def records(stream: IO[bytes], file: File) -> Iterator[Record]:
         tables = _tables(_open(stream, file), file)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
-            f"{file.path} is damaged, locked with a password or not a workbook. Save it again "
-            "as .xlsx or .csv."
+            f"{file.path} is damaged, is locked with a password, has a cell very far from the "
+            "rest, or is not a workbook. Copy the table into a new .xlsx or .csv."
         ) from error
     for name, (layout, rows) in tables.items():
         columns.announce(layout, file)
@@ -52,7 +53,13 @@ def _tables(book: CalamineWorkbook, file: File) -> dict[str, tuple[Layout, Itera
     tables: dict[str, tuple[Layout, Iterator[Row]]] = {}
     faults, longest = {}, 0
     for name in names:
-        rows = _rows(book.get_sheet_by_name(name, load_merged_cells=suffix(file.path) != ".ods"))
+        sheet = book.get_sheet_by_name(name, load_merged_cells=suffix(file.path) != ".ods")
+        if sheet.total_height * sheet.total_width > MAX_CELLS:
+            raise UserError(
+                f'The sheet "{name}" of {file.path} spans over {MAX_CELLS:,} cells. Delete any '
+                "stray ones far from the table, or save it as CSV."
+            )
+        rows = _rows(sheet)
         if head := list(islice(rows, HEAD_ROWS)):
             at = columns.header_at(head, file)
             try:

@@ -21,7 +21,7 @@ _SAME_TEXT = 0.9  # Another copy of a book passes this likeness, and another tra
 def attach(population: Population, selection: Selection, device: str, report: Report) -> Path:
     card, folder = population.card, population.corpus_folder
     if not (folder and card.corpus and population.folder):
-        raise UserError(f'"{population.name}" has no corpus. Name one that "tune" made.')
+        raise UserError(f'"{population.name}" has no corpus. Name a built-in or a tuned one.')
     corpus = read_corpus(selection, Cleaning(**card.recipe.get("cleaning", {})), report)
     same, is_built_in = corpus.sha256 == card.corpus.sha256, population.folder.parent == BUILT_IN
     mismatch = UserError(

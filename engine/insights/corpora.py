@@ -23,11 +23,10 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
     """Give each its evidence. They are all of shares, or all of sentiment."""
     tuned = [side for side in sides if side.column.tuned]
     corpora = {side.column.name: side.corpus for side in tuned if side.corpus}
-    if not insights or not tuned:
-        return
-    if len(corpora) < len(tuned):
-        for insight in insights:
+    for insight in insights if tuned else ():
+        if len(corpora) < len(tuned) or not terms_of(insight):
             insight.evidence = Evidence("unavailable")
+    if not tuned or not (insights := [insight for insight in insights if not insight.evidence]):
         return
     groups = [terms_of(insight) for insight in insights]
     topics = [

@@ -52,6 +52,7 @@ class Source:
     coverage: dict[str, Coverage]
     members: dict[str, list[str]]  # The terms that stand for each class.
     unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
+    uncounted: dict[str, list[str]] = field(default_factory=dict)  # Entries that have no term.
 
 
 @dataclass(slots=True)
@@ -154,9 +155,15 @@ class Insight:
     def corpus_says(self) -> str:
         if not self.evidence:
             return ""
-        verdict, measure, values, topic = self.evidence
-        if verdict == "unavailable":
-            return "The corpus statistics are not on this machine."
+        entries = self.source.uncounted.get(self.term or "", []) * self.is_class
+        lacking = f"The corpus statistics do not count {_quoted(entries)}."
+        if self.evidence.verdict != "unavailable":
+            return self._weighed(self.evidence) + f" {lacking}" * bool(entries)
+        is_uncounted = entries and not self.source.members[self.term or ""]
+        return lacking if is_uncounted else "The corpus statistics are not on this machine."
+
+    def _weighed(self, evidence: Evidence) -> str:
+        verdict, measure, values, topic = evidence
         given = [(n, v) for n, v in zip(self.labels, values, strict=False) if v is not None]
         about = f' on "{topic}"' if topic else ""
         if verdict == "frequency":
@@ -173,10 +180,8 @@ class Insight:
     def _folded(self) -> str:
         lower = (other.labels[-1] for other in self.also if other.term == self.term)
         others = [label for label in dict.fromkeys(lower) if label != self.labels[-1]]
-        terms = [f'"{t}"' for t in dict.fromkeys(i.term for i in self.also) if t and t != self.term]
-        if len(terms) > _ALSO_NAMED:
-            terms[_ALSO_NAMED - 1 :] = [f"{len(terms) - _ALSO_NAMED + 1} more"]
-        parts = [f"above {listed(others)}"] * bool(others) + [f"for {listed(terms)}"] * bool(terms)
+        terms = [t for t in dict.fromkeys(i.term for i in self.also) if t and t != self.term]
+        parts = [f"above {listed(others)}"] * bool(others) + [f"for {_quoted(terms)}"] * bool(terms)
         return f"Also {', and '.join(parts)}." if parts else ""
 
 
@@ -227,6 +232,13 @@ def percent(share: float) -> str:
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def _quoted(terms: list[str]) -> str:
+    named = [f'"{term}"' for term in terms]
+    if len(named) > _ALSO_NAMED:
+        named[_ALSO_NAMED - 1 :] = [f"{len(named) - _ALSO_NAMED + 1} more"]
+    return listed(named)
 
 
 def _rate(value: float) -> str:

@@ -48,7 +48,8 @@ class Profile:
     def mood(self) -> str:
         found = self.frequencies.of([[EVERY]])
         ratio = Ratio.of(found.sentiment, found.scored)
-        return f"{ratio.value[0]:+z.2f} ±{ratio.margin(ERROR_RATE)[0]:.2f}"
+        margin = f" ±{ratio.margin(ERROR_RATE)[0]:.2f}" if ratio.clusters[0] > 1 else ""
+        return f"{ratio.value[0]:+z.2f}{margin}"
 
 
 @dataclass(frozen=True)

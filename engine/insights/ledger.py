@@ -47,7 +47,8 @@ class Ledger:
         for source, (had_findings, remarked) in notes.items():
             if had_findings and source not in sources:
                 remarked.append(
-                    "Its findings do not hold once the other questions are allowed for."
+                    "Nothing is significant once the other questions are allowed for. "
+                    f'"insights --turn {source.turns[-1]}" gives what it shows alone.'
                 )
             lines += [f'On "{source.question}": {" ".join(remarked)}'] * bool(remarked)
         return Findings({}, ranked(found), ranked(stances.significant()), "\n".join(lines))

@@ -15,23 +15,30 @@ _WORTH_IT = 0.6  # More responses help if they could bring a limit under this pa
 
 
 def explain_silence(pairs: Sequence[Pair]) -> str:
-    """For the least sensitive of the pairs, so that it is true of them all."""
-    now, best = (
-        np.max([smallest(pair, times) for pair in pairs], axis=0) for times in (1, _ENDLESS)
-    )
+    now, best = (np.array([smallest(pair, times) for pair in pairs]) for times in (1, _ENDLESS))
     best = np.minimum(best, now)
+    mood, share = _ranges(now)
     seen = (
-        f"The smallest that could have been seen is {now[0]:.2f} in sentiment, or "
-        f"{100 * now[1]:.0f} points above a term's {_COMMON:.0%} of responses."
+        f"The smallest that could have been seen is {mood} in sentiment, or {share} points for a "
+        f"term in {_COMMON:.0%} of responses{', by pair' * (len(pairs) > 1)}."
     )
     if not any(side.column.tuned for pair in pairs for side in pair.sides):
         return f"{seen} More responses would help."
     if (best < _WORTH_IT * now).any():
+        mood, share = _ranges(best)
         return (
-            f"{seen} More responses would help, down to {best[0]:.2f} and {100 * best[1]:.0f} "
+            f"{seen} More responses would help, with a floor of {mood} in sentiment and {share} "
             "points; below that, only a larger corpus would."
         )
     return f"{seen} More responses would hardly help: only a larger corpus would."
+
+
+def _ranges(limits: np.ndarray) -> list[str]:
+    """Over the pairs, of sentiment and of points."""
+    return [
+        " to ".join(dict.fromkeys(format(end, form) for end in (values.min(), values.max())))
+        for values, form in ((limits[:, 0], ".2f"), (100 * limits[:, 1], ".0f"))
+    ]
 
 
 def smallest(pair: Pair, times: float) -> tuple[float, float]:

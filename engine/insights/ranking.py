@@ -61,6 +61,7 @@ def folded(insights: Iterable[Insight]) -> list[Insight]:
             insight.populations[0],
             insight.kind in SHARE_KINDS,
             insight.effect > 0,
+            bool(insight.evidence and insight.evidence.verdict == "disagree"),  # Never hidden.
         )
         near = (entry for word in sorted(words) for entry in by_word[about, word])
         if group := next((g for own, g in near if own <= words or words <= own), None):

@@ -75,7 +75,12 @@ class Study:
         self.stems, self.measure = first.stems, measure_of(first.scorer)
         self.asked: dict[str, _Asked] = {}
         self._members = {name: class_terms(entries) for name, entries in first.classes.items()}
-        self._topic = sorted(set.intersection(*(set(lemmas(stem)) for stem in self.stems)))
+        self._uncounted = {
+            name: [entry for entry in entries if not class_terms([entry])]
+            for name, entries in first.classes.items()
+        }
+        words = [set(lemmas(stem)) for stem in self.stems]
+        self._topic = sorted(set.intersection(*words) or set.union(*words))
         self.begin(first)
 
     def begin(self, turn: Turn) -> None:
@@ -109,6 +114,7 @@ class Study:
                 if asked.corpus and self._topic
             },
             members=self._members,
+            uncounted=self._uncounted,
             unreplicated=frozenset(
                 name
                 for name, own in self.asked.items()

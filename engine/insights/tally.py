@@ -13,7 +13,7 @@ from engine.insights.ranking import ranked
 from engine.insights.stance import stance
 from engine.insights.study import MIN_RESPONSES, Side, Study, spent
 from engine.insights.summaries import summarise
-from engine.text import listed
+from engine.text import counted, listed
 from engine.turn import Response, Status
 
 
@@ -89,8 +89,8 @@ def remarks(
         if cut_short:
             usable = sum(study.fair(name).sum() for name in names)
             yield (
-                f"Tests use only the {usable:,} before each replicate's first unfinished one, "
-                "and are stricter."
+                f"Its tests are stricter, and use only {counted(int(usable), 'response')}: those "
+                "that were begun before any that is unfinished."
             )
         if len(study.turns) > 1:
             numbers = listed([str(turn.number) for turn in study.turns][-5:])
@@ -112,6 +112,6 @@ def _silence(pairs: list[Pair], found: list[Insight]) -> Iterator[str]:
     differing = {frozenset(insight.populations) for insight in found}
     alike = [p for p in pairs if {side.column.name for side in p.sides} not in differing]
     if alike:
-        names = [" and ".join(side.column.label for side in pair.sides) for pair in alike]
-        between = f" between {'; '.join(names)}" if found else ""
-        yield f"No difference{between} is significant. {explain_silence(alike)}"
+        names = [" against ".join(side.column.label for side in pair.sides) for pair in alike]
+        which = f" for {listed(names)}" if found else ""
+        yield f"No difference is significant{which}. {explain_silence(alike)}"

@@ -43,7 +43,8 @@ def card_lines(population: Population) -> Iterator[str]:
         rows.append(["Tests", "assume a cautious variance, since it has no replicate"])
     if corpus := card.corpus:
         size = f"{counted(corpus.documents, 'document')}, {counted(corpus.words, 'word')}"
-        rows.append(["Corpus", f"{size}, hash {corpus.sha256[:12]}"])
+        at_hand = bool(population.corpus_folder and population.corpus_folder.is_dir())
+        rows.append(["Corpus", f"{size}, hash {corpus.sha256[:12]}{', at hand' * at_hand}"])
         sources = [f"{source.sha256[:12]} {source.name}" for source in corpus.sources]
         if len(sources) > _SOURCES:
             sources[_SOURCES - 1 :] = [f"and {len(sources) - _SOURCES + 1:,} more (--json)"]
@@ -54,7 +55,7 @@ def card_lines(population: Population) -> Iterator[str]:
             ["Perplexity", f"{perplexities(card)}, on {card.held_out_tokens:,} held-out tokens"]
         )
     yield from ("", *aligned(rows))
-    for number, facts in enumerate(card.replicates if card.corpus else (), 1):
+    for number, facts in enumerate(card.replicates if card.corpus else ()):
         yield ""
         trained, own = f"{facts.trained_tokens:,}", f"{facts.distinct_tokens:,}"
         yield f"Replicate {number}: trained for {trained} tokens, on a text of {own}"

@@ -38,7 +38,7 @@ class Quoter:
         columns = {c.name: c for n in insight.source.turns for c in self._turns[n].columns}
         terms = terms_of(insight)
         for column in map(columns.__getitem__, insight.populations):
-            if column.tuned and terms != [EVERY]:
+            if column.tuned and terms not in ([], [EVERY]):
                 key = (column.name, column.hash)
                 if key not in self._populations:
                     self._populations[key] = shelf.population_of(column)

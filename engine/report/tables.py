@@ -13,7 +13,8 @@ from engine.turn import Turn
 Rows = list[list[str]]  # The first is the header.
 CHOICE_KEY = (
     "Exact shares among the options. In brackets: the lowest and highest replicate, then the "
-    "points above or below the base."
+    'points above or below the base. "Any of them" is the chance that a model goes on with an '
+    "option at all: where it is tiny, the shares rank things that it would hardly say."
 )
 
 

@@ -66,7 +66,7 @@ def insights(
                 findings.note,
             )
         if threshold is not None:
-            lists = {"Above the base": above_the_base(findings.insights, threshold)}
+            lists, note = {"Above the base": above_the_base(findings.insights, threshold)}, ""
         elif unfold:
             lists = {title: list(unfolded(found)) for title, found in lists.items()}
         quoter = Quoter(session.turns()) if passages else None

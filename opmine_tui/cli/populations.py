@@ -154,7 +154,7 @@ def passages(
 
     population = registry.find(name)
     if not population.card.corpus:
-        raise UserError(f'"{population.name}" has no corpus. Name one that "tune" made.')
+        raise UserError(f'"{population.name}" has no corpus. Name a built-in or a tuned one.')
     if not (wanted := lemmas(" ".join(words))):
         raise UserError("Function words and numbers are not indexed. Add a word with a meaning.")
     if (found := shelf.quote(population, [[word] for word in wanted], limit)) is None:
