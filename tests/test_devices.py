@@ -19,8 +19,8 @@ def test_parity_passes_on_rounding(gpt2):
 def test_parity_catches_a_faulty_kernel(gpt2, monkeypatch):
     mix = attention.SparseReads._mix
 
-    def faulty(self, query, keys, values, scale):
-        return mix(self, query, keys, values, scale * (2 if query.dtype == torch.bfloat16 else 1))
+    def faulty(self, query, keys, values, scale, past):
+        return mix(self, query, keys, values, scale * (1 + (query.dtype == torch.bfloat16)), past)
 
     monkeypatch.setattr(attention.SparseReads, "_mix", faulty)
     assert "differ" in parity.disagreement(gpt2, Placement(CPU.device, torch.bfloat16))

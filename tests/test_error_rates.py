@@ -37,10 +37,10 @@ def looks(world, count):
 
 def test_asking_until_something_shows_keeps_the_error_rate():
     rng, alarms = np.random.default_rng(2), 0
-    for _ in range(100):
+    for _ in range(400):
         turns, book = looks(World(rng), 6)
         alarms += any(book.findings(turn).insights for turn in turns)
-    assert alarms <= 5
+    assert alarms / 400 <= 0.05
 
 
 def test_stopping_at_the_first_weak_finding_keeps_the_false_discovery_rate():

@@ -54,7 +54,7 @@ def test_a_cancelled_turn_is_tested_on_unbroken_runs_alone():
     turn = make_turn(each=200)
     responses = fill(turn, lambda c, i: "god" * (c.population == "a" and i > 20))
     result = findings(turn, [r for r in responses if r.completion.index != 20], "cancelled")
-    assert result.insights == [] and "only the 80 " in result.note
+    assert result.insights == [] and "only 80 responses" in result.note
     assert result.summaries["a"].responses == 198
     assert findings(turn, responses[::-1]).insights
     live = findings(turn, [r for r in responses if r.completion.index != 0], "running")

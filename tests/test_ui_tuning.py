@@ -34,7 +34,7 @@ async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypat
             await pilot.press(key)
             await until(lambda: expected in screen(app) or not app.screen.job)
             await pilot.pause()
-            assert expected in screen(app), screen(app)
+            assert expected in screen(app)
 
         await until(lambda: "Farm notes.jsonl" in screen(app))
         await run("enter", "Cannot read", path="missing.csv")
@@ -42,7 +42,8 @@ async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypat
         await until(lambda: 'grouped by "[b]Kind"' in screen(app))
         assert not (home / "tuning").exists()
         await run("f7", 'lake mentions "quiet lake"', group_column="[b]kind")
-        await run("f6", "loss", group_column="")
+        await run("f6", "F6 tunes it", group_column="")
+        await run("f6", "Esc cancel")
         await until(lambda: len(app.screen.query_one(Sparkline).data) > 3)
         await run("escape", "The checkpoint is kept")
         assert list((home / "tuning").rglob("*.safetensors"))

@@ -182,6 +182,7 @@ class TuningScreen(ModalScreen[list[Population]]):
             self.made = done.made
             self._say("Done. Esc goes back, and the next question is put to them.", "bold")
         else:
+            self._previewed = None
             self._result.focus()
             self._say("These are of the real texts: no model was tuned.", "dim")
 

@@ -34,7 +34,7 @@ def _do(job: Job, report: Report) -> Done:
     from engine.report.tables import aligned
 
     comparison = compare_groups(reading.groups, job.analysis, job.device, report)
-    found = (f"{n:2}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
+    found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
     return Done([*aligned(group_rows(comparison)), "", *found, comparison.note])
 
 
