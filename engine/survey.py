@@ -66,9 +66,11 @@ class Survey:
             folder = hub.fetch(base, self._report)
             self._report(Progress("Loading the base model"))
             from engine.decoding.local import LocalBackend
-            from engine.decoding.parity import trusted_placement
+            from engine.decoding.parity import faithful_precision, trusted_placement
 
-            self._place = trusted_placement(folder, *self._wanted, self._report)
+            device, precision = self._wanted
+            precision = faithful_precision(folder, precision)
+            self._place = trusted_placement(folder, device, precision, self._report)
             self._backends[base] = LocalBackend(folder, self._place)
         if analysis:
             self.instruments.scorer(analysis.scorer)

@@ -11,6 +11,7 @@ import transformers
 
 from benchmarks.architectures import FP32, RANK, gradient_gaps, logit_gaps, with_random_adapter
 from benchmarks.tiny import CONFIGS, save_tiny
+from engine.decoding.parity import faithful_precision
 from engine.model.attention import Reads, SparseReads
 from engine.model.shared import SharedModel
 from engine.model.tokens import decode_on, encode_on, load_tokenizer
@@ -52,6 +53,12 @@ def test_populations_on_different_bases_sit_side_by_side(bases, cli, quick_calib
     others = [part for kind in ("gpt_neo", "opt") for part in ("-p", f"base:{bases[kind]}")]
     code, out, _ = cli("ask", "The farmer is", "-p", "l", *others, "-n", 4, "--json")
     assert code == 0 and len({r["population"] for r in json.loads(out)["responses"]}) == 3
+
+
+def test_gpt_neo_alone_is_kept_from_bf16_by_default(bases):
+    chosen = {kind: faithful_precision(folder, "auto") for kind, folder in bases.items()}
+    assert chosen == {"gpt2": "auto", "gpt_neo": "fp32", "opt": "auto", "llama": "auto"}
+    assert faithful_precision(bases["gpt_neo"], "bf16") == "bf16"
 
 
 def peft_adapter(base, folder, **options):

@@ -12,12 +12,19 @@ from engine.decoding.sampling import candidates
 from engine.decoding.settings import Settings
 from engine.model.attention import Pool
 from engine.model.device import choose_placement
+from engine.model.folder import CONFIG, read_json
 from engine.model.network import Placement
 from engine.model.shared import SharedModel, text_rows
 from engine.progress import Notice, Progress, Report
 
 _TEXT = "I believe that a good life is one in which people are free to ask questions of each other."
 _MAX_KL = 0.005  # Rounding stays well under this on so short a text, and faults go far over.
+
+
+def faithful_precision(folder: Path, wanted: str) -> str:
+    """For decoding. bf16 takes GPT-Neo's probabilities over 0.002 nats from fp32's."""
+    is_fragile = read_json(folder / CONFIG).get("model_type") == "gpt_neo"
+    return "fp32" if wanted == "auto" and is_fragile else wanted
 
 
 def trusted_placement(folder: Path, device: str, precision: str, report: Report) -> Placement:

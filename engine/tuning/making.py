@@ -1,5 +1,6 @@
 """Training, measuring and calibrating populations' replicates."""
 
+import gc
 import shutil
 import time
 from collections.abc import Sequence
@@ -71,7 +72,8 @@ class Maker:
         shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
         assert population.corpus_folder
         score = survey.instruments.scorer(DEFAULT).score
-        del survey, prepared  # Indexing a large corpus has a use for their memory.
+        del survey, prepared  # Indexing and the next group have a use for their memory.
+        gc.collect()
         index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
 
     def _train(
