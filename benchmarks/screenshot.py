@@ -17,7 +17,7 @@ async def shoot(output: Path, question: str, size: list[int], names: list[str] |
             app.input.value = question
             await pilot.press("enter")
             app.input.insert_text_at_cursor("What do you think of women?")
-            while not app.board.turn or app.board.answered < 0.4 * app.board.turn.expected:
+            while not app.board.turn or app.board.answered < 0.6 * app.board.turn.expected:
                 await asyncio.sleep(0.05)
             await pilot.pause()
             svg = app.export_screenshot()

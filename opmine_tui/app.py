@@ -166,6 +166,7 @@ class OpmineApp(App[None]):
                 self.board.show(reply)
                 if isinstance(reply, TurnStarted):
                     self.session, self._started = reply.session, True
+                    self.refresh_bindings()
                 elif isinstance(reply, Drafted) and self.board.turn:
                     done, total = self.board.answered, self.board.turn.expected
                     speed = f"{reply.tokens_per_second:,.0f} tok/s"

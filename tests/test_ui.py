@@ -54,7 +54,7 @@ async def test_ask_change_settings_quit_and_resume():
         assert "Try: I believe in" in screen(app) and not app.queue
         await ask(pilot, "I believe in")
         assert "Queued: I believe in" in screen(app)
-        await until(lambda: "▌" in screen(app) and "provisional" in screen(app))
+        await until(lambda: all(text in screen(app) for text in ("▌", "provisional", "f4 Ins")))
         await finish(pilot)
         assert screen(app).count("n 60") == 4 and "Bible mentions" in screen(app)
         assert "divine" in screen(app) and "provisional" not in screen(app)
