@@ -1,6 +1,7 @@
-"""Keeping freed memory at hand between steps."""
+"""Keeping freed memory at hand between steps, and giving it back between models."""
 
 import ctypes
+import gc
 import platform
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings.
@@ -13,3 +14,10 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def release_freed_memory() -> None:
+    """A dropped model leaves holes in the heap that the next one does not fill."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,6 +1,5 @@
 """Training, measuring and calibrating populations' replicates."""
 
-import gc
 import shutil
 import time
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from engine.evidence import frequencies
 from engine.evidence.indexing import index_corpus
 from engine.model.adapter import load_adapter, save_adapter
 from engine.model.folder import hash_adapter
+from engine.model.memory import release_freed_memory
 from engine.model.network import load_vocabulary
 from engine.populations.card import Card, ReplicateFacts
 from engine.populations.registry import Population, replicate_folder
@@ -66,6 +66,7 @@ class Maker:
         """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
         prepared = prepare(corpus, self._model, self._recipe)
         snapshots = self._train(prepared, card, workshop, draft, report)
+        release_freed_memory()
         population, survey = Population(card, draft), Survey(self._device, report=report)
         diagnostics.measure(card, snapshots, prepared.shares, survey, report)
         card.calibration = calibrate(population, survey, workshop / RESPONSES)
@@ -73,7 +74,7 @@ class Maker:
         assert population.corpus_folder
         score = survey.instruments.scorer(DEFAULT).score
         del survey, prepared  # Indexing and the next group have a use for their memory.
-        gc.collect()
+        release_freed_memory()
         index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
 
     def _train(
