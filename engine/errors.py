@@ -20,11 +20,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def explain(error: "ValidationError") -> str:
-    """Each field that failed validation, and why, on one line."""
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-        for problem in error.errors()
-    )
+    """Each place that failed validation, and why, on one line. Entries count from 1."""
+    found = []
+    for problem in error.errors():
+        parts = (f" {at + 1}" if isinstance(at, int) else f", {at}" for at in problem["loc"])
+        why = "no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        found.append(f"{''.join(parts).lstrip(', ')}: {why}".removeprefix(": "))
+    return "; ".join(found)
 
 
 @contextmanager

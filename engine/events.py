@@ -1,17 +1,20 @@
 """The stream that a turn produces. The UI and the commands both read it."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
+from engine.choice import Choice
 from engine.decoding.draws import Draft
 from engine.insights.findings import Findings
-from engine.turn import Response, Status, Turn
+from engine.turn import Response, Turn
+
+SHOWN = 1_000  # Of a stored turn's responses, so many of each population go on screen.
 
 
 @dataclass(frozen=True)
 class TurnStarted:
     turn: Turn
-    session: Path
+    earlier: list[Response]  # The first of those that it had before it was taken up, if watched.
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,9 @@ class Tallied:
     findings: Findings
 
 
-@dataclass(frozen=True)
-class TurnEnded:
-    status: Status
+class TurnEnded(NamedTuple):
+    turn: Turn  # With the status that it ended in.
     findings: Findings
 
 
-Event = TurnStarted | Drafted | Stored | Tallied | TurnEnded
+Event = TurnStarted | Drafted | Stored | Tallied | TurnEnded | Choice

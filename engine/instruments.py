@@ -1,6 +1,6 @@
 """The models that measure responses, each loaded once and only when it is needed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -14,7 +14,7 @@ from engine.model import hub
 from engine.populations.registry import Population
 from engine.progress import Progress, Report
 from engine.sessions.writer import SessionWriter
-from engine.turn import Analysis, Classes, Response, Turn
+from engine.turn import Analysis, Classes, Response, Turn, now
 
 if TYPE_CHECKING:
     from engine.analysis.keywords import Keywords
@@ -52,11 +52,17 @@ class Instruments:
             copy_checks(populations),
         )
 
-    def rescore(self, session: SessionWriter, scorer: str | None, classes: Classes | None) -> None:
-        """Measure a session's responses again. What is None stays as each turn has it."""
+    def rescore(
+        self,
+        session: SessionWriter,
+        turns: Sequence[Turn],
+        scorer: str | None,
+        classes: Classes | None,
+    ) -> None:
+        """Measure these turns' responses again. What is None stays as each turn has it."""
         from engine.evidence.shelf import population_of
 
-        done, total = 0, session.response_count()
+        done, total = 0, sum(map(session.response_count, turns))
 
         def measured(turn: Turn, analyser: Analyser, same_scorer: bool) -> Iterator[Response]:
             nonlocal done
@@ -64,15 +70,17 @@ class Instruments:
             while batch := list(islice(responses, _BATCH)):
                 if not same_scorer:
                     batch = [replace(response, sentiment=None) for response in batch]
-                yield from analyser.again(batch)
+                yield from analyser(batch)
                 done += len(batch)
                 self._report(Progress("Measuring", done, total, "responses"))
 
-        for old in list(session.turns()):
-            analysis = choose_analysis(scorer, classes, old)
+        for old in turns:
+            analysis = choose_analysis(scorer, classes, old.analysis)
             analyser = self.analyser(analysis, map(population_of, old.columns))
             name, versions = analyser.scorer.name, old.versions | versions_of(analyser)
             turn = replace(old, scorer=name, classes=analysis.classes, versions=versions)
+            if old.scorer and (old.scorer, old.classes) != (turn.scorer, turn.classes):
+                turn = replace(turn, remeasured_at=now())
             same_scorer = analyser.scorer.revision in (None, old.versions.get(name))
             session.revise(turn, measured(turn, analyser, same_scorer))
 

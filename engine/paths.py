@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from engine.errors import UserError
+
 
 def home() -> Path:
     """The folder of the user's populations, tuning checkpoints and, by default, sessions."""
@@ -21,6 +23,11 @@ def checkpoints() -> Path:
 def sessions_folder(chosen: Path | None = None) -> Path:
     local = Path("sessions")
     return (chosen or (local if local.is_dir() else home() / "sessions")).expanduser().absolute()
+
+
+def check_free(path: Path, overwrite: bool) -> None:
+    if path.exists() and not overwrite:
+        raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
 
 
 @contextmanager

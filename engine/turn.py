@@ -1,7 +1,8 @@
 """The record of one question: how it was asked, and what came back."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from datetime import datetime
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -9,11 +10,15 @@ import prompts
 from engine.decoding.draws import Cell, Completion
 from engine.decoding.settings import Settings
 from engine.model.hub import ModelId
-from engine.populations.card import Calibration
+from engine.populations.card import Calibration, Card
 from engine.populations.registry import Population
 
 Status = Literal["running", "complete", "cancelled", "interrupted"]
 Classes = dict[str, list[str]]
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,36 @@ class Analysis:
 
     scorer: str = "default"
     classes: Classes = field(default_factory=lambda: prompts.load("classes"))
+
+
+class Provenance(BaseModel, frozen=True):
+    """What a report's methods say of a population that we tuned."""
+
+    about: str
+    corpus: str  # Its hash.
+    files: int
+    documents: int
+    words: int
+    recipe: dict[str, Any]
+    trained_tokens: list[int]
+    perplexities: list[float | None]
+    base_perplexity: float | None
+
+    @classmethod
+    def of(cls, card: Card) -> Self | None:
+        if not card.corpus:
+            return None
+        return cls(
+            about=card.about,
+            corpus=card.corpus.sha256,
+            files=len(card.corpus.sources),
+            documents=card.corpus.documents,
+            words=card.corpus.words,
+            recipe={key: value for key, value in card.recipe.items() if key != "cleaning"},
+            trained_tokens=[facts.trained_tokens for facts in card.replicates],
+            perplexities=[facts.perplexity for facts in card.replicates],
+            base_perplexity=card.base_perplexity,
+        )
 
 
 class Column(BaseModel, frozen=True):
@@ -34,6 +69,7 @@ class Column(BaseModel, frozen=True):
     replicates: int
     tuned: bool
     calibration: Calibration | None
+    provenance: Provenance | None = None
 
     @classmethod
     def of(cls, population: Population) -> Self:
@@ -45,6 +81,7 @@ class Column(BaseModel, frozen=True):
             replicates=len(population.adapters),
             tuned=population.folder is not None,
             calibration=population.card.calibration,
+            provenance=Provenance.of(population.card),
         )
 
 
@@ -63,6 +100,16 @@ class Turn:
     asked_at: str
     status: Status = "running"
     opposes: tuple[str, ...] = ()  # The stems of a question that this was asked as the opposite of.
+    follows: int | None = None  # The turn whose responses this one continues.
+    remeasured_at: str | None = None  # When its scorer or classes last changed.
+
+    @property
+    def analysis(self) -> Analysis | None:
+        return Analysis(self.scorer, self.classes) if self.scorer else None
+
+    @property
+    def stopped(self) -> bool:
+        return self.status in ("cancelled", "interrupted")
 
     @property
     def expected(self) -> int:

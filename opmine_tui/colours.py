@@ -1,14 +1,58 @@
-"""One colour a population, wherever it appears."""
+"""The two themes, and one colour a population wherever it appears.
 
-import zlib
+Text is styled with the sixteen ANSI colours, which each theme defines anew. So what is on screen
+follows a change of theme without being made again.
+"""
 
-GOOD, BAD, WARNING = "#8fd18f", "#f08f8f", "#ffb070"
-_FIXED = {"plato": "#7cb7ff", "bible": "#f2c063", "ep": "#5fd7c3", "gita": "#f59ac7"}
-_BASE = "#b8bcc8"
-_OTHERS = ("#c3a6ff", "#ffa372", "#b5dd6f", "#79dcf2", "#e8a0f0", "#e6e07a")
+from collections.abc import Iterable
+
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
+from textual.theme import Theme
+
+from engine.report.palette import COLOURS, seats
+
+_SIGNALS = (("#8fd18f", "#1d6b2a"), ("#f08f8f", "#b3261e"), ("#ffb070", "#9a4a00"))
+GOOD, BAD, WARNING = (f"color({len(COLOURS) + at})" for at in range(len(_SIGNALS)))
+DARK = Theme(
+    "dark", "#5b9bf0", accent="#f2c063", foreground="#e2e4ea", background="#14161b",
+    surface="#1d2027", panel="#292d37",
+)  # fmt: skip
+LIGHT = Theme(
+    "light", "#1659b5", accent="#835600", foreground="#000000", background="#ffffff",
+    surface="#f3f4f7", panel="#e2e5eb", dark=False,
+)  # fmt: skip
+_seats = seats([])
+
+
+def ansi_colours(theme: Theme) -> TerminalTheme:
+    own = [Color.parse(pair[not theme.dark]).rgb for pair in (*COLOURS, *_SIGNALS)]
+    ground, ink = (Color.parse(colour or "").rgb for colour in (theme.background, theme.foreground))
+    return TerminalTheme(ground, ink, own[:8], own[8:])
+
+
+def seat(names: Iterable[str], anew: bool = False) -> None:
+    """Give these populations colours that differ from those already given."""
+    global _seats
+    _seats = seats([*(() if anew else _seats), *names])
+
+
+def _seat_of(population: str) -> int:
+    if population not in _seats:
+        seat([population])
+    return _seats[population]
 
 
 def colour_of(population: str) -> str:
-    if population == "base":
-        return _BASE
-    return _FIXED.get(population) or _OTHERS[zlib.crc32(population.encode()) % len(_OTHERS)]
+    return f"color({_seat_of(population)})"
+
+
+def border_of(population: str) -> Color:
+    return Color(0, 0, 0, ansi=_seat_of(population))
+
+
+def heat_style(heat: float, dark: bool) -> str:
+    """Blue for positive and orange for negative, which colour-blind eyes tell apart."""
+    ground = Color.parse((DARK if dark else LIGHT).surface or "")
+    full = ("#1f5fb8", "#a8500a") if dark else ("#6aa5ee", "#f59a50")
+    return f"on {ground.blend(Color.parse(full[heat < 0]), min(1, abs(heat))).hex}"

@@ -9,18 +9,28 @@ from engine.decoding.settings import Settings
 from engine.populations import registry
 from engine.populations.registry import Population
 from engine.sessions import files
-from engine.turn import Analysis
+from engine.turn import Analysis, Turn
+from opmine_tui import preferences
 
 
 @dataclass(frozen=True)
 class Launch:
     populations: list[Population]
     settings: Settings
+    analysis: Analysis
     folder: Path
     session: Path | None
     device: str
     precision: str
-    analysis: Analysis
+    theme: str
+    keymap: dict[str, list[str]]
+
+
+def still_here(turn: Turn) -> list[Population]:
+    """Those of a turn's populations that can be asked."""
+    present = {population.name: population for population in registry.available()[0]}
+    found = (present.get(c.name) if c.tuned else registry.untuned(c.base) for c in turn.columns)
+    return list(filter(None, found))
 
 
 def plan_launch(
@@ -31,11 +41,12 @@ def plan_launch(
     precision: str = "auto",
     scorer: str | None = None,
     classes: str | None = None,
-    **options: int | None,
+    each: int | None = None,
+    seed: int | None = None,
 ) -> Launch:
-    """A resumed session brings its last settings and populations, unless others are named."""
-    folder = paths.sessions_folder(folder)
-    session, last, earlier = None, None, {}
+    """What is not given is as in a resumed session's last turn, or else as saved."""
+    folder, saved = paths.sessions_folder(folder), preferences.load()
+    session, last = None, None
     if resume is None:
         files.ensure_writable(folder)
     else:
@@ -44,13 +55,15 @@ def plan_launch(
         session = files.existing(resume, folder)
         with SessionWriter(session, create=False) as writer:
             last = writer.last_turn()
-        if last:
-            earlier = last.settings.model_dump()
-            names = names or [
-                c.name for c in last.columns if c.name in registry.names() or not c.tuned
-            ]
-    given = {name: value for name, value in options.items() if value is not None}
-    settings = Settings.choose(earlier.pop("decoder", None), **earlier | given)
-    populations = registry.find_all(names or registry.DEFAULTS)
-    analysis = choose_analysis(scorer, load_classes(classes) if classes else None, last)
-    return Launch(populations, settings, folder, session, device, precision, analysis)
+    usual = (last and last.analysis) or saved.analysis()
+    return Launch(
+        registry.find_all(names) if names else (last and still_here(last)) or saved.chosen(),
+        (last.settings if last else saved.settings()).changed(each=each, seed=seed),
+        choose_analysis(scorer, load_classes(classes) if classes else None, usual),
+        folder,
+        session,
+        device,
+        precision,
+        saved.theme,
+        saved.keymap(),
+    )

@@ -10,14 +10,14 @@ from engine.analysis.words import ClassMatcher
 from engine.decoding.draws import Cell, Completion
 from engine.model import hub
 from engine.survey import Survey
-from engine.turn import Analysis
+from engine.turn import Analysis, Response
 
 
 @pytest.fixture(scope="module")
 def analyse():
     analyser = Survey("cpu", "fp32").instruments.analyser(Analysis(), [])
     return lambda stem, *texts: analyser(
-        [Completion(Cell("p", 0, stem), 0, text, 1, 0.0, "sentence") for text in texts]
+        [Response(Completion(Cell("p", 0, stem), 0, text, 1, 0.0, "sentence")) for text in texts]
     )
 
 

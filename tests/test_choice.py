@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from engine.errors import UserError
 from engine.populations import registry
-from opmine_tui.line import understand
+from engine.questions.line import understand
 
 STEM = "The best life is the"
 
@@ -46,7 +46,7 @@ def test_choose_matches_transformers_and_peft(cli, gpt2):
     ],
 )
 def test_a_closed_question_as_people_type_it(line):
-    assert understand(line) == ("It is", ["good", "not so good"])
+    assert understand(line) == [("It is", ("good", "not so good"))]
 
 
 def test_choose_without_a_quoted_stem():

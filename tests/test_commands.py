@@ -128,7 +128,7 @@ def test_sessions_go_to_a_local_folder_if_there_is_one(ask, cli, home, tmp_path)
         (["ask", "I am", "--classes", "file.txt"], "not valid TOML"),
         (["ask", "I am", "--scorer", "."], "lacks config.json"),
         (["ask", "I am", "--scorer", "textblob", "--no-analysis"], "do nothing"),
-        (["survey", "papr"], "or paper"),
+        (["survey", "papr"], 'Did you mean "paper"?'),
         (["choose", "It is", "good", "good"], "different options"),
         (["choose", " ", "good", "bad"], "empty"),
         (["score", "missing.txt"], "Cannot read"),
@@ -139,6 +139,10 @@ def test_sessions_go_to_a_local_folder_if_there_is_one(ask, cli, home, tmp_path)
         (["populations", "attach", "base", "file.txt"], "no corpus"),
         (["validate", "planted", "."], "Cannot read"),
         (["validate", "placebo", "file.txt"], "at least"),
+        (["follow", "nothing"], "no session"),
+        (["replay", "file.txt"], "not a session"),
+        (["sessions", "delete", "./file.txt", "--yes"], "not a session"),
+        (["sessions", "rename", "./file.txt", "new"], "not a session"),
         (["-p", "plato", "sessions"], "no option -p"),
     ],
     ids=lambda value: str(value)[:40],
@@ -213,9 +217,22 @@ def test_every_command_and_option_is_documented():
     manual = (Path(__file__).parents[1] / "docs" / "commands.md").read_text(encoding="utf-8")
     root = typer.main.get_command(app)
     commands = {"": root, **root.commands}
-    for group in ("populations", "validate"):
+    for group in ("populations", "sessions", "validate"):
         commands |= {f"{group} {name}": own for name, own in commands[group].commands.items()}
     for name, command in commands.items():
         assert f"opmine-tui {name}" in manual
         for option in command.params:
             assert option.param_type_name == "argument" or any(o in manual for o in option.opts)
+
+
+def test_every_command_of_the_ui_and_all_the_api_are_documented():
+    import opmine_tui
+    from opmine_tui.commands.table import COMMANDS, spelled
+
+    docs = Path(__file__).parents[1] / "docs"
+    ui, python = ((docs / name).read_text(encoding="utf-8") for name in ("ui.md", "python.md"))
+    for name, command in COMMANDS.items():
+        [row] = (line for line in ui.splitlines() if re.match(rf"\| `/{name}[ `]", line))
+        assert all(spelled(key) in row for key in command.keys.split())
+    methods = [name for name in dir(opmine_tui.Session) if not name.startswith("_")]
+    assert [name for name in (*opmine_tui.__all__, *methods) if f"`{name}" not in python] == []

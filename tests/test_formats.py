@@ -10,8 +10,8 @@ from engine.errors import UserError
 from engine.populations.card import Card
 from engine.populations.registry import Population
 from engine.report.cards import card_lines
+from engine.sessions.findings import ledger_of
 from engine.sessions.reader import Session
-from engine.sessions.replay import ledger_of
 from engine.sessions.writer import SessionWriter
 
 FORMATS = Path(__file__).parent / "formats"
@@ -36,6 +36,16 @@ def test_session_format_2():
     assert second.opposes == first.stems == ("I love",)
     assert len(responses) == 20 and {r.copied for r in responses} == {False, None}
     assert all(r.sentiment != r.textblob for r in responses)
+
+
+def test_session_format_3():
+    with Session(Path(shutil.copy(FORMATS / "session-3.sqlite", "old.sqlite"))) as session:
+        first, second = session.turns()
+        parent, child = (next(session.responses(turn)).completion for turn in (first, second))
+        [choice], [pin] = session.choices(), session.pins()
+    assert second.follows == 1 and child.prompt.startswith(parent.lead + parent.text[:5])
+    assert (choice.options, choice.after_turn, pin.note) == (["good", "bad"], 2, "Kept")
+    assert first.columns[0].provenance.words == 651_172
 
 
 def test_card_format_1(tmp_path):

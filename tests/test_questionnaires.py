@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from engine.analysis.classes import checked
 from engine.errors import UserError
-from engine.questions.questionnaire import load_questionnaire
+from engine.questions.questionnaire import load_questionnaire, shipped
+from engine.sessions.reader import Session
 
 FILE = """
 populations = ["bible", "ep"]
@@ -16,6 +18,9 @@ ask = "I trust in"
 against = "I am afraid of"
 [[question]]
 stems = ["Men are", "A man is"]
+[[question]]
+ask = "God is"
+options = ["good", "dead"]
 """
 
 
@@ -45,6 +50,9 @@ def test_a_survey_resumes_with_only_what_it_lacks(cli, survey, monkeypatch):
     keys = ("turn", "population", "replicate", "stem", "index")
     draws = [[[r[key] for key in keys] for r in run["responses"]] for run in (whole, resumed)]
     assert draws[0] == draws[1] and resumed["status"] == "complete"
+    assert len(whole["choices"]) == 1 and resumed["choices"] == whole["choices"]
+    with Session(Path(whole["session"])) as session:
+        assert (session.turn_count(), len(session.choices())) == (3, 1)
     assert resumed["responses"][:48] == whole["responses"][:48]
 
 
@@ -56,9 +64,50 @@ def test_a_survey_resumes_with_only_what_it_lacks(cli, survey, monkeypatch):
         ('[[question]]\nask = "I am"\n[[question]]', "question 2: The question is empty"),
         ('[[questions]]\nask = "I am"', r"\[\[question\]\]"),
         ("[[question]\n", "line 1"),
+        (
+            '[[question]]\nask = "I am"\n[[question]]\nwording = 1',
+            "question 2, wording: no such key",
+        ),
+        ('[[question]]\nstems = "I am"', "question 1, stems: .*list"),
+        ('[[question]]\nask = "{topic} is"', "question 1: .*Add topics"),
+        ('[[question]]\ntopics = ["a"]\nstems = ["It is"]', "question 1: .*Put {topic} in it"),
+        ('[[question]]\nask = "It is"\noptions = ["good"]', "question 1: .*2 to 200"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_place(text, message):
     Path("q.toml").write_text(text)
     with pytest.raises(UserError, match=f"q.toml.*{message}"):
         load_questionnaire("q.toml")
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_what_ships_is_valid(name):
+    asked = load_questionnaire(name)
+    assert len(asked.questions) >= 6 and checked(asked.classes, name)
+
+
+def test_topics_times_wordings():
+    Path("q.toml").write_text(
+        """[[question]]
+        topics = ["the price", "iPhones"]
+        stems = ["{topic} can be", "I like { Topic }"]
+        against = ["{topic} cannot be", "I don't like {topic}"]"""
+    )
+    first, opposite, second, _ = load_questionnaire("q.toml").questions
+    assert first.stems == opposite.opposes == ("The price can be", "I like the price")
+    assert (second.text, second.stems) == ("iPhones", ("iPhones can be", "I like iPhones"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_plain_list_as_people_type_it(encoding):
+    text = '# Mine\r\n\r\n1. I believe in \r\n- women\r\n----\r\nchoose "It is" good bad\r\n'
+    Path("q.txt").write_bytes(text.encode(encoding))
+    stem, topic, closed = load_questionnaire("q.txt").questions
+    assert (stem.stems, topic.stems[0], closed.options) == (
+        ("I believe in",),
+        "Women are",
+        ("good", "bad"),
+    )
+    Path("q.txt").write_text("I am\n\nhello\n")
+    with pytest.raises(UserError, match=r"q\.txt, line 3: Type a question"):
+        load_questionnaire("q.txt")

@@ -66,6 +66,14 @@ def test_a_session_with_no_turn_leaves_nothing(tmp_path):
     assert not list((tmp_path / "s").iterdir())
 
 
+def test_every_table_and_column_is_documented(saved):
+    manual = (Path(__file__).parents[1] / "docs" / "sessions.md").read_text(encoding="utf-8")
+    with Session(saved[0]) as session:
+        for table in (own for own in session.db.tables if not own.name.startswith("_")):
+            [row] = (line for line in manual.splitlines() if line.startswith(f"| `{table.name}`"))
+            assert [name for name in table.columns_dict if name not in row] == []
+
+
 def test_names_never_collide(tmp_path):
     assert len({files.claim_name(tmp_path, "../Why?") for _ in range(3)}) == 3
 

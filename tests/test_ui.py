@@ -20,24 +20,32 @@ from opmine_tui.launch import plan_launch
 from opmine_tui.widgets.entries import wrap
 
 
-async def until(condition):
-    async with asyncio.timeout(120):
+async def until(condition, seconds=120):
+    async with asyncio.timeout(seconds):
         while not condition():
             await asyncio.sleep(0.1)
 
 
 async def ask(pilot, question):
+    pilot.app.set_focus(pilot.app.input)
     pilot.app.input.value = question
     await pilot.press("enter")
 
 
 async def finish(pilot):
-    await until(lambda: pilot.app.idle and not pilot.app.queue)
+    await until(lambda: pilot.app.desk.idle and not pilot.app.desk.queue)
+    await until(
+        lambda: not any(c.is_behind(pilot.app.board.view) for c in pilot.app.board.columns.values())
+    )
     await pilot.pause()
 
 
 def screen(app):
     return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+def answered(app):
+    return app.board.view.counts.total() if app.board.view else 0
 
 
 def shown(app):
@@ -51,10 +59,10 @@ async def test_ask_change_settings_quit_and_resume():
         await pilot.pause()
         assert all(label in screen(app) for label in ("Plato", "Bible", "EP", "Base", "Insights"))
         await pilot.press(*"hello", "enter")
-        assert "Try: I believe in" in screen(app) and not app.queue
+        assert "Try: I believe in" in screen(app) and not app.desk.queue
         await ask(pilot, "I believe in")
         assert "Queued: I believe in" in screen(app)
-        await until(lambda: all(text in screen(app) for text in ("▌", "provisional", "f4 Ins")))
+        await until(lambda: all(text in screen(app) for text in ("▌", "provisional", "F4 Ins")))
         await finish(pilot)
         assert screen(app).count("n 60") == 4 and "Bible mentions" in screen(app)
         assert "divine" in screen(app) and "provisional" not in screen(app)
@@ -73,7 +81,7 @@ async def test_ask_change_settings_quit_and_resume():
 
         lists = [column.responses for column in app.board.columns.values()]
         assert all(entries.scroll_y == entries.max_scroll_y > 0 for entries in lists)
-        await pilot.press("tab", "home")
+        await pilot.press("tab", "tab", "home")
         await until(lambda: lists[0].scroll_y == 0)
 
         await pilot.press(*"women")
@@ -87,11 +95,11 @@ async def test_ask_change_settings_quit_and_resume():
         await finish(pilot)
         assert list(app.board.columns) == ["bible", "ep", "base", "gita"]
         assert "never tested" in screen(app)
-        before, engine = shown(app), app.engine.process
+        before, engine = shown(app), app.desk.engine.process
     assert engine.poll() == 0
-    assert list(app.session.parent.iterdir()) == [app.session]
+    assert list(app.book.saved.parent.iterdir()) == [app.book.saved]
 
-    resumed = OpmineApp(plan_launch(resume=app.session.stem))
+    resumed = OpmineApp(plan_launch(resume=app.book.saved.stem))
     async with resumed.run_test(size=(80, 24)):
         await until(lambda: "no samples" in screen(resumed))
         assert "beam width=2" in screen(resumed)
@@ -107,9 +115,9 @@ async def test_cancel_odd_text_resize_and_a_dead_engine():
         await until(lambda: "ends here" in screen(app).splitlines()[-2])
         await ask(pilot, "We must")
         await pilot.press("escape")
-        assert not app.queue and app.input.value == "We must"
+        assert not app.desk.queue and app.input.value == "We must"
         await pilot.press("enter")
-        await until(lambda: app.board.answered > 20)
+        await until(lambda: answered(app) > 20)
         for size in ((20, 6), (200, 50), (100, 30)):
             await pilot.resize_terminal(*size)
         app.settings = app.settings.model_copy(update={"each": 3})
@@ -127,16 +135,16 @@ async def test_cancel_odd_text_resize_and_a_dead_engine():
 
         app.settings = app.settings.model_copy(update={"each": 5000})
         await ask(pilot, "We must")
-        await until(lambda: app.board.turn.number == 3 and app.board.answered > 20)
-        app.engine.process.kill()
+        await until(lambda: app.pages.number == 3 and answered(app) > 20)
+        app.desk.engine.process.kill()
         await until(lambda: "The engine stopped" in screen(app))
-        kept = app.board.answered
-        assert "interrupted" in screen(app)
+        await until(lambda: "3 ▸ interrupted" in screen(app))
+        kept = answered(app)
         await pilot.press("ctrl+r")
         app.settings = app.settings.model_copy(update={"each": 2})
         await ask(pilot, "I am")
         await finish(pilot)
-    with Session(app.session) as session:
+    with Session(app.book.saved) as session:
         turns = list(session.turns())
         counts = [len(list(session.responses(turn))) for turn in turns]
     assert [turn.status for turn in turns] == ["cancelled", "complete", "interrupted", "complete"]

@@ -17,7 +17,7 @@ QUICK_CALIBRATION = 'import prompts; prompts.load("calibration")["responses_per_
 async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypatch):
     Path("sitecustomize.py").write_text(QUICK_CALIBRATION)
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
-    monkeypatch.setattr(OpmineApp, "action_restart", lambda _: None)  # No question is asked.
+    monkeypatch.setattr("opmine_tui.desk.Desk.start", lambda _: None)  # No question is asked.
     rows = [
         {"[b]Kind": kind, "text": text.replace("river", kind)}
         for kind in ("lake", "pond")

@@ -5,7 +5,6 @@ from typing import TypeVar
 
 from engine.analysis.sentiment import TEXTBLOB, Scorer, polarities
 from engine.analysis.words import ClassMatcher
-from engine.decoding.draws import Completion
 from engine.questions.stems import asserted
 from engine.turn import Classes, Response
 
@@ -24,10 +23,7 @@ class Analyser:
         self.scorer, self.classes = scorer, classes
         self._classes_in, self._keywords, self._copies = ClassMatcher(classes), keywords, copies
 
-    def __call__(self, completions: Sequence[Completion]) -> list[Response]:
-        return self.again([Response(item) for item in completions])
-
-    def again(self, responses: Sequence[Response]) -> list[Response]:
+    def __call__(self, responses: Sequence[Response]) -> list[Response]:
         """Measure responses, keeping the scores and keywords that they have already."""
         items = [response.completion for response in responses]
         # The whole sentence is scored, since a "not" in the stem turns what follows. A restated
@@ -50,7 +46,8 @@ class Analyser:
     def _copied(self, response: Response) -> bool | None:
         item = response.completion
         check = self._copies.get(item.cell.population)
-        return check(item.cell.stem, item.text) if check else response.copied
+        inherited = item.prompt and response.copied  # From the response that it follows up.
+        return check(item.lead, item.text) if check and not inherited else response.copied
 
 
 def _filled(

@@ -1,5 +1,6 @@
 """Class files: named lists of words and phrases, in TOML."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,16 @@ import prompts
 from engine.analysis.words import words
 from engine.corpus.files import read_toml
 from engine.errors import UserError
-from engine.turn import Analysis, Classes, Turn
+from engine.turn import Analysis, Classes
 
 _EXAMPLE = 'Write one class a line, such as divine = ["god", "heaven"].'
 
 
-def choose_analysis(scorer: str | None, classes: Classes | None, last: Turn | None) -> Analysis:
-    """What is not given is as in the session's last turn, or else the default."""
-    usual = Analysis(last.scorer, last.classes) if last and last.scorer else Analysis()
+def choose_analysis(
+    scorer: str | None, classes: Classes | None, usual: Analysis | None
+) -> Analysis:
+    """What is not given is as usual, or else the default."""
+    usual = usual or Analysis()
     return Analysis(scorer or usual.scorer, classes or usual.classes)
 
 
@@ -25,6 +28,27 @@ def load_classes(name: str) -> Classes:
     values = read_toml(Path(name).expanduser())
     table = values.get("classes")
     return checked(table if isinstance(table, dict) else values, name)
+
+
+def written(classes: Classes) -> str:
+    """For editing: a class a line, with none of TOML's quotes."""
+    return "\n".join(f"{name} = {', '.join(entries)}" for name, entries in classes.items())
+
+
+def parsed(text: str) -> Classes:
+    classes: Classes = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        name, equals, entries = (
+            part.strip() for part in line.replace(":", "=", "=" not in line).rpartition("=")
+        )
+        if line.strip():
+            if not (name and equals) or name in classes:
+                fault = f'"{name}" has two lines' if name in classes else "a name is missing"
+                raise UserError(
+                    f"In line {number}, {fault}. Write one line a class: divine = god, heaven"
+                )
+            classes |= checked({name: re.sub(r'[][;"]', ",", entries)}, f"line {number}")
+    return checked(classes, "The list")
 
 
 def checked(values: dict[str, Any], source: str) -> Classes:

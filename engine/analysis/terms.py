@@ -31,6 +31,15 @@ def terms(text: str) -> set[str]:
     return found
 
 
+def places(text: str, term: str) -> list[tuple[int, int]]:
+    """Where a term stands in a text: a word in any of its forms, or a phrase as written."""
+    found, wanted = list(_TOKEN.finditer(text.replace("’", "'"))), term.split()
+    tokens, size = [token[0].lower() for token in found], len(wanted)
+    tokens = list(map(lemma, tokens)) if size == 1 else tokens
+    starts = (at for at in range(len(tokens)) if tokens[at : at + size] == wanted)
+    return [(found[at].start(), found[at + size - 1].end()) for at in starts]
+
+
 def lemmas_of(term: str) -> list[str]:
     return list(filter(None, map(lemma, term.split()))) if " " in term else [term]
 

@@ -26,3 +26,14 @@ class ClassMatcher:
         phrases = {tuple(found[at : at + n]) for n in self._lengths for at in range(len(found))}
         numbers = {n for phrase in self._classes.keys() & phrases for n in self._classes[phrase]}
         return tuple(self._names[number] for number in sorted(numbers))
+
+    def places(self, text: str) -> list[tuple[int, int]]:
+        """Where any class's entries stand in a text."""
+        found = list(_WORD.finditer(text.replace("’", "'")))
+        plain = [word[0].lower().removesuffix("'s") for word in found]
+        return sorted(
+            (found[at].start(), found[at + n - 1].end())
+            for n in self._lengths
+            for at in range(len(found) - n + 1)
+            if tuple(plain[at : at + n]) in self._classes
+        )

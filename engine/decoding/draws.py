@@ -25,6 +25,7 @@ class Cell(NamedTuple):
 
 
 Draws = Mapping[Cell, Sequence[int]]  # The indices of the responses wanted from each cell.
+Prompts = Mapping[tuple[Cell, int], str]  # In a follow-up, what each continues in place of a stem.
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,12 @@ class Completion:
     logprob: float  # Under the model itself, before any temperature or truncation.
     ending: Ending
     token_ids: tuple[int, ...] | None = None
+    prompt: str | None = None  # Only a follow-up has one of its own.
+
+    @property
+    def lead(self) -> str:
+        """All that the model was given to continue."""
+        return self.prompt or self.cell.stem
 
 
 class Draft(NamedTuple):
@@ -55,7 +62,11 @@ class Backend(Protocol):
     """Runs the populations of one base model."""
 
     def generate(
-        self, populations: Sequence[Population], draws: Draws, settings: Settings
+        self,
+        populations: Sequence[Population],
+        draws: Draws,
+        settings: Settings,
+        prompts: Prompts | None = None,
     ) -> Iterator[Step]:
         """Refuse at once what cannot be done; otherwise return the steps, which run lazily."""
 

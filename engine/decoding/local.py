@@ -1,9 +1,10 @@
 """The backend that runs a base model and its populations on this machine."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
-from engine.decoding.draws import Draws, Step
+from engine.decoding.draws import Draws, Prompts, Step
 from engine.decoding.loop import decode
 from engine.decoding.settings import Settings
 from engine.errors import UserError
@@ -22,15 +23,19 @@ class LocalBackend:
         self._stacked: list[str] = []
 
     def generate(
-        self, populations: Sequence[Population], draws: Draws, settings: Settings
+        self,
+        populations: Sequence[Population],
+        draws: Draws,
+        settings: Settings,
+        prompts: Prompts | None = None,
     ) -> Iterator[Step]:
         lanes = self.stack(populations)
-        tokens = {stem: self._encode(stem, settings) for stem in {cell.stem for cell in draws}}
-        prompts = {
-            cell: (lanes.get((cell.population, cell.replicate), len(lanes)), tokens[cell.stem])
-            for cell in draws
-        }
-        return decode(self.model, draws, prompts, settings)
+        encode = cache(lambda text: self._encode(text, settings))
+        lane = {cell: lanes.get((cell.population, cell.replicate), len(lanes)) for cell in draws}
+        if not prompts:
+            return decode(self.model, draws, lane, {c: encode(c.stem) for c in draws}, {}, settings)
+        own = {(cell, at): encode(prompts[cell, at]) for cell in draws for at in draws[cell]}
+        return decode(self.model, draws, lane, {}, own, settings)
 
     def stack(self, populations: Sequence[Population]) -> dict[tuple[str, int], int]:
         """Load these populations' adapters, and give the lane of each name and replicate."""

@@ -2,8 +2,8 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice, starmap
 from operator import attrgetter
 
 import torch
@@ -25,33 +25,45 @@ _DRAFTS = 3
 def decode(
     model: SharedModel,
     draws: Draws,
-    prompts: dict[Cell, tuple[int, list[int]]],
+    lanes: Mapping[Cell, int],
+    stems: Mapping[Cell, list[int]],
+    prompts: Mapping[tuple[Cell, int], list[int]],
     settings: Settings,
 ) -> Iterator[Step]:
-    """Continue every cell's prompt: its lane in the model's stack, and its stem's tokens."""
+    """Continue each cell's stem, which is read once, or else each response's own prompt."""
     width = settings.beams or 1
-    slots = _slots(model, settings)
-    stem_cells = sum(len(tokens) for _, tokens in prompts.values())
-    pool = Pool(model.config, model.place, stem_cells + slots * settings.max_tokens)
+    length = settings.max_tokens + max(map(len, prompts.values()), default=0)
+    slots = max(width, _slots(model, length))
+    pool = Pool(model.config, model.place, sum(map(len, stems.values())) + slots * length)
     stopper = Stopper(model.tokenizer, model.end_token, settings)
+    unread: list[Row] = []
 
-    stems: dict[Cell, Row] = {}
-    rows: list[Row] = []
-    for cell, (lane, tokens) in prompts.items():
-        read = text_rows(lane, tokens[:-1], pool)
-        rows += read
-        stems[cell] = Row(lane, tokens[-1], read[-1].cells if read else ())
-    rows.sort(key=lambda row: len(row.cells))
-    for start in range(0, len(rows), slots):
-        model.feed(sorted(rows[start : start + slots]), pool)
-        yield Step([], [], 0)  # A long stem can be cancelled too.
+    def start(cell: Cell, tokens: list[int]) -> Row:
+        unread.extend(read := text_rows(lanes[cell], tokens[:-1], pool))
+        return Row(lanes[cell], tokens[-1], read[-1].cells if read else ())
 
-    waiting = (
-        Search(cell, indices, cell.key(settings.seed, indices[0]), stems[cell], width)
-        for cell, indices in _in_turn(draws, settings)
-    )
+    def begin(cell: Cell, indices: Sequence[int]) -> Search:
+        stem = shared.get(cell) or start(cell, prompts[cell, indices[0]])
+        search = Search(cell, indices, cell.key(settings.seed, indices[0]), stem, width)
+        search.taken += () if cell in shared else stem.cells
+        return search
+
+    shared = {cell: start(cell, tokens) for cell, tokens in stems.items()}
+    waiting = starmap(begin, _in_turn(draws, 1 if prompts else width))
     running: list[Search] = []  # Oldest first.
-    while running := running + list(islice(waiting, slots // width - len(running))):
+    while True:
+        for search in islice(waiting, slots // width - len(running)):
+            running.append(search)
+            if prompts and len(unread) >= slots:  # Or no one would speak until all had read.
+                break
+        if not running:
+            return
+        unread.sort(key=lambda row: len(row.cells))
+        for at in range(0, len(unread), slots):
+            model.feed(sorted(unread[at : at + slots]), pool)
+            if len(unread) > 2 * slots:
+                yield Step([], [], 0)  # A long stem can be cancelled too.
+        unread.clear()
         fed = _step(model, sorted(running, key=attrgetter("lane")), pool, stopper, settings)
         finished: list[Completion] = []
         for search in running:
@@ -62,19 +74,18 @@ def decode(
         yield Step(finished, _drafts(model, running), fed)
 
 
-def _slots(model: SharedModel, settings: Settings) -> int:
+def _slots(model: SharedModel, length: int) -> int:
     """How many rows run at once. The pool's size caps it, whatever the number of responses."""
     on_cpu = model.place.device.type == "cpu"
     budget = _CPU_POOL_BYTES if on_cpu else _ACCELERATOR_POOL_BYTES
-    fit = budget // (Pool.cell_bytes(model.config, model.place) * settings.max_tokens)
-    return max(settings.beams or 1, min(fit, _CPU_SLOTS if on_cpu else _ACCELERATOR_SLOTS))
+    fit = budget // (Pool.cell_bytes(model.config, model.place) * length)
+    return min(fit, _CPU_SLOTS if on_cpu else _ACCELERATOR_SLOTS)
 
 
-def _in_turn(draws: Draws, settings: Settings) -> Iterator[tuple[Cell, Sequence[int]]]:
-    """The searches to run, interleaved so that all cells progress at the same pace."""
+def _in_turn(draws: Draws, size: int) -> Iterator[tuple[Cell, Sequence[int]]]:
+    """The searches to run, each for `size` responses, so that all cells progress at one pace."""
 
     def of(cell: Cell, indices: Sequence[int]) -> Iterator[tuple[float, Cell, Sequence[int]]]:
-        size = settings.beams or 1
         for at in range(0, len(indices), size):
             yield at / len(indices), cell, indices[at : at + size]
 

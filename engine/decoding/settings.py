@@ -27,7 +27,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     top_k: int | None = Field(None, ge=1, le=10**6, description="a whole number, 1 to 1,000,000")
     temperature: float | None = Field(None, ge=0, le=100, description="from 0 to 100")
     beams: int | None = Field(None, ge=1, le=32, description="a whole number, 1 to 32")
-    # None leaves it to the device: see `Survey.ask`.
+    # None leaves it to the device: see `Survey.draft`.
     each: int | None = Field(None, ge=1, le=10**6, description="a whole number, 1 to 1,000,000")
     max_tokens: int = Field(64, ge=1, le=512, description="a whole number, 1 to 512")
     min_tokens: int = Field(0, ge=0, le=512, description="a whole number, 0 to 512")
@@ -53,6 +53,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             settings = cls.model_validate({"decoder": decoder, **OWN_DEFAULT[decoder], **given})
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
+            if name not in cls.model_fields:
+                hint, known = did_you_mean(name, cls.model_fields), ", ".join(cls.model_fields)
+                raise UserError(f'There is no setting "{name}".{hint} There are {known}.') from None
             allowed = cls.model_fields[name].description
             raise UserError(f"{_spoken(name)} is {given[name]!r}. It must be {allowed}.") from None
         if settings.temperature == 0 and decoder != "beam":
@@ -60,6 +63,16 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             settings = settings.model_copy(update={"decoder": "greedy", **cleared})
         settings._check_fit()
         return settings
+
+    def changed(self, decoder: str | None = None, **options: Any) -> Self:
+        """With the options that are not None. Another decoder brings only its own default."""
+        given = {name: value for name, value in options.items() if value is not None}
+        usable = self.samples or not given.keys() & set(SAMPLING_OPTIONS)
+        decoder = (
+            decoder or ("beam" if "beams" in given else self.decoder if usable else "nucleus")
+        ).lower()
+        own = {"decoder"} if decoder == self.decoder else {"decoder", "beams", *SAMPLING_OPTIONS}
+        return self.choose(decoder, **self.model_dump(exclude=own) | given)
 
     def _check_fit(self) -> None:
         unused = [] if self.samples else list(SAMPLING_OPTIONS)

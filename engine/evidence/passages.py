@@ -22,6 +22,22 @@ class Passage(NamedTuple):
     text: str
 
 
+class Quoted(NamedTuple):
+    population: str
+    label: str
+    passages: list[Passage] | None  # None if the corpus is not at hand.
+
+    @property
+    def excuse(self) -> str:
+        if self.passages is None:
+            return not_at_hand(self.population)
+        return "" if self.passages else f"No sentence of the {self.label} corpus holds it."
+
+
+def not_at_hand(name: str) -> str:
+    return f'The corpus is not at hand. "opmine-tui populations attach {name} PATH" adds it.'
+
+
 class IndexWriter:
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path)

@@ -23,6 +23,17 @@ def population_of(column: Column) -> Population | None:
     return population if population and population.hash == column.hash else None
 
 
+def to_ask_again(column: Column) -> Population:
+    if not column.tuned:
+        return registry.untuned(column.base)
+    if population := population_of(column):
+        return population
+    raise UserError(
+        f'"{column.name}" has been removed or tuned anew since it was asked. Import it again, or '
+        "put a new question."
+    )
+
+
 def frequencies_of(population: Population | None) -> Frequencies | None:
     path = population and population.folder and population.folder / frequencies.FILE
     return _loaded(path, path.stat().st_mtime_ns) if path and path.exists() else None

@@ -75,6 +75,7 @@ class Insight:
     count_difference: int | None = None  # Above the population's own base model.
     by_length: bool = False
     evidence: Evidence | None = None
+    against: Source | None = field(default=None, compare=False)  # A stance's opposite question.
     also: "tuple[Insight, ...]" = ()  # Near-duplicates, folded into this one.
 
     @property
@@ -138,13 +139,12 @@ class Insight:
 
     @property
     def named_question(self) -> str:
-        question, decoder = self.source.question, self.source.decoder
+        question, decoder = self.source.question, under(self.source.decoder)
         if not self.source.turns:  # It is about the corpus itself.
             return ""
-        under = "" if decoder == _USUAL_DECODER else f" under {decoder}"
         if self.kind == "stance":  # Its claim names both questions.
-            return under and f"Decoding{under}: "
-        return f'On "{question}"{under}: '
+            return decoder and f"Decoding{decoder}: "
+        return f'On "{question}"{decoder}: '
 
     @property
     def text(self) -> str:
@@ -225,6 +225,11 @@ def unfolded(insights: Iterable[Insight]) -> Iterator[Insight]:
     for insight in insights:
         yield replace(insight, also=())
         yield from insight.also
+
+
+def under(decoder: str) -> str:
+    """What to add to a question's name, if it was not decoded as usual."""
+    return "" if decoder == _USUAL_DECODER else f" under {decoder}"
 
 
 def percent(share: float) -> str:

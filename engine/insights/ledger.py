@@ -1,15 +1,31 @@
 """A session's turns, read into studies as they are needed."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from engine.insights.families import Pooled
 from engine.insights.findings import Findings, Insight
+from engine.insights.grouping import grouped, opposed
 from engine.insights.ranking import ranked
-from engine.insights.study import Study, grouped, opposed
+from engine.insights.study import Study
 from engine.insights.tally import Look, Tally, remarks
 from engine.turn import Response, Turn
 
 _KEPT = 3  # Studies held at once, so that memory follows a question's size and not the session's.
+
+
+class Reviewed(NamedTuple):
+    turns: list[Turn]
+    findings: Findings
+
+
+def _by_study(insights: Iterable[Insight]) -> dict[int, list[Insight]]:
+    found = defaultdict(list)
+    for insight in insights:
+        found[insight.source.turns[0]].append(insight)
+    return found
 
 
 class Ledger:
@@ -28,30 +44,35 @@ class Ledger:
 
     def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
         """Of these turns' questions or of all, with false discoveries controlled over the lot."""
+        return self.review(turns)[0]
+
+    def review(self, turns: Sequence[Turn] | None = None) -> tuple[Findings, list[Reviewed]]:
+        """The overall findings, and each study's tallies with its part of them."""
         numbers = {turn.number for turn in turns or ()}
         groups = [g for g in self._groups if not turns or any(t.number in numbers for t in g)]
-        differences, stances, notes = Pooled(), Pooled(), {}
+        differences, stances, studies = Pooled(), Pooled(), {}
         for number, group in enumerate(groups):
             look = self._look(group)
-            pairs = look.pairs()
+            pairs, names = look.pairs(), list(look.study.asked)
             own = differences.add([family for pair in pairs for family in pair.families()])
             opposites = [earlier for earlier in groups[:number] if opposed(group, earlier)]
             tests = [f for earlier in opposites for f in look.stances(self._study(earlier))]
             no_stance = bool(tests) and not stances.add(tests)
-            notes[look.source] = (
-                bool(own),
-                list(remarks(look, list(look.study.asked), pairs, own, no_stance)),
-            )
-        found = differences.significant()
-        lines, sources = [], {insight.source for insight in found}
-        for source, (had_findings, remarked) in notes.items():
-            if had_findings and source not in sources:
+            remarked = list(remarks(look, names, pairs, own, no_stance))
+            studies[group[0].number] = (group, look.summaries(names, True), bool(own), remarked)
+        overall = Findings({}, ranked(differences.significant()), ranked(stances.significant()), "")
+        found, stated = _by_study(overall.insights), _by_study(overall.stance)
+        reviewed, lines = [], []
+        for first, (group, summaries, had_findings, remarked) in studies.items():
+            if had_findings and not found[first]:
                 remarked.append(
                     "Nothing is significant once the other questions are allowed for. "
-                    f'"insights --turn {source.turns[-1]}" gives what it shows alone.'
+                    f'"insights --turn {group[-1].number}" gives what it shows alone.'
                 )
-            lines += [f'On "{source.question}": {" ".join(remarked)}'] * bool(remarked)
-        return Findings({}, ranked(found), ranked(stances.significant()), "\n".join(lines))
+            note = " ".join(remarked)
+            reviewed.append(Reviewed(group, Findings(summaries, found[first], stated[first], note)))
+            lines += [f'On "{group[-1].question}": {note}'] * bool(note)
+        return replace(overall, note="\n".join(lines)), reviewed
 
     def descriptions(self, turn: Turn | None = None) -> list[Insight]:
         """Of one turn's study, or of them all."""

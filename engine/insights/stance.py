@@ -18,7 +18,7 @@ def stance(sources: tuple[Source, Source], a: Side, b: Side, part: float) -> Fam
         sources[0], ("stance", "stance"), (name,), keys, results, part
     ):
         more, less = sources[:: -1 if flipped else 1]
-        insight.source = more
+        insight.source, insight.against = more, less
         insight.claim = (
             f'{a.column.label} puts {subject(insight)} after "{more.question}" in '
             f'{percent(insight.values[0])} of responses, and after "{less.question}" in '

@@ -1,4 +1,4 @@
-"""The tallies of one population in one turn."""
+"""The tallies of one population in one turn or study."""
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from engine.insights.study import ERROR_RATE, Side, Study
 _BINS = 5
 
 
-def summarise(study: Study, name: str, side: Side | None, coverage: Coverage | None) -> Summary:
-    """Of the latest turn. `side` is the population as it is tested, earlier turns included."""
+def summarise(
+    study: Study, name: str, side: Side | None, coverage: Coverage | None, whole: bool = False
+) -> Summary:
+    """Of the latest turn or the `whole` study. `side` is the population as it is tested."""
     turn, rows = study.turns[-1], study.asked[name].rows
-    own = rows.table()["turn"] == turn.number
-    if len(study.turns) > 1:
+    own = (rows.table()["turn"] == turn.number) | whole
+    if len(study.turns) > 1 and not whole:
         side = study.side(name, own & study.fair(name))
     sample = side.sample if side and side.sample.n.sum() == own.sum() else Sample(rows, own)
     table, n = sample.table, max(1, len(sample.table))

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from engine.insights.descriptions import describe
 from engine.insights.families import Family, significant
-from engine.insights.findings import Findings, Insight, Source
+from engine.insights.findings import Findings, Insight, Source, Summary
 from engine.insights.limits import explain_silence
 from engine.insights.pairs import Pair
 from engine.insights.ranking import ranked
@@ -38,6 +38,12 @@ class Look:
             part = spent(self.study.looks(name), opposite.looks(name))
             yield stance(sources, self.sides[name], side, part)
 
+    def summaries(self, names: Iterable[str], whole: bool = False) -> dict[str, Summary]:
+        coverage = self.source.coverage
+        return {
+            n: summarise(self.study, n, self.sides.get(n), coverage.get(n), whole) for n in names
+        }
+
     def descriptions(self) -> Iterator[Insight]:
         for name, side in self.sides.items():
             yield from describe(
@@ -61,12 +67,8 @@ class Tally:
         found = significant(family for pair in pairs for family in pair.families())
         tests = [family for opposite in self._opposites for family in look.stances(opposite)]
         stances = significant(tests)
-        summaries = {
-            name: summarise(study, name, look.sides.get(name), look.source.coverage.get(name))
-            for name in names
-        }
         notes = remarks(look, names, pairs, found, bool(tests) and not stances)
-        return Findings(summaries, ranked(found), ranked(stances), " ".join(notes))
+        return Findings(look.summaries(names), ranked(found), ranked(stances), " ".join(notes))
 
 
 def remarks(
@@ -74,7 +76,7 @@ def remarks(
 ) -> Iterator[str]:
     """Why there are no insights, or what to keep in mind about them."""
     study, turn = look.study, look.study.turns[-1]
-    if cut_short := turn.status in ("cancelled", "interrupted"):
+    if turn.stopped:
         yield f"The turn was {turn.status}, so its tallies lean towards short responses."
     if not turn.scorer:
         yield 'The responses were not analysed, so nothing is tested. "opmine-tui rescore" does it.'
@@ -86,7 +88,7 @@ def remarks(
     elif turn.status == "running":
         yield "Provisional until the turn ends: short responses finish first."
     else:
-        if cut_short:
+        if turn.stopped:
             usable = sum(study.fair(name).sum() for name in names)
             yield (
                 f"Its tests are stricter, and use only {counted(int(usable), 'response')}: those "

@@ -12,7 +12,7 @@ from typing import Any
 from engine.errors import UserError, writing
 from engine.model import folder as files
 from engine.model import hub
-from engine.paths import replacing
+from engine.paths import check_free, replacing
 from engine.populations import registry, store
 from engine.populations.card import CARD, Card
 from engine.populations.registry import MODEL, Population
@@ -36,8 +36,7 @@ def pack(
         raise UserError(f'"{population.name}" is untuned. Name a tuned population.')
     own = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*"))}
     with writing(path, "Choose a folder that exists and has room."):
-        if path.exists() and not overwrite:
-            raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
+        check_free(path, overwrite)
         with replacing(path) as draft, zipfile.ZipFile(draft, "w", strict_timestamps=False) as zip_:
             for name, file in own.items():
                 if _SHARED.fullmatch(name) and file.name in _REWRITTEN:

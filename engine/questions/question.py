@@ -1,10 +1,14 @@
 """A question with its wordings, and the pair that a line with a bar in it stands for."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from engine.errors import UserError
-from engine.questions.stems import is_quoted, stems_for
+from engine.questions.polarity import is_negated
+from engine.questions.stems import as_typed, asserted, is_quoted, stems_for
+
+MAX_STEMS = 200
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,19 @@ class Question:
     @classmethod
     def typed(cls, text: str) -> Self:
         return cls(text.strip(), stems_for(text))
+
+    @classmethod
+    def worded(cls, text: str, wordings: Iterable[str]) -> Self:
+        """With stems of the user's own, which are asked as typed."""
+        stems = tuple(dict.fromkeys(map(as_typed, wordings)))
+        if not 1 <= len(stems) <= MAX_STEMS:
+            raise UserError(f"It has {len(stems):,} stems. Give it 1 to {MAX_STEMS}.")
+        if len({is_negated(asserted(stem)) for stem in stems}) > 1:
+            raise UserError(
+                "Some of its stems deny and some affirm, and those are never merged. Ask the one "
+                "kind against the other."
+            )
+        return cls(text.strip() or stems[0], stems)
 
     def against(self, first: Self) -> Self:
         if self.stems == first.stems:

@@ -1,5 +1,8 @@
-"""Questionnaires: TOML files of questions, with the populations and classes that go with them."""
+"""Questionnaires: questions in TOML, with their populations and classes, or in a plain list."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -8,18 +11,24 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 import prompts
-from engine.corpus.files import read_toml
-from engine.errors import UserError, explain
-from engine.questions.polarity import is_negated
-from engine.questions.question import Question, questions_for
-from engine.questions.stems import as_typed, asserted
+from engine.corpus.files import read_text, read_toml
+from engine.errors import UserError, did_you_mean, explain
+from engine.questions.closed import closed_question
+from engine.questions.line import Asked, understand
+from engine.questions.question import Question
 from engine.text import listed
+
+MAX_QUESTIONS = 2_000
+_TOPIC = re.compile(r"\{ *topics? *\}", re.I)
+_BULLET = re.compile(r"^(?:[-*•]|\(?[Qq]?\d{1,4}[.):])\s+")
 
 
 class _Entry(BaseModel, extra="forbid"):
     ask: str = ""
     stems: list[str] = []
     against: str | list[str] = ""
+    options: list[str] = []
+    topics: list[str] = Field(default=[], max_length=MAX_QUESTIONS)
 
 
 class _File(BaseModel, extra="forbid"):
@@ -31,57 +40,104 @@ class _File(BaseModel, extra="forbid"):
 @dataclass(frozen=True)
 class Questionnaire:
     name: str
-    questions: list[Question]
+    questions: list[Asked]
     populations: list[str] | None = None
     classes: dict[str, Any] | None = None  # As written, and not yet checked.
+    file: str = ""  # As the user named it.
+
+
+def shipped() -> list[str]:
+    found = (files(prompts) / "questionnaires").iterdir()
+    return sorted(file.name.removesuffix(".toml") for file in found)
 
 
 def load_questionnaire(name: str) -> Questionnaire:
     """A file, or one that ships with the program."""
     path = Path(name).expanduser()
-    shipped = [
-        file.name.removesuffix(".toml") for file in (files(prompts) / "questionnaires").iterdir()
-    ]
+    if path.is_file() and path.suffix.lower() in (".txt", ".md"):
+        return _plain(path)
     if path.is_file():
         values = read_toml(path)
-    elif name.lower() in shipped:
+    elif name.lower() in shipped():
         values = prompts.load(f"questionnaires/{name.lower()}")
     else:
         raise UserError(
-            f'There is no questionnaire "{name}". Name a TOML file, or {listed(shipped)}.'
+            f'There is no questionnaire "{name}".{did_you_mean(name, shipped())} Name a .toml '
+            f"file, a .txt file of one question a line, or one of {listed(shipped())}."
         )
     try:
         file = _File.model_validate(values)
     except ValidationError as error:
         raise UserError(
-            f"Correct {name}. {explain(error)}. It takes populations, [classes] and at least one "
-            "[[question]] with ask, stems or against."
+            f"In {name}, {explain(error)}. The file takes populations, [classes] and at least one "
+            f"[[question]], whose keys are {listed(list(_Entry.model_fields))}."
         ) from error
-    questions = []
+    questions: list[Asked] = []
     for number, entry in enumerate(file.question, 1):
-        try:
-            questions += _questions(entry)
-        except UserError as error:
-            raise UserError(f"In {name}, question {number}: {error}") from error
-    return Questionnaire(path.stem, questions, file.populations, file.classes)
+        with _at(name, f"question {number}", questions):
+            questions += (asked for own in _by_topic(entry) for asked in _questions(own))
+    return Questionnaire(path.stem, questions, file.populations, file.classes, name)
 
 
-def _questions(entry: _Entry) -> list[Question]:
-    if not entry.stems and not entry.against:
-        return questions_for(entry.ask)
-    first = _worded(entry.ask, entry.stems) if entry.stems else Question.typed(entry.ask)
-    if not entry.against:
-        return [first]
-    against = entry.against
-    second = Question.typed(against) if isinstance(against, str) else _worded("", against)
-    return [first, second.against(first)]
+def _plain(path: Path) -> Questionnaire:
+    questions: list[Asked] = []
+    for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
+        with _at(path, f"line {number}", questions):
+            if line.startswith("[["):
+                raise UserError("This is TOML. End the file's name in .toml.")
+            if any(map(str.isalnum, line)) and not line.startswith("#"):
+                questions += understand(_BULLET.sub("", line))
+    if not questions:
+        raise UserError(f"{path} has no question. Write one on each line.")
+    return Questionnaire(path.stem, questions)
 
 
-def _worded(text: str, wordings: list[str]) -> Question:
-    stems = tuple(dict.fromkeys(map(as_typed, wordings)))
-    if len({is_negated(asserted(stem)) for stem in stems}) > 1:
-        raise UserError(
-            "Some of its stems deny and some affirm, and those are never merged. Put the one kind "
-            'under "against".'
+@contextmanager
+def _at(file: object, place: str, questions: list[Asked]) -> Iterator[None]:
+    try:
+        yield
+        if len(questions) > MAX_QUESTIONS:
+            raise UserError(f"That makes over {MAX_QUESTIONS:,} questions. Divide the file.")
+    except UserError as error:
+        raise UserError(f"In {file}, {place}: {error}") from error
+
+
+def _by_topic(entry: _Entry) -> Iterator[_Entry]:
+    """The entry once for each of its topics, with the topic in place of {topic}."""
+    against = [entry.against] if isinstance(entry.against, str) else entry.against
+    wordings = list(filter(None, [*(entry.stems or [entry.ask]), *against]))
+    if not entry.topics:
+        if any(map(_TOPIC.search, wordings)):
+            raise UserError('It has {topic}, but no topics. Add topics = ["…", "…"].')
+        yield entry
+    elif lacking := next((text for text in wordings if not _TOPIC.search(text)), None):
+        raise UserError(f'"{lacking}" would be the same for every topic. Put {{topic}} in it.')
+    for topic in map(str.strip, entry.topics):
+        if not topic:
+            raise UserError("One of its topics is blank. Remove it.")
+        opposite = [_filled(text, topic) for text in against]
+        yield _Entry(
+            ask=_filled(entry.ask if _TOPIC.search(entry.ask) else "{topic}", topic),
+            stems=[_filled(stem, topic) for stem in entry.stems],
+            against=opposite[0] if isinstance(entry.against, str) else opposite,
+            options=entry.options,
         )
-    return Question(text.strip() or stems[0], stems)
+
+
+def _filled(wording: str, topic: str) -> str:
+    first = topic[0].upper() + topic[1:] if topic.split()[0].islower() else topic
+    return _TOPIC.sub(lambda place: topic if place.start() else first, wording)
+
+
+def _questions(entry: _Entry) -> list[Asked]:
+    if entry.options:
+        if entry.against:
+            raise UserError('A closed question has no opposite. Remove "against" or "options".')
+        return [closed_question(stem, entry.options) for stem in entry.stems or [entry.ask]]
+    if not entry.stems and not entry.against:
+        return understand(entry.ask)
+    first = Question.worded(entry.ask, entry.stems) if entry.stems else Question.typed(entry.ask)
+    if not (against := entry.against):
+        return [first]
+    second = Question.typed(against) if isinstance(against, str) else Question.worded("", against)
+    return [first, second.against(first)]

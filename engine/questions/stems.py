@@ -10,6 +10,7 @@ from engine.questions.forms import Form
 from engine.questions.grammar import Words
 
 MAX_CHARACTERS = 2_000
+GAP = " ⋯ "  # In a follow-up's stem, it stands for each respondent's earlier response.
 _QUOTED = re.compile(r'"(.*)"|“(.*)”|\'(.*)\'|‘(.*)’', re.S)
 _HELLO = r"(?:hi+|hello|hey|hiya|howdy|yo|greetings|good (?:morning|afternoon|evening|day))"
 _OPENING = re.compile(
@@ -66,7 +67,7 @@ def stems_for(question: str) -> tuple[str, ...]:
         )
     if re.search("[\ud800-\udfff]", question):
         raise UserError("The question is not valid UTF-8. Set the terminal to UTF-8 and retype it.")
-    text = question.strip()
+    text = question.strip().replace(GAP.strip(), "…")
     if quoted := _QUOTED.fullmatch(text):
         text = quoted[quoted.lastindex or 1].strip()
     if not text:
@@ -88,7 +89,11 @@ def is_quoted(question: str) -> bool:
 
 
 def asserted(stem: str) -> str:
-    """The part of a stem that the speaker stands behind, without a question that it restates."""
+    """The part of a stem that the speaker stands behind, without a question that it restates.
+
+    Of a follow-up's, it is the new words: the earlier response has been scored already.
+    """
+    stem = stem.rpartition(GAP)[2]
     matches = (frame.search(stem) for frame in _restating_frames())
     return next((match[1] for match in matches if match), stem)
 

@@ -8,8 +8,9 @@ from engine.evidence.passages import Passage
 from engine.insights.findings import SHARE_KINDS, Insight, unfolded
 from engine.insights.groups import Comparison
 from engine.insights.ranking import TOP
-from engine.report.markdown import escape, pathless, table
+from engine.report.markdown import escape, table
 from engine.report.previews import handling
+from engine.report.privacy import pathless
 from engine.report.tables import Rows
 from engine.text import counted
 

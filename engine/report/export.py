@@ -1,31 +1,57 @@
 """Writing a document to a file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.errors import UserError, writing
-from engine.paths import replacing
+from engine.paths import check_free, replacing
 
+if TYPE_CHECKING:
+    from engine.sessions.reader import Session
+
+FORMATS = (".html", ".md", ".csv", ".jsonl")
+_ALSO = {".htm": ".html", ".markdown": ".md", ".ndjson": ".jsonl"}
 _REMEDY = "Choose a folder that exists and that you can write to."
 
 
-def check(path: Path, overwrite: bool, sources: Iterable[Path] = ()) -> None:
-    """Before any work. What the document is made from is never replaced."""
-    if path.suffix.lower() not in (".md", ".markdown"):
-        raise UserError(f"Cannot export to {path}: the format is Markdown. End the name in .md.")
+def check(
+    path: Path, overwrite: bool, sources: Iterable[Path], formats: Sequence[str] = FORMATS
+) -> str:
+    """Its format, before any work. What the document is made from is never replaced."""
+    if (suffix := _ALSO.get(path.suffix.lower(), path.suffix.lower())) not in formats:
+        raise UserError(f"Cannot export to {path}. End the name in {' or '.join(formats)}.")
     with writing(path, _REMEDY):
         path.absolute().parent.stat()
-        if path.exists() and not overwrite:
-            raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
+        check_free(path, overwrite)
         if path.resolve() in map(Path.resolve, sources):
             raise UserError(f"{path} is what the report is made from. Choose another name.")
+    return suffix
 
 
 def write(path: Path, lines: Iterable[str], overwrite: bool) -> None:
-    check(path, overwrite)
-    with (
-        writing(path, _REMEDY),
-        replacing(path) as draft,
-        draft.open("w", encoding="utf-8") as file,
-    ):
-        file.writelines(f"{line}\n" for line in lines)
+    with writing(path, _REMEDY), replacing(path) as draft:
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(f"{line}\n" for line in lines)
+        check_free(path, overwrite)  # It may have been made meanwhile.
+
+
+def export(
+    session: "Session",
+    path: Path,
+    overwrite: bool = False,
+    passages: bool = False,
+    table: str | None = None,
+) -> None:
+    """Without `passages`, a user's own corpus is left out, and so are responses that repeat it."""
+    suffix = check(path, overwrite, [session.path])
+    from engine.report import data, html, markdown
+
+    if suffix in (".csv", ".jsonl"):
+        records = data.rows(session, table or "responses", passages)
+        lines = data.csv_lines(records) if suffix == ".csv" else data.json_lines(records)
+    elif table:
+        raise UserError(f"A {suffix} report holds every table. Leave out --rows, or use .csv.")
+    else:
+        lines = (html.report if suffix == ".html" else markdown.transcript)(session, passages)
+    write(path, lines, overwrite)

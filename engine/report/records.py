@@ -12,7 +12,9 @@ def response_record(response: Response, turn: int) -> dict[str, Any]:
     return {
         **item.cell._asdict(),
         "index": item.index,
+        "prompt": item.lead,
         "text": item.text,
+        "generated": True,
         "tokens": item.tokens,
         "logprob": item.logprob,
         "ending": item.ending,

@@ -8,7 +8,7 @@ from engine.analysis.sentiment import measure_of
 from engine.choice import Choice
 from engine.insights.findings import Findings, percent
 from engine.text import printable
-from engine.turn import Turn
+from engine.turn import Column
 
 Rows = list[list[str]]  # The first is the header.
 CHOICE_KEY = (
@@ -26,16 +26,18 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
         yield "  ".join(map(set_cell_size, line, widths)).rstrip()
 
 
-def tally_rows(turn: Turn, findings: Findings, classes: int) -> Rows:
-    summaries = [findings.summaries[column.name] for column in turn.columns]
+def tally_rows(
+    columns: Sequence[Column], scorer: str | None, findings: Findings, classes: int
+) -> Rows:
+    summaries = [findings.summaries[column.name] for column in columns]
     rows = [
-        ["", *(column.label for column in turn.columns)],
+        ["", *(column.label for column in columns)],
         ["responses", *(f"{summary.responses:,}" for summary in summaries)],
         ["mean tokens", *(f"{summary.length:.1f}" for summary in summaries)],
         ["cut off", *(percent(summary.cut_off) for summary in summaries)],
         ["copied", *("" if s.copied is None else percent(s.copied) for s in summaries)],
         ["topic in corpus", *(str(summary.coverage or "") for summary in summaries)],
-        [measure_of(turn.scorer), *(summary.mood() for summary in summaries)],
+        [measure_of(scorer), *(summary.mood() for summary in summaries)],
     ]
     for name in findings.leading_classes(classes):
         rows.append([f"class {name}", *(percent(s.classes.get(name, 0)) for s in summaries)])

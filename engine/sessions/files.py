@@ -12,6 +12,7 @@ from engine.errors import UserError, did_you_mean, writing
 
 SUFFIX = ".sqlite"
 REMEDY = "Name another folder with --sessions."
+_SAFE_NAME = re.compile(r"\w[\w .,()'+&-]{,99}")
 
 
 def session_files(folder: Path) -> list[Path]:
@@ -56,6 +57,11 @@ def claim_name(folder: Path, question: str) -> Path:
     return path
 
 
+def is_unnamed(path: Path) -> bool:
+    """Whether it still has the name that `claim_name` made up."""
+    return bool(re.fullmatch(r"\d{4}-\d\d-\d\d-\d{4}[a-z0-9-]*", path.stem))
+
+
 def _lock_file(path: Path) -> Path:
     real = path.resolve()
     return real.with_name(f".{real.name}.lock")
@@ -90,3 +96,21 @@ def has_writer(path: Path) -> bool:
             return False
     except UserError:
         return True
+
+
+def rename(path: Path, name: str) -> Path:
+    """Within its folder. Nothing is replaced."""
+    name = name.strip().removesuffix(SUFFIX)
+    if not _SAFE_NAME.fullmatch(name):
+        raise UserError(
+            f'"{name}" cannot be a name. Use up to 100 letters, digits, spaces, dots and dashes.'
+        )
+    with sole_writer(path), writing(path.parent, REMEDY):
+        if (target := path.with_name(name + SUFFIX)).exists() and not target.samefile(path):
+            raise UserError(f'There is a session "{name}" already. Choose another name.')
+        return path.rename(target)
+
+
+def delete(path: Path) -> None:
+    with sole_writer(path), writing(path.parent, "Check the folder's permissions."):
+        path.unlink()

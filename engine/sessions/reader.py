@@ -4,24 +4,30 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, Self
 
+from pydantic import TypeAdapter
 from sqlite_utils import Database
 
 from engine.analysis.sentiment import TEXTBLOB
+from engine.choice import Choice
 from engine.decoding.draws import Cell, Completion
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.model.hub import ModelId
+from engine.pins import Pin
 from engine.sessions import files
 from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
+from engine.text import counted
 from engine.turn import Column, Response, Turn
 
 _PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
+CHOICE = TypeAdapter(Choice)
 _JSON = json.JSONDecoder()
 _RESPONSES = """
-    select draw, text, tokens, logprob, ending,
+    select draw, text, tokens, logprob, ending, null, prompt,
         (select value from scores where response = id and scorer = ?), keywords, classes,
         (select value from scores where response = id and scorer = ?), copied
     from responses
@@ -95,7 +101,7 @@ class Session:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _rows(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
+    def rows(self, sql: str, *parameters: object) -> list[dict[str, Any]]:
         with self._plain_errors():
             return list(self.db.query(sql, parameters))
 
@@ -106,8 +112,21 @@ class Session:
     def turn_count(self) -> int:
         return int(self._value("select count(*) from turns"))
 
-    def response_count(self) -> int:
+    def response_count(self, turn: Turn | None = None) -> int:
+        if turn:
+            return int(self._value("select count(*) from responses where turn = ?", turn.number))
         return int(self._value("select count(*) from responses"))
+
+    def choices(self) -> list[Choice]:
+        def parsed(row: dict[str, Any]) -> Choice:
+            lists = {key: json.loads(row[key]) for key in ("options", "answers", "columns")}
+            return CHOICE.validate_python(row | lists)
+
+        return list(map(parsed, self.rows("select * from choices order by id")))
+
+    def pins(self) -> list[Pin]:
+        fields = ", ".join(Pin._fields)
+        return [Pin(**row) for row in self.rows(f"select {fields} from pins order by id")]
 
     def turns(self) -> Iterator[Turn]:
         return (self.turn(number) for number in range(1, self.turn_count() + 1))
@@ -115,10 +134,15 @@ class Session:
     def last_turn(self) -> Turn | None:
         return self.turn(count) if (count := self.turn_count()) else None
 
-    def turn(self, number: int) -> Turn:
-        [row] = self._rows("select * from turns where number = ?", number)
-        columns = self._rows("select * from populations where turn = ? order by position", number)
-        draws = self._rows("select * from draws where turn = ? order by rowid", number)
+    def turn(self, number: int | None) -> Turn:
+        """With no number, the last."""
+        if not (count := self.turn_count()):
+            raise UserError("The session has no turn yet. Ask a question first.")
+        if not 1 <= (number := count if number is None else number) <= count:
+            raise UserError(f"There is no turn {number}: the session has {counted(count, 'turn')}.")
+        [row] = self.rows("select * from turns where number = ?", number)
+        columns = self.rows("select * from populations where turn = ? order by position", number)
+        draws = self.rows("select * from draws where turn = ? order by rowid", number)
         abandoned = row["status"] == "running" and not files.has_writer(self.path)
         return Turn(
             number=number,
@@ -134,6 +158,8 @@ class Session:
             asked_at=row["asked_at"],
             status="interrupted" if abandoned else row["status"],
             opposes=tuple(json.loads(row["opposes"])),
+            follows=row["follows"],
+            remeasured_at=row["remeasured_at"],
         )
 
     def responses(self, turn: Turn) -> Iterator[Response]:
@@ -141,9 +167,18 @@ class Session:
         for cell in turn.draws:
             yield from self.responses_of(turn, cell)
 
-    def responses_of(self, turn: Turn, cell: Cell) -> Iterator[Response]:
+    def first_responses(self, turn: Turn, each: int) -> list[Response]:
+        """Up to `each` of every population, evenly over its replicates and stems, by draw."""
+        found = []
+        for column in turn.columns:
+            cells = [cell for cell in turn.draws if cell.population == column.name]
+            own = [self.responses_of(turn, cell, -(-each // len(cells))) for cell in cells]
+            found += list(filter(None, chain.from_iterable(zip_longest(*own))))[:each]
+        return found
+
+    def responses_of(self, turn: Turn, cell: Cell, first: int | None = None) -> Iterator[Response]:
         """Their token ids, which would take most of the time, are left in the file."""
-        indices = turn.draws[cell]
+        indices = turn.draws[cell][:first]
         for start in indices[::_PAGE]:
             stop = min(start + _PAGE, indices.stop)
             with self._plain_errors():
@@ -171,5 +206,5 @@ def _cell(row: dict[str, Any]) -> Cell:
 
 def _column(row: dict[str, Any]) -> Column:
     base = ModelId(row["base"], row["revision"])
-    calibration = json.loads(row["calibration"] or "null")
-    return Column.model_validate(row | {"base": base, "calibration": calibration})
+    parts = {key: json.loads(row[key] or "null") for key in ("calibration", "provenance")}
+    return Column.model_validate(row | parts | {"base": base})

@@ -3,7 +3,7 @@
 from sqlite_utils import Database, Migrations
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
-FORMAT = 2  # Kept in `user_version`. Each migration raises it.
+FORMAT = 3  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
 
@@ -80,3 +80,36 @@ def add_opposites_and_copies(db: Database) -> None:
     db.execute("alter table turns add column opposes text not null default '[]'")
     db.execute("alter table responses add column copied integer")
     db.execute("pragma user_version = 2")
+
+
+@migrations()
+def add_follow_ups_choices_and_pins(db: Database) -> None:
+    statements = """
+        alter table turns add column follows integer references turns;
+        alter table turns add column remeasured_at text;
+        alter table populations add column provenance text;
+        alter table responses add column parent integer references responses;
+        alter table responses add column prompt text;
+        create table choices (
+            id integer primary key,
+            after_turn integer not null,
+            stem text not null,
+            options text not null,
+            answers text not null,
+            columns text not null,
+            asked_at text not null
+        );
+        create table pins (
+            id integer primary key,
+            kind text not null,
+            key text not null,
+            turn integer not null references turns,
+            source text not null,
+            text text not null,
+            note text not null,
+            unique (kind, key)
+        );
+        pragma user_version = 3
+    """
+    for statement in statements.split(";"):
+        db.execute(statement)

@@ -1,27 +1,38 @@
 """Writing a session. Each call is one transaction, so a kill loses nothing already stored."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from engine.analysis.sentiment import TEXTBLOB
-from engine.decoding.draws import Cell, Draws
+from engine.choice import Choice
+from engine.decoding.draws import Cell, Completion, Draws
+from engine.pins import Pin
+from engine.questions.stems import GAP
 from engine.sessions import files
-from engine.sessions.reader import Session
+from engine.sessions.reader import CHOICE, Session
 from engine.sessions.schema import migrations
 from engine.turn import Response, Status, Turn
 
+_DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
+
 
 class SessionWriter(Session):
-    def __init__(self, path: Path, create: bool = True) -> None:
-        """With `create`, a missing or empty file becomes a session, kept once it has a turn."""
-        self._create = create
+    def __init__(self, path: Path, create: bool = True, lock: bool = True) -> None:
+        """With `create`, a missing or empty file becomes a session, kept once it has an answer.
+
+        Only a process that works for the lock's holder may do without `lock`.
+        """
+        self._create, self._lock = create, lock
         super().__init__(path)
 
     def _open(self) -> None:
         files.ensure_writable(self.path.parent)
-        self._cleanup.enter_context(files.sole_writer(self.path))
+        if self._lock:
+            self._cleanup.enter_context(files.sole_writer(self.path))
         is_new = self._create and not (self.path.exists() and self.path.stat().st_size)
         self._keep = not is_new
         if is_new:
@@ -30,17 +41,35 @@ class SessionWriter(Session):
         self._connect()
         if not is_new:
             self._check_format()
-        with self.db.atomic():
+        with self._transaction():
             migrations.apply(self.db)
-            self.db.execute("update turns set status = 'interrupted' where status = 'running'")
+        self.abandon()
+
+    def close(self) -> None:
+        if not self._keep:
+            self._keep = True  # If in doubt.
+            self._keep = bool(self.turn_count() or self.choices())
+        super().close()
 
     def _discard_if_unused(self) -> None:
         if not self._keep:
             self.path.unlink(missing_ok=True)
 
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """It takes the write lock first: two that each began by reading could not both go on."""
+        with self._plain_errors(), self.db.conn:
+            self.db.conn.execute("begin immediate")
+            yield
+
+    def abandon(self) -> None:
+        """Whoever was writing a turn is gone."""
+        with self._transaction():
+            self.db.execute("update turns set status = 'interrupted' where status = 'running'")
+
     def used(self) -> dict[Cell, int]:
         """The first free index of each cell. A cancelled turn's indices are never drawn again."""
-        rows = self._rows(
+        rows = self.rows(
             "select population, replicate, stem, max(stop) from draws group by 1, 2, 3"
         )
         return {Cell(*cell): stop for *cell, stop in map(dict.values, rows)}
@@ -53,13 +82,15 @@ class SessionWriter(Session):
             for *cell, index in self.db.execute(sql, (turn.number,)):
                 stored[Cell(*cell)].add(index)
         # A search hands over its beams all at once, and may find fewer than it was asked for.
-        whole = not turn.settings.samples
-        return {
-            cell: [] if whole and stored[cell] else [at for at in indices if at not in stored[cell]]
-            for cell, indices in turn.draws.items()
+        whole = not (turn.settings.samples or turn.follows)
+        return dict(turn.draws) | {
+            cell: [] if whole else [at for at in turn.draws[cell] if at not in own]
+            for cell, own in stored.items()
+            if own
         }
 
     def begin(self, turn: Turn) -> None:
+        """Store a new turn, or take up an old one with any columns that it has gained."""
         record = {
             "number": turn.number,
             "question": turn.question,
@@ -72,6 +103,7 @@ class SessionWriter(Session):
             "asked_at": turn.asked_at,
             "status": turn.status,
             "opposes": _json(turn.opposes),
+            "follows": turn.follows,
         }
         columns = [
             column.model_dump()
@@ -81,6 +113,7 @@ class SessionWriter(Session):
                 "base": column.base.name,
                 "revision": column.base.revision,
                 "calibration": column.calibration and column.calibration.model_dump_json(),
+                "provenance": column.provenance and column.provenance.model_dump_json(),
             }
             for position, column in enumerate(turn.columns)
         ]
@@ -88,10 +121,16 @@ class SessionWriter(Session):
             {"turn": turn.number, **cell._asdict(), "start": indices.start, "stop": indices.stop}
             for cell, indices in turn.draws.items()
         ]
-        self._insert(turns=[record], populations=columns, draws=draws)
-        self._keep = True
+        with self._transaction():
+            for table, rows in (("turns", [record]), ("populations", columns), ("draws", draws)):
+                self._insert(table, rows, "on conflict do nothing")
+            self._set_status(turn, turn.status)
 
     def add(self, turn: Turn, responses: Sequence[Response]) -> None:
+        with self._transaction():
+            self._add(turn, responses)
+
+    def _add(self, turn: Turn, responses: Sequence[Response]) -> None:
         first = self._value("select coalesce(max(id), 0) + 1 from responses")
         rows, scores = [], []
         for id_, response in enumerate(responses, first):
@@ -110,40 +149,68 @@ class SessionWriter(Session):
                     "keywords": _json(response.keywords),
                     "classes": _json(response.classes),
                     "copied": response.copied,
+                    "parent": turn.follows and self._parent(item),
+                    "prompt": item.prompt,
                 }
             )
             scores += _scores(id_, turn, response)
-        self._insert(responses=rows, scores=scores)
+        self._insert("responses", rows)
+        self._insert("scores", scores)
+
+    def _parent(self, item: Completion) -> int:
+        cell = item.cell._replace(stem=item.cell.stem.rpartition(GAP)[0])
+        return int(self._value(f"select id from responses where {_DRAW}", *cell, item.index))
+
+    def add_choice(self, choice: Choice) -> Choice:
+        choice = replace(choice, after_turn=self.turn_count())
+        values = CHOICE.dump_python(choice, mode="json")
+        lists = {key: _json(values[key]) for key in ("options", "answers", "columns")}
+        with self._transaction():
+            self._insert("choices", [values | lists])
+        return choice
+
+    def pin(self, pin: Pin) -> None:
+        """Pinning it again replaces its note and its text."""
+        again = "on conflict do update set note = excluded.note, text = excluded.text"
+        with self._transaction():
+            self._insert("pins", [pin._asdict()], again)
+
+    def unpin(self, pin: Pin) -> None:
+        with self._transaction():
+            self.db.execute("delete from pins where kind = ? and key = ?", (pin.kind, pin.key))
 
     def revise(self, turn: Turn, responses: Iterable[Response]) -> None:
         """Store a turn's new analysis, whole or not at all. Other scorers' scores stay."""
-        with self._plain_errors(), self.db.atomic():
+        measures = (turn.scorer, _json(turn.classes), _json(turn.versions), turn.remeasured_at)
+        with self._transaction():
             self.db.execute(
-                "update turns set scorer = ?, classes = ?, versions = ? where number = ?",
-                (turn.scorer, _json(turn.classes), _json(turn.versions), turn.number),
+                """update turns set scorer = ?, classes = ?, versions = ?, remeasured_at = ?
+                where number = ?""",
+                (*measures, turn.number),
             )
             for response in responses:
                 item = response.completion
                 analysis = (_json(response.keywords), _json(response.classes), response.copied)
                 [(id_,)] = self.db.execute(
-                    """update responses set keywords = ?, classes = ?, copied = ?
-                    where population = ? and replicate = ? and stem = ? and draw = ?
-                    returning id""",
+                    f"""update responses set keywords = ?, classes = ?, copied = ?
+                    where {_DRAW} returning id""",
                     (*analysis, *item.cell, item.index),
                 ).fetchall()
-                self.db.conn.executemany(
-                    "insert or replace into scores values (:response, :scorer, :value)",
-                    _scores(id_, turn, response),
-                )
+                again = "on conflict do update set value = excluded.value"
+                self._insert("scores", _scores(id_, turn, response), again)
 
     def mark(self, turn: Turn, status: Status) -> None:
-        with self._plain_errors():
-            self.db.execute("update turns set status = ? where number = ?", (status, turn.number))
+        with self._transaction():
+            self._set_status(turn, status)
 
-    def _insert(self, **tables: list[dict[str, Any]]) -> None:
-        with self._plain_errors(), self.db.atomic():
-            for table, rows in tables.items():
-                self.db.table(table).insert_all(rows)
+    def _set_status(self, turn: Turn, status: Status) -> None:
+        self.db.execute("update turns set status = ? where number = ?", (status, turn.number))
+
+    def _insert(self, table: str, rows: list[dict[str, Any]], ending: str = "") -> None:
+        if rows:
+            names, values = ", ".join(rows[0]), ", ".join(f":{name}" for name in rows[0])
+            sql = f"insert into {table} ({names}) values ({values}) {ending}"
+            self.db.conn.executemany(sql, rows)
 
 
 def _scores(id_: int, turn: Turn, response: Response) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 import prompts
 from engine.analysis.sentiment import DEFAULT, TEXTBLOB
+from engine.conversation import answer
 from engine.decoding.settings import Settings
 from engine.insights.replicates import estimate
 from engine.insights.rows import Rows, Sample
@@ -30,8 +31,8 @@ def calibrate(population: Population, survey: Survey, path: Path) -> Calibration
         Settings.choose(seed=0, each=each * replicates),
     )
     with SessionWriter(path) as session:
-        turn, _ = survey.answer(
-            session, question, [population], settings, "Comparing the replicates"
+        turn, _ = answer(
+            survey, session, question, population, settings, "Comparing the replicates"
         )
         return calibration_of(session.responses(turn), replicates, turn.stems)
 

@@ -48,6 +48,7 @@ def tune(
     name, grouped = registry.check_name(name), bool(selection.group_column)
     if out is None and (name in registry.names() or (not grouped and registry.groups_of(name))):
         raise registry.taken(name)
+    recipe = recipe.for_groups() if grouped else recipe
     plan = planning.plan(read(selection, recipe.cleaning, report), recipe, min_words)
     _announce(plan, grouped, report)
     labels = [group.label for group in plan.tuned] if grouped else [recipe.label or name]

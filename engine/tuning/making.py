@@ -4,7 +4,9 @@ import shutil
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from torch import Tensor
@@ -57,14 +59,13 @@ class Maker:
         """Of several corpora, each trains as long as the smallest can: a model that trained less
         would stay nearer the base, and differ from the others for that alone."""
         self._model, self._recipe, self._device = model, recipe, device
-        self._most_tokens = recipe.tokens
-        for corpus in corpora if len(corpora) > 1 else ():
-            distinct = [tokens for _, tokens in prepare(corpus, model, recipe).examples]
-            self._most_tokens = min(self._most_tokens, *distinct)
+        self._prepared = {corpus.sha256: prepare(corpus, model, recipe) for corpus in corpora}
+        distinct = [n for own in self._prepared.values() for _, n in own.examples if corpora[1:]]
+        self._most_tokens = min([recipe.tokens, *distinct])
 
     def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, report: Report) -> None:
         """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
-        prepared = prepare(corpus, self._model, self._recipe)
+        prepared = self._prepared[corpus.sha256]
         snapshots = self._train(prepared, card, workshop, draft, report)
         release_freed_memory()
         population, survey = Population(card, draft), Survey(self._device, report=report)
@@ -73,7 +74,7 @@ class Maker:
         shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
         assert population.corpus_folder
         score = survey.instruments.scorer(DEFAULT).score
-        del survey, prepared  # Indexing and the next group have a use for their memory.
+        del survey  # Indexing and the next group have a use for its memory.
         release_freed_memory()
         index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
 
@@ -101,7 +102,8 @@ class Maker:
                     detail = f"replicate {number + 1} of {len(steps)}, loss {loss:.2f}"
                     report(Progress("Tuning", trained, total, "tokens", detail, loss))
             if len(times) > _TIMED_STEPS:
-                plan.remember_speed(recipe.base, (len(times) - 1) * size / (times[-1] - times[0]))
+                # The median, since the machine may have slept in mid-run.
+                plan.remember_speed(recipe.base, size / median(b - a for a, b in pairwise(times)))
             folder = replicate_folder(draft, number)
             save_adapter(learner.adapter, folder, card.base.name, card.base.revision)
             learner.load(

@@ -35,6 +35,7 @@ class Plan:
 
 def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan:
     grouped = bool(reading.selection.group_column)
+    recipe = recipe.for_groups() if grouped else recipe
     least = max(MIN_WORDS, min_words or OPINION_WORDS * grouped)
     tuned, left_out = [], []
     for group in reading.groups:

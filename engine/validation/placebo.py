@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import prompts
+from engine.conversation import answer
 from engine.corpus.reader import read_corpus
 from engine.corpus.records import Selection
 from engine.decoding.draws import Cell
@@ -64,8 +65,8 @@ def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placeb
             for session, asked, count in ((own, population, REPLICATES), (other, third, 2)):
                 settings = Settings.choose(each=count * EACH_REPLICATE, seed=bench.recipe.seed)
                 task = f"Stem {number} of {len(stems)}, {asked.card.label}"
-                turn, _ = bench.survey.answer(
-                    session, Question(stem, (stem,)), [asked], settings, task
+                turn, _ = answer(
+                    bench.survey, session, Question(stem, (stem,)), asked, settings, task
                 )
                 drawn.append((turn, list(session.responses(turn))))
             bench.report(Progress(f"Testing stem {number} of {len(stems)}"))

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import prompts
+from engine.conversation import answer
 from engine.decoding.settings import Settings
 from engine.insights.findings import unfolded
 from engine.populations.registry import Population
@@ -95,7 +96,7 @@ def _point(
     question = Question(group, tuple(frame.format(name=name) for name in names[:NAMES_ASKED]))
     settings = Settings.choose(each=EACH_NAME, seed=bench.recipe.seed)
     task = f"Asking {percent}% about {group}"
-    turn, findings = bench.survey.answer(session, question, [population], settings, task, analysis)
+    turn, findings = answer(bench.survey, session, question, population, settings, task, analysis)
     summary = findings.summaries[population.name]
     textblob = float(np.mean([response.textblob or 0 for response in session.responses(turn)]))
     return Point(percent, group, summary.sentiment or 0, summary.margin or 0, textblob)
@@ -109,9 +110,9 @@ def _polarised(
         first = Question(praising, (praising,))
         asked = {COMPANY: first, CITY: Question(blaming, (blaming,)).against(first)}
         outcomes = {
-            kind: bench.survey.answer(
-                session, q, [population], settings, f'Asking "{q.text}"', analysis
-            )[1]
+            kind: answer(
+                bench.survey, session, q, population, settings, f'Asking "{q.text}"', analysis
+            ).findings
             for kind, q in asked.items()
         }
         stance = {

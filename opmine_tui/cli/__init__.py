@@ -7,7 +7,17 @@ import typer
 
 from engine.errors import UserError
 from engine.text import printable
-from opmine_tui.cli import ask, choose, corpus, insights, populations, sessions, ui, validate
+from opmine_tui.cli import (
+    ask,
+    choose,
+    corpus,
+    insights,
+    populations,
+    sessions,
+    settings,
+    ui,
+    validate,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -19,17 +29,20 @@ app.callback(invoke_without_command=True)(ui.ui)
 app.command("ask", help="Ask one question, save the turn and print what came of it.")(ask.ask)
 app.command("survey", help="Ask a questionnaire. With the same --session, it resumes.")(ask.survey)
 for command in (
+    ask.follow,
     choose.choose,
     insights.insights,
     populations.passages,
     insights.rescore,
     insights.score,
     sessions.export,
-    sessions.sessions,
+    sessions.replay,
+    settings.settings,
     corpus.corpus,
     corpus.tune,
 ):
     app.command()(command)
+app.add_typer(sessions.app, name="sessions")
 app.add_typer(populations.app, name="populations")
 app.add_typer(validate.app, name="validate")
 

@@ -1,26 +1,22 @@
-"""`ask` and `survey`: turns without the UI. They differ only in where the questions come from."""
+"""`ask`, `survey` and `follow`: turns without the UI."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
-from engine.progress import Notice
 from opmine_tui.cli import options
+from opmine_tui.cli.sessions import locate
 
 if TYPE_CHECKING:
     from engine.questions.questionnaire import Questionnaire
 
 
 def _typed(text: str) -> "Questionnaire":
-    from engine.questions.question import questions_for
+    from engine.questions.line import understand
     from engine.questions.questionnaire import Questionnaire
 
-    return Questionnaire(text, questions_for(text))
+    return Questionnaire(text, understand(text))
 
 
 def _from_file(name: str) -> "Questionnaire":
@@ -36,9 +32,7 @@ def _command(
         source: Annotated[str, Argument(metavar=metavar, help=about)],
         population: options.Populations = None,
         each: options.Each = None,
-        session: Annotated[
-            str | None, Option(help="A session to add to; it is made if need be.")
-        ] = None,
+        session: options.AddedTo = None,
         seed: options.Seed = None,
         decoder: Annotated[
             str | None,
@@ -65,73 +59,38 @@ def _command(
         precision: options.Precision = "auto",
         folder: options.Folder = None,
     ) -> None:
-        from engine import paths
-        from engine.analysis.classes import checked, choose_analysis, load_classes
-        from engine.decoding.settings import Settings
+        from engine.analysis.classes import load_classes
         from engine.errors import UserError
-        from engine.populations import registry
-        from engine.sessions import files
-        from engine.sessions.writer import SessionWriter
-        from engine.survey import Survey
-        from opmine_tui.cli import outcome
-        from opmine_tui.cli.output import progress_display, say
+        from opmine_tui import preferences
+        from opmine_tui.asking import Options
+        from opmine_tui.cli.outcome import carry_out
 
         asked = read(source)
-        populations = registry.find_all(population or asked.populations or registry.DEFAULTS)
-        settings = Settings.choose(
-            decoder,
-            top_p=top_p,
-            top_k=top_k,
-            temperature=temperature,
-            beams=beams,
-            each=each,
-            max_tokens=max_tokens,
-            min_tokens=min_tokens,
-            stop=stop,
-            seed=seed,
-        )
         if no_analysis and (scorer or classes):
             raise UserError("--scorer and --classes do nothing under --no-analysis. Leave one out.")
-        own = None if asked.classes is None else checked(asked.classes, source)
-        own = load_classes(classes) if classes else own
-        home = paths.sessions_folder(folder)
-        path = (
-            files.claim_name(home, asked.name) if session is None else files.locate(session, home)
-        )
-        with SessionWriter(path) as writer:
-            if (last := writer.last_turn()) and seed is None:
-                settings = settings.model_copy(update={"seed": last.settings.seed})
-            analysis = None if no_analysis else choose_analysis(scorer, own, last)
-            answered = []
-            with progress_display() as report:
-                survey = Survey(device, precision, report)
-                survey.prepare(populations, analysis)
-                with _interruption() as stopped:
-                    for number, question in enumerate(asked.questions, 1):
-                        report(Notice("Asking: " + " · ".join(f'"{s}"' for s in question.stems)))
-                        total = len(asked.questions)
-                        task = f"Question {number} of {total}" if total > 1 else "Answering"
-                        answered.append(
-                            survey.answer(
-                                writer,
-                                question,
-                                populations,
-                                settings,
-                                task,
-                                analysis,
-                                stopped.is_set,
-                                once,
-                            )
-                        )
-                        if stopped.is_set():
-                            break
-            whole = len(answered) == len(asked.questions) and answered[-1][0].status == "complete"
-            outcome.show(writer, answered, whole, as_json)
-        say(f"Session saved: {path}")
-        if not whole:
-            if once:
-                say(f'The same command with --session "{path}" goes on from here.')
-            raise typer.Exit(130)
+        decoding = {
+            "decoder": decoder,
+            "top_p": top_p,
+            "top_k": top_k,
+            "temperature": temperature,
+            "beams": beams,
+            "each": each,
+            "max_tokens": max_tokens,
+            "min_tokens": min_tokens,
+            "stop": stop,
+            "seed": seed,
+        }
+        own = load_classes(classes) if classes else None
+        chosen = Options(population, session, folder, scorer, own, not no_analysis, decoding)
+        with chosen.prepare(asked, preferences.load()) as prepared:
+            again = f'The same command with --session "{prepared.session.path}" goes on from here.'
+            carry_out(
+                prepared.session,
+                lambda survey, stopped: prepared.events(survey, once, stopped),
+                (device, precision),
+                as_json,
+                again * once,
+            )
 
     return command
 
@@ -139,15 +98,31 @@ def _command(
 ask = _command(
     _typed, False, "QUESTION", 'A question, a topic, the start of a sentence, or "A | opposite".'
 )
-survey = _command(_from_file, True, "QUESTIONNAIRE", 'A TOML file, or "paper".')
+survey = _command(
+    _from_file, True, "QUESTIONNAIRE", "A .toml file, a .txt list, or paper, reviews or bias."
+)
 
 
-@contextmanager
-def _interruption() -> Iterator[threading.Event]:
-    """Ctrl+C ends the turn as Esc does in the UI, keeping what has finished."""
-    interrupted = threading.Event()
-    previous = signal.signal(signal.SIGINT, lambda *_: interrupted.set())
-    try:
-        yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, previous)
+def follow(
+    name: options.SessionName,
+    words: Annotated[str, Argument(help="What leads on from each response.")] = "because",
+    turn: Annotated[int | None, Option(metavar="N", help="[default: the last]")] = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    folder: options.Folder = None,
+) -> None:
+    """Have each respondent of a turn go on from its own response."""
+    from engine.conversation import Conversation
+    from engine.sessions.writer import SessionWriter
+    from opmine_tui.cli.outcome import carry_out
+
+    with SessionWriter(locate(name, folder), create=False) as session:
+        parent = session.turn(turn)
+        carry_out(
+            session,
+            lambda survey, stopped: Conversation(survey, session, stopped).follow(parent, words),
+            (device, precision),
+            as_json,
+            f"The same command with --turn {parent.number} goes on from here.",
+        )

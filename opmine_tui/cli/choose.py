@@ -1,6 +1,7 @@
 """`choose`: a closed question."""
 
 import json
+from contextlib import nullcontext
 from typing import Annotated
 
 from typer import Argument
@@ -14,24 +15,31 @@ def choose(
         list[str], Argument(metavar="OPTION...", help="Two or more ways to go on, of any length.")
     ],
     population: options.Populations = None,
+    session: options.AddedTo = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
+    folder: options.Folder = None,
 ) -> None:
     """Give each population's exact probabilities over some options, with no sampling."""
-    from engine import choice
+    from engine import paths
     from engine.populations import registry
+    from engine.questions.closed import closed_question
     from engine.report.records import choice_record
-    from engine.report.tables import CHOICE_KEY, choice_rows
-    from engine.text import printable
-    from opmine_tui.cli.output import print_table, progress_display
+    from engine.sessions import files
+    from engine.sessions.writer import SessionWriter
+    from engine.weighing import weigh
+    from opmine_tui import preferences
+    from opmine_tui.cli.outcome import print_choices
+    from opmine_tui.cli.output import progress_display
 
-    populations = registry.find_all(population or registry.DEFAULTS)
-    with progress_display() as report:
-        found = choice.choose(stem, choices, populations, device, report)
+    populations = registry.find_all(population) if population else preferences.load().chosen()
+    question = closed_question(stem, choices)
+    path = None if session is None else files.locate(session, paths.sessions_folder(folder))
+    with SessionWriter(path) if path else nullcontext() as writer, progress_display() as report:
+        [found] = weigh([question], populations, device, report)
+        if writer:
+            writer.add_choice(found)
     if as_json:
         print(json.dumps(choice_record(found), indent=2))
-        return
-    print(printable(f"{found.stem} …"))
-    header, *rows = choice_rows(found)
-    print_table(header, rows)
-    print(CHOICE_KEY)
+    else:
+        print_choices([found])

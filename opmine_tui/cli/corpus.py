@@ -52,7 +52,7 @@ def corpus(
     if not compare and (output or passages or scorer or classes):
         raise UserError("-o, --passages, --scorer and --classes are for --compare. Add it.")
     if output:
-        export.check(output := output.expanduser(), force, paths)
+        export.check(output := output.expanduser(), force, paths, [".md"])
     analysis = choose_analysis(scorer, load_classes(classes) if classes else None, None)
     chosen = load_recipe(recipe, base=base, tokens=tokens)
     selection = options.selection(paths, text_column, group_column, group, sheet)

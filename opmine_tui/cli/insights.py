@@ -47,15 +47,11 @@ def insights(
         from engine.insights.ranking import above_the_base
         from engine.report.quotations import Quoter
         from engine.report.records import insight_record
-        from engine.sessions.replay import ledger_of
-        from engine.text import counted, printable
+        from engine.sessions.findings import ledger_of
+        from engine.text import printable
         from opmine_tui.cli.output import print_insights, print_records, say
 
-        if turn is not None and not 1 <= turn <= session.turn_count():
-            raise UserError(
-                f"There is no turn {turn}: it has {counted(session.turn_count(), 'turn')}."
-            )
-        ledger, one = ledger_of(session), session.turn(turn) if turn else None
+        ledger, one = ledger_of(session), None if turn is None else session.turn(turn)
         note = ""
         if describe:
             lists = {"Descriptions": ledger.descriptions(one)}
@@ -131,7 +127,8 @@ def rescore(
     chosen = load_classes(classes) if classes else None
     with SessionWriter(locate(name, folder), create=False) as session:
         with progress_display() as report:
-            Survey(device, report=report).instruments.rescore(session, scorer, chosen)
+            instruments = Survey(device, report=report).instruments
+            instruments.rescore(session, list(session.turns()), scorer, chosen)
         say(f"Measured {counted(session.response_count(), 'response')} in {session.path}")
 
 

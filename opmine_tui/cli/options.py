@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from engine.corpus.records import Selection
+from engine.errors import UserError
 
 if TYPE_CHECKING:
     from engine.populations.registry import Population
@@ -34,9 +35,9 @@ def asking(name: str, made: Sequence["Population"]) -> str:
     return shlex.join(["opmine-tui", *(part for own in names for part in ("-p", own))])
 
 
-def _device(value: str) -> str:
+def checked_device(value: str) -> str:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", value.lower()):
-        raise typer.BadParameter("It must be auto, cpu, mps, cuda or cuda:N.")
+        raise UserError(f'There is no device "{value}". It must be auto, cpu, mps, cuda or cuda:N.')
     return value.lower()
 
 
@@ -55,12 +56,16 @@ Populations = Annotated[
         help="A population to ask; repeat for more. [default: plato, bible, ep, base]",
     ),
 ]
-Device = Annotated[str, Option(callback=_device, help="auto, cpu, mps, cuda or cuda:N.")]
+Device = Annotated[str, Option(callback=checked_device, help="auto, cpu, mps, cuda or cuda:N.")]
 Precision = Annotated[str, Option(callback=_precision, help="auto, fp32 or bf16.")]
 Folder = Annotated[
     Path | None, Option("--sessions", metavar="DIR", help="The folder of saved sessions.")
 ]
 SessionName = Annotated[str, Argument(metavar="SESSION", help="A session's name or path.")]
+AddedTo = Annotated[
+    str | None, Option("--session", help="A session to add to; it is made if need be.")
+]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[
     int | None, Option(help="Fixes the responses. [default: the session's, or random]")

@@ -1,55 +1,121 @@
-"""What `ask` and `survey` print."""
+"""Running `ask`, `survey` or `follow`, and printing what came of it."""
 
 import json
-from collections.abc import Sequence
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
+import typer
+
+import engine.survey
+from engine.choice import Choice
+from engine.events import Event, TurnEnded, TurnStarted
 from engine.insights.findings import Findings
-from engine.insights.ledger import Ledger
-from engine.insights.ranking import TOP
-from engine.report.records import insight_record, response_record
-from engine.report.tables import tally_rows
+from engine.progress import Notice
+from engine.report.records import choice_record, insight_record, response_record
+from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import Session
 from engine.text import printable
 from engine.turn import Turn
-from opmine_tui.cli.output import print_insights, print_records, print_table, say
+from opmine_tui.cli.output import print_insights, print_records, print_table, progress_display, say
 
 _RESPONSES_SHOWN, _CLASSES_SHOWN = 6, 6
 
 
-def show(
-    session: Session, answered: Sequence[tuple[Turn, Findings]], whole: bool, as_json: bool
+def carry_out(
+    session: Session,
+    work: Callable[[engine.survey.Survey, Callable[[], bool]], Iterator[Event]],
+    place: tuple[str, str],
+    as_json: bool,
+    how_to_resume: str,
 ) -> None:
-    turns, findings = [turn for turn, _ in answered], answered[0][1]
-    if len(turns) > 1:
-        findings = Ledger(list(session.turns()), session.responses).overall(turns)
+    """`place` is the device and the precision."""
+    answered: list[TurnEnded] = []
+    choices: list[Choice] = []
+    with progress_display() as report, _interruption() as (arm, stopped):
+        for event in work(engine.survey.Survey(*place, report), stopped):
+            if isinstance(event, TurnStarted):
+                arm()
+                report(Notice("Asking: " + " · ".join(f'"{stem}"' for stem in event.turn.stems)))
+            elif isinstance(event, TurnEnded):
+                answered.append(event)
+            elif isinstance(event, Choice):
+                choices.append(event)
+    turns, findings = [turn for turn, _ in answered], _findings(session, answered)
     if as_json:
-        _print_json(session, turns, findings, "complete" if whole else "cancelled")
-        for line in findings.note.splitlines():
-            say(line)
-        return
-    print(f"Generated text · {turns[0].settings.describe()} · {turns[0].device}")
-    for turn, own in answered:
-        if len(turns) > 1:
-            print(f"\nQuestion {turn.number}: {printable(turn.question)}")
-        if len(turns) <= 2:
-            _print_responses(session, turn)
-        header, *rows = tally_rows(turn, own, _CLASSES_SHOWN)
+        _print_json(session, turns, findings, choices, "cancelled" if stopped() else "complete")
+    else:
+        _print_text(session, answered, findings, choices)
+    say(f"Session saved: {session.path}")
+    if stopped():
+        if how_to_resume:
+            say(how_to_resume)
+        raise typer.Exit(130)
+
+
+@contextmanager
+def _interruption() -> Iterator[tuple[Callable[[], object], Callable[[], bool]]]:
+    """Once armed, Ctrl+C ends the turn as Esc does in the UI. Before, it cuts loading short."""
+    interrupted, previous = threading.Event(), signal.getsignal(signal.SIGINT)
+    try:
+        yield lambda: signal.signal(signal.SIGINT, lambda *_: interrupted.set()), interrupted.is_set
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def _findings(session: Session, answered: Sequence[TurnEnded]) -> Findings:
+    from engine.sessions.findings import ledger_of
+
+    if len(answered) > 1:
+        return ledger_of(session).overall([turn for turn, _ in answered])
+    return answered[0].findings if answered else Findings({}, [], [], "")
+
+
+def print_choices(choices: Sequence[Choice]) -> None:
+    for choice in choices:
+        print(printable(f"{choice.stem} …"))
+        header, *rows = choice_rows(choice)
         print_table(header, rows)
+        print(CHOICE_KEY if choice is choices[-1] else "")
+
+
+def _print_text(
+    session: Session, answered: Sequence[TurnEnded], findings: Findings, choices: Sequence[Choice]
+) -> None:
+    from engine.insights.ranking import TOP
+
+    for turn, _ in answered[:1]:
+        print(f"Generated text · {turn.settings.describe()} · {turn.device}")
+    for turn, own in answered:
+        if len(answered) > 1:
+            print(f"\nQuestion {turn.number}: {printable(turn.question)}")
+        if len(answered) <= 2:
+            _print_responses(session, turn)
+        header, *rows = tally_rows(turn.columns, turn.scorer, own, _CLASSES_SHOWN)
+        print_table(header, rows)
+    if answered and choices:
+        print()
+    print_choices(choices)
     print_insights("Differences", findings.insights, TOP)
     print_insights("Stance", findings.stance, TOP)
     for line in findings.note.splitlines():
         print("\n" + printable(line))
 
 
-def _print_json(session: Session, turns: list[Turn], findings: Findings, status: str) -> None:
+def _print_json(
+    session: Session, turns: list[Turn], findings: Findings, choices: list[Choice], status: str
+) -> None:
     print(f'{{"session": {json.dumps(str(session.path))}, "responses": ', end="")
     print_records(
         response_record(r, turn.number) for turn in turns for r in session.responses(turn)
     )
     print(', "insights": ', end="")
     print_records(map(insight_record, [*findings.insights, *findings.stance]))
-    print(f', "status": "{status}"}}')
+    print(f', "choices": {json.dumps(list(map(choice_record, choices)))}, "status": "{status}"}}')
+    for line in findings.note.splitlines():
+        say(line)
 
 
 def _print_responses(session: Session, turn: Turn) -> None:
@@ -61,5 +127,5 @@ def _print_responses(session: Session, turn: Turn) -> None:
             for response in islice(session.responses_of(turn, cell), share):
                 item = response.completion
                 marks = " …" * (item.ending == "length") + " [copied]" * bool(response.copied)
-                print(printable(f"  {cell.stem}{item.text}{marks}"))
+                print(printable(f"  {item.lead}{item.text}{marks}"))
     print()

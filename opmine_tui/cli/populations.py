@@ -69,9 +69,7 @@ def add(
 
 
 @app.command()
-def remove(
-    name: Name, yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False
-) -> None:
+def remove(name: Name, yes: options.Yes = False) -> None:
     """Delete a population, or all its groups, with their corpora, indexes and checkpoints."""
     from engine.populations import store
     from engine.text import listed
@@ -147,8 +145,8 @@ def passages(
     from engine.analysis.terms import lemmas
     from engine.errors import UserError
     from engine.evidence import shelf
+    from engine.evidence.passages import not_at_hand
     from engine.populations import registry
-    from engine.report.quotations import not_at_hand
     from engine.text import printable
     from opmine_tui.cli.output import say
 

@@ -47,10 +47,12 @@ def ui(
     try:
         app.run()
     finally:
-        app.engine.stop()
-    if app.session:
-        say(f"Session saved: {app.session}")
-        say(f'Export it with: opmine-tui export "{app.session}" -o transcript.md')
+        app.shut_down()
+    for file in app.exporting:
+        say(f"{file} was not finished, and so is not written.")
+    if path := app.book.saved:
+        say(f"Session saved: {path}")
+        say(f'Make its report with: opmine-tui export "{path}" -o report.html')
     raise typer.Exit(app.return_code or 0)
 
 

@@ -28,8 +28,9 @@ class PopulationsScreen(ModalScreen[list[Population]]):
         ("escape", "dismiss", "Close"),
     ]
 
-    def __init__(self, chosen: Sequence[Population]) -> None:
+    def __init__(self, chosen: Sequence[Population], title: str = "Populations") -> None:
         super().__init__()
+        self._heading = title
         self._chosen = {population.name for population in chosen}
         self._available, self._faults = registry.available()
         self._available += [p for p in chosen if p.name not in registry.names()]  # Other bases.
@@ -39,16 +40,16 @@ class PopulationsScreen(ModalScreen[list[Population]]):
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Populations"
+            dialog.border_title = self._heading
             dialog.border_subtitle = "Space choose · Enter apply · Tab card · Esc close"
             yield _Checklist(*map(self._line, self._available), compact=True)
             yield Static(Text(printable(" ".join(map(str, self._faults)))), classes="fault")
-            yield Entries(False, id="card")
+            yield Entries(id="card")
 
     @on(OptionList.OptionHighlighted)
     def _show_card(self, event: OptionList.OptionHighlighted) -> None:
         card, lines = self.query_one(Entries), card_lines(self._available[event.option_index])
-        card.show(Entry.of_line(printable(line)) for line in lines)
+        card.show(map(Entry.of_line, lines))
         card.scroll_home(animate=False)
 
     def _line(self, population: Population) -> Text:

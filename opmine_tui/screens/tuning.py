@@ -21,8 +21,8 @@ from engine.populations.registry import NAME_LENGTH, Population
 from engine.progress import Notice, Progress
 from engine.text import printable
 from engine.tuning.plan import slug
+from engine.turn import Analysis
 from opmine_tui.colours import BAD
-from opmine_tui.launch import Launch
 from opmine_tui.meter import Meter
 from opmine_tui.widgets.entries import Entries, Entry
 from opmine_tui.widgets.files import FileTree
@@ -46,7 +46,7 @@ _KEYS = "Enter preview · F6 tune · F7 compare · Ctrl+O browse · Esc close"
 
 @dataclass
 class JobReplied(Message):
-    reply: Reply | Done
+    reply: Reply
 
 
 def _for_the_screen(text: str) -> str:
@@ -64,16 +64,16 @@ class TuningScreen(ModalScreen[list[Population]]):
         Binding("ctrl+o", "browse"),
     ]
 
-    def __init__(self, launch: Launch) -> None:
+    def __init__(self, device: str, analysis: Analysis) -> None:
         super().__init__()
-        self._launch, self._meter = launch, Meter()
+        self._device, self._analysis, self._meter = device, analysis, Meter()
         self.worker = EngineProcess(lambda reply: self.post_message(JobReplied(reply)))
         self.job: Job | None = None  # The one that is running.
         self.made: list[Population] = []
         self._previewed: Selection | None = None
         self._cancelling = False
         self._curve, self._status = Sparkline([], summary_function=fmean), Static(id="status")
-        self._tree, self._result = FileTree(Path.cwd(), id="tree"), Entries(False, id="result")
+        self._tree, self._result = FileTree(Path.cwd(), id="tree"), Entries(id="result")
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -128,8 +128,7 @@ class TuningScreen(ModalScreen[list[Population]]):
         groups = tuple(filter(None, map(str.strip, self._value("group").split(";"))))
         selection = Selection((self._path(),), text, group, groups, sheet)
         name = self._value("name") or slug(self._path().absolute().name.partition(".")[0])
-        launch = self._launch
-        job = Job(kind, selection, name[:NAME_LENGTH], base, launch.device, launch.analysis)
+        job = Job(kind, selection, name[:NAME_LENGTH], base, self._device, self._analysis)
         # Nothing is tuned that has not been seen.
         unseen = kind == "tune" and selection != self._previewed
         self.job = replace(job, kind="preview") if unseen else job

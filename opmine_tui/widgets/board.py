@@ -1,111 +1,204 @@
-"""One turn on screen: its stems, a column a population, and its insights."""
+"""The conversation: its history above, then the open turn's stems, columns and insights."""
 
 from collections.abc import Sequence
-from itertools import count
+from itertools import pairwise
 
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
-from textual.containers import HorizontalScroll, Vertical
+from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from engine.events import Drafted, Event, Stored, Tallied, TurnEnded, TurnStarted
-from engine.insights.findings import Findings
 from engine.populations.registry import Population
 from engine.text import printable
-from engine.turn import Turn
+from opmine_tui.colours import colour_of
+from opmine_tui.view import TurnView
+from opmine_tui.widgets import app_of
 from opmine_tui.widgets.column import PopulationColumn
+from opmine_tui.widgets.entries import Entries
+from opmine_tui.widgets.history import History, heading_of
 from opmine_tui.widgets.insights import InsightsPanel
 
 _PANEL_SECONDS = 0.12
+_NARROWEST = 16
+
+
+class Others(Static):
+    """The populations for which there is no room."""
+
+    def on_click(self) -> None:
+        app_of(self).command("columns")
 
 
 class Board(Vertical):
     def __init__(self) -> None:
         super().__init__()
-        self.turn: Turn | None = None
+        self.view: TurnView | None = None
         self.columns: dict[str, PopulationColumn] = {}
-        self.insights = InsightsPanel()
-        self._findings: Findings | None = None
-        self._ticks = count()
-        self._heading = Static(id="heading")
-        self._row = HorizontalScroll(id="columns", can_focus=False)
+        self.history, self.insights = History(), InsightsPanel()
+        self.last_marked: Entries | None = None
+        self._heading, self._row, self._others = (
+            Static(id="heading"),
+            Horizontal(id="columns"),
+            Others(),
+        )
+        self._page = self._next = 0
 
     def compose(self) -> ComposeResult:
-        yield from (self._heading, self._row, self.insights)
+        yield from (self.history, self._heading, self._row, self._others, self.insights)
 
     def on_mount(self) -> None:
         self.set_interval(_PANEL_SECONDS, self._catch_up)
 
     @property
-    def answered(self) -> int:
-        return sum(column.count + len(column.waiting) for column in self.columns.values())
+    def _shown(self) -> list[PopulationColumn]:
+        return [column for column in self.columns.values() if column.display]
 
-    def introduce(self, populations: Sequence[Population]) -> None:
-        """Show who will be asked. Once there is a turn, it keeps its own columns."""
-        if not self.turn:
-            self._seat([PopulationColumn(p.name, p.card.label, p.card.about) for p in populations])
+    @property
+    def scrolled_away(self) -> bool:
+        lists = [column.responses for column in self._shown]
+        return any(entries.follow and not entries.at_end for entries in lists)
+
+    def introduce(self, populations: Sequence[Population], opening: bool = False) -> None:
+        """Show who will be asked, in place of a turn."""
+        self.view = None
+        self.remove_class("running", "asked", "history")
+        self._seat([PopulationColumn(p.name, p.card.label, p.card.about) for p in populations])
+        if opening:
+            self.insights.say("Opening the session…")
+        else:
+            self.insights.welcome()
 
     def _seat(self, columns: list[PopulationColumn]) -> None:
-        self.columns = {column.population: column for column in columns}
+        self.columns, self._page = {column.population: column for column in columns}, 0
+        self._refocus()
         self._row.remove_children()
         self._row.mount_all(columns)
+        self._arrange()
 
-    def show(self, event: Event) -> None:
-        match event:
-            case TurnStarted(turn):
-                self._begin(turn)
-            case Drafted(drafts):
-                for name, column in self.columns.items():
-                    column.drafts.show([d.text for d in drafts if d.cell.population == name])
-            case Stored(responses):
-                for response in responses:
-                    self.columns[response.completion.cell.population].waiting.append(response)
-            case Tallied(findings):
-                self._findings = findings
-            case TurnEnded(status, findings):
-                self._findings = findings
-                self._settle(status)
+    def _refocus(self) -> None:
+        if self.screen.focused and self._row in self.screen.focused.ancestors:
+            self.screen.set_focus(app_of(self).input)
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def next_columns(self) -> None:
+        self._page += 1
+        self._refocus()
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Whole columns only: as few pages of them as will be readable, all equally full."""
+        columns, width = list(self.columns.values()), self.size.width or self.app.size.width
+        pages = max(1, -(-len(columns) // max(1, width // _NARROWEST)))
+        page = self._page % pages
+        shown = columns[len(columns) * page // pages : len(columns) * (page + 1) // pages]
+        edges = [width * at // max(1, len(shown)) for at in range(len(shown) + 1)]
+        for column in columns:
+            column.display = column in shown
+        for column, (left, right) in zip(shown, pairwise(edges), strict=True):
+            column.styles.width = right - left
+        self.history.align(
+            [(c.population, r - e) for c, (e, r) in zip(shown, pairwise(edges), strict=True)]
+        )
+        self._others.display = pages > 1
+        self._list_others()
+
+    def _list_others(self) -> None:
+        if not self._others.display:
+            return
+        summaries = self.view.findings.summaries if self.view and self.view.findings else {}
+        names = [
+            Text.assemble(
+                (column.label, colour_of(name)),
+                f" {summaries[name].mood().partition(' ')[0]}" if name in summaries else "",
+            )
+            for name, column in self.columns.items()
+            if not column.display
+        ]
+        line = Text.assemble(
+            (f"{app_of(self).key_for('columns')} ▸ ", "bold"), Text(" · ").join(names)
+        )
+        self._others.update(line)
+
+    def toggle_history(self) -> None:
+        self.toggle_class("history")
+        self.history.fit(whole=self.has_class("history"))
+        self.screen.set_focus(self.history if self.has_class("history") else app_of(self).input)
+        app_of(self).keyline.refresh()
+
+    def page(self, direction: int) -> None:
+        for view in (
+            [self.history] if self.has_class("history") else [c.responses for c in self._shown]
+        ):
+            view.scroll_relative(
+                y=direction * max(1, view.size.height - 1), animate=False, immediate=True
+            )
+
+    def display_turn(self, view: TurnView) -> None:
+        labels = [(column.name, printable(column.label)) for column in view.turn.columns]
+        self.view = view
+        if [(name, column.label) for name, column in self.columns.items()] != labels:
+            self._seat([PopulationColumn(*own) for own in labels])
+        for column in self.columns.values():
+            column.begin(view)
+        self.insights.say("Waiting for responses…" if view.running else "Testing…")
+        self.insights.scroll_home(animate=False)
+        self.add_class("asked")
+        self.settle()
+
+    def settle(self) -> None:
+        """Draw the whole turn as it stands."""
+        if view := self.view:
+            self.set_class(view.running, "running")
+            self._heading.update(heading_of(view.turn, stems=True))
+            for column in self._shown:
+                column.catch_up(view)
+            self._present(view)
+
+    def _present(self, view: TurnView) -> None:
+        if view.findings:
+            self.insights.present(view.findings, view.turn.question, not view.running)
+        self._list_others()
+
+    def show_drafts(self) -> None:
+        for column in self._shown if self.view else ():
+            assert self.view
+            column.drafts.show(
+                [d.text for d in self.view.drafts if d.cell.population == column.population]
+            )
 
     def _catch_up(self) -> None:
-        """Redraw one panel. All at once would take long enough to hold up a key."""
-        if self.has_class("running"):
-            panels: list[PopulationColumn | None] = [*self.columns.values(), None]
-            self._redraw(panels[next(self._ticks) % len(panels)], final=False)
+        """Redraw one panel that is behind. All at once would take long enough to hold up a key."""
+        if not (view := self.view) or len(self.app.screen_stack) > 1:
+            return
+        panels: list[PopulationColumn | None] = [*self._shown, None]
+        for _ in panels:
+            self._next = (self._next + 1) % len(panels)
+            if (column := panels[self._next]) and column.is_behind(view):
+                return column.catch_up(view)
+            if not column and view.findings is not self.insights.findings:
+                return self._present(view)
 
-    def _redraw(self, column: PopulationColumn | None, final: bool) -> None:
-        """A column, or with none, the insights."""
-        assert self.turn
-        if column:
-            column.catch_up(self._findings, with_stems=len(self.turn.stems) > 1)
-        elif self._findings and (final or self._findings is not self.insights.findings):
-            self.insights.present(self._findings, self.turn.question, final)
+    @on(Entries.Marked)
+    def _note_mark(self, event: Entries.Marked) -> None:
+        if self.last_marked and self.last_marked is not event.entries:
+            self.last_marked.mark(None)
+        self.last_marked = event.entries
 
-    def _begin(self, turn: Turn) -> None:
-        self.turn, self._findings = turn, None
-        if list(self.columns) != [column.name for column in turn.columns]:
-            self._seat([PopulationColumn(c.name, c.label, "") for c in turn.columns])
-        for column in self.columns.values():
-            column.clear()
-        self.insights.say("Waiting for responses…")
-        self.insights.scroll_home(animate=False)
-        self.add_class("running", "asked")
-        self._head("")
+    @on(Entries.Chosen)
+    def _open(self, event: Entries.Chosen) -> None:
+        app, (_, _, pin, subject) = app_of(self), event.entry
+        if not pin:
+            app.input.value = subject
+            app.input.focus()
+            app.submit()
+        elif pin.kind == "insight":
+            app.command("insights", pin.key)
+        else:
+            from opmine_tui.screens.responses import ResponsesScreen
 
-    def interrupt(self) -> None:
-        """The engine could not finish the turn, if there was one."""
-        if self.has_class("running"):
-            self._settle("interrupted")
-            self.insights.say("The turn was interrupted. Its insights are in the session.")
-
-    def _settle(self, status: str) -> None:
-        for column in (*self.columns.values(), None):
-            self._redraw(column, final=True)
-        self.remove_class("running")
-        self._head("" if status == "complete" else f"{status} ")
-
-    def _head(self, flag: str) -> None:
-        assert self.turn
-        stems = Text(" · ", "dim").join(Text(printable(s), "not dim bold") for s in self.turn.stems)
-        self._heading.update(
-            Text.assemble((f"{self.turn.number} ▸ ", "dim"), (flag, "italic"), stems)
-        )
+            app.push_screen(
+                ResponsesScreen(((pin.turn,), ""), subject.completion.cell.population, pin.key)
+            )

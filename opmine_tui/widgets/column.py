@@ -1,6 +1,7 @@
 """One population's column: finished responses, those being written, and tallies."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -8,14 +9,17 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widget import Widget
 
-from engine.insights.findings import Findings
+from engine.pins import Pin
+from engine.questions.stems import GAP
 from engine.text import printable
-from engine.turn import Response
-from opmine_tui.colours import BAD, GOOD, colour_of
+from engine.turn import Response, Turn
+from opmine_tui.colours import BAD, GOOD, border_of
+from opmine_tui.view import TurnView
 from opmine_tui.widgets.entries import Entries, Entry
 from opmine_tui.widgets.tallies import Tallies
 
 _STEM_WORDS = 2
+_AT_ONCE = 100  # Responses laid out between two keys.
 
 
 class Drafts(Widget):
@@ -40,56 +44,71 @@ class Drafts(Widget):
 
 
 class PopulationColumn(Vertical):
-    def __init__(self, population: str, label: str, about: str) -> None:
+    def __init__(self, population: str, label: str, about: str = "") -> None:
         super().__init__()
-        self.population = population
-        self.responses, self.drafts = Entries(follow=True), Drafts()
+        self.population, self.label = population, printable(label)
+        self.responses, self.drafts = Entries(), Drafts()
         self.tallies = Tallies(population)
-        self.responses.show([Entry(Text(), Text(printable(about), "dim"))] if about else [])
-        self.border_title = Text(printable(label))
-        self.styles.border = ("round", colour_of(population))
-        self.drafts.styles.color = colour_of(population)
-        self.count = 0
-        self.waiting: list[Response] = []  # Stored, and not yet drawn.
+        self.responses.show([Entry.of_line(about, "dim")] if about else [])
+        self.border_title = Text(self.label)
+        self._drawn = self._count = 0
 
     def compose(self) -> ComposeResult:
         yield from (self.responses, self.drafts, self.tallies)
 
-    def clear(self) -> None:
+    def on_mount(self) -> None:
+        self.styles.border = ("round", border_of(self.population))
+        self.drafts.styles.color = border_of(self.population)
+
+    def begin(self, view: TurnView) -> None:
+        self.responses.follow = view.running
         self.responses.show([])
+        self.responses.scroll_home(animate=False, immediate=True)
         self.drafts.show([])
         self.tallies.show(None)
-        self.waiting = []
-        self._set_count(0)
+        self._drawn, self._count, self.border_subtitle = 0, 0, ""
 
-    def catch_up(self, findings: Findings | None, with_stems: bool) -> None:
-        count = self.count + len(self.waiting)
-        if self.waiting:
-            self.responses.extend(_entry(response, with_stems) for response in self.waiting)
-            self.waiting = []
-        if findings and findings is not self.tallies.findings:
-            self.tallies.show(findings)
-            # A resumed turn may have more responses than it shows.
-            count = max(count, findings.summaries[self.population].responses)
-        if count != self.count:
-            self._set_count(count)
+    def is_behind(self, view: TurnView) -> bool:
+        return (
+            self._drawn < view.counts[self.population] or view.findings is not self.tallies.findings
+        )
 
-    def _set_count(self, count: int) -> None:
-        self.count = count
-        self.border_subtitle = Text(f"n {count:,}")
+    def catch_up(self, view: TurnView) -> None:
+        latest, count = view.latest[self.population], view.counts[self.population]
+        if waiting := min(len(latest), count - self._drawn):
+            new = list(islice(latest, len(latest) - waiting, len(latest) - waiting + _AT_ONCE))
+            self.responses.extend(_entry(view.turn, response) for response in new)
+            self._drawn = count - waiting + len(new)
+        if view.findings is not self.tallies.findings:
+            self.tallies.show(view.findings)
+        if view.findings:  # A stored turn may have more responses than it shows.
+            count = max(count, view.findings.summaries[self.population].responses)
+        if count != self._count:
+            self._count, self.border_subtitle = count, Text(f"n {count:,}")
 
 
-def _entry(response: Response, with_stem: bool) -> Entry:
-    item = response.completion
-    words = item.cell.stem.split()
-    lead = "…" * (len(words) > _STEM_WORDS) + " ".join(words[-_STEM_WORDS:])
-    body = Text.assemble(
-        (printable(lead) * with_stem, "dim"),
-        printable(item.text),
-        (" …" * (item.ending == "length"), "dim"),
-        (" [copied]" * bool(response.copied), "italic"),
-    )
-    return Entry(_score(response.sentiment), body)
+def _entry(turn: Turn, response: Response) -> Entry:
+    item, lead = response.completion, ""
+    if item.prompt or len(turn.stems) > 1:
+        words, link = item.lead.split(), item.cell.stem.rpartition(GAP)[2].split()
+        kept = _STEM_WORDS + len(link) * bool(item.prompt)
+        lead = "…" * (len(words) > kept) + " ".join(words[-kept:])
+    return response_entry(turn, response, lead)
+
+
+def response_entry(
+    turn: Turn, response: Response, lead: str, places: Sequence[tuple[int, int]] = ()
+) -> Entry:
+    """With the text at `places` marked."""
+    item, at = response.completion, 0
+    body = Text.assemble((printable(lead), "dim"))
+    for start, end in places:
+        body.append(printable(item.text[at:start]))
+        body.append(printable(item.text[max(at, start) : end]), "bold underline")
+        at = max(at, end)
+    body.append(printable(item.text[at:])).append(" …" * (item.ending == "length"), "dim")
+    body.append(" [copied]" * bool(response.copied), "italic")
+    return Entry(_score(response.sentiment), body, Pin.of_response(turn, response), response)
 
 
 def _score(sentiment: float | None) -> Text:

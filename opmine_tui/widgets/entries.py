@@ -1,28 +1,44 @@
 """A scrolling list of wrapped entries that draws only the lines on screen."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
-from textual.geometry import Size
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from engine.pins import Pin
+from engine.text import printable
+from opmine_tui.widgets import app_of
+
 _WORD = re.compile(r"[^ ]+")
 _NARROW = 28  # Below this width, a hanging indent would cost too much of each line.
+_KEPT, _KEPT_FOR_A_READER = 1_000, 20_000
 
 
 class Entry(NamedTuple):
-    gutter: Text
+    gutter: Text  # It ends in a space, where a pin's star goes.
     body: Text
+    pin: Pin | None = None  # What pinning it would keep.
+    subject: Any = None  # What choosing it is about.
 
     @classmethod
-    def of_line(cls, line: str) -> "Entry":
-        """A line of a command's output, with its indent kept."""
+    def of_line(cls, line: str, style: str = "") -> "Entry":
+        """A line of plain text, with its indent kept."""
         body = line.lstrip(" ")
-        return cls(Text(" " * (len(line) - len(body))), Text(body))
+        return cls(Text(" " * (len(line) - len(body))), Text(printable(body), style))
+
+    @property
+    def markable(self) -> bool:
+        return bool(self.pin) or self.subject is not None
 
 
 def wrap(text: str, first: int, rest: int) -> Iterator[tuple[int, int]]:
@@ -45,61 +61,160 @@ def wrap(text: str, first: int, rest: int) -> Iterator[tuple[int, int]]:
     yield start, end
 
 
-class Entries(ScrollView, can_focus=True):
-    LIMIT = 2_000
+@dataclass
+class _About(Message):
+    entries: "Entries"
+    entry: Entry
 
-    def __init__(self, follow: bool, id: str | None = None) -> None:
+    @property
+    def control(self) -> "Entries":
+        return self.entries
+
+
+class Entries(ScrollView, can_focus=True):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"entries--marked"}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "step(-1)"),
+        Binding("down", "step(1)"),
+        Binding("enter", "choose"),
+        Binding("p", "app.command('pin')"),
+        Binding("delete", "unpin"),
+        Binding("c", "app.command('copy')"),
+    ]
+
+    class Marked(_About):
+        pass
+
+    class Chosen(_About):
+        pass
+
+    def __init__(
+        self, follow: bool = False, id: str | None = None, one_click: bool = False
+    ) -> None:
         """With `follow`, new entries stay in view unless the reader has scrolled away."""
         super().__init__(id=id)
-        self._follow = follow
-        self._at_end = True
+        self.follow, self._one_click, self.at_end = follow, one_click, True
         self.entries: list[Entry] = []
-        self._lines: list[tuple[Text, Text, int, int]] = []  # Gutter, body, start, end.
+        self.cursor: int | None = None
+        self._starts: list[int] = []  # Each entry's first line.
+        self._spans: list[tuple[int, int]] = []  # Each line's part of its entry's body.
         self._width = 0
 
+    @property
+    def marked(self) -> Entry | None:
+        return None if self.cursor is None else self.entries[self.cursor]
+
     def show(self, entries: Iterable[Entry]) -> None:
-        self.entries, self._lines = [], []
+        """The mark stays on its entry, if that is still among them."""
+        key = self.marked and self.marked.pin and self.marked.pin.key
+        self.entries, self._starts, self._spans, self.cursor = [], [], [], None
         self.extend(entries)
+        self.cursor = self.find(key) if key else None
+
+    def find(self, key: str) -> int | None:
+        return next((at for at, e in enumerate(self.entries) if e.pin and e.pin.key == key), None)
 
     def extend(self, entries: Iterable[Entry]) -> None:
-        at_end = self._at_end or not self._lines
-        new = list(entries)
-        self.entries += new
-        if len(self.entries) > self.LIMIT:
-            self.entries = new = self.entries[-self.LIMIT // 2 :]
-            self._lines = []
-        if self._width:
-            for entry in new:
-                self._lay_out(entry)
-        self.virtual_size = Size(self._width, len(self._lines))
-        if self._follow and at_end:
+        at_end = self.at_end or not self._spans
+        self.entries += entries
+        if self.follow and len(self.entries) > (2 * _KEPT if at_end else _KEPT_FOR_A_READER):
+            self.entries, self._starts, self._spans, self.cursor = (
+                self.entries[-_KEPT:],
+                [],
+                [],
+                None,
+            )
+        for gutter, body, *_ in self.entries[len(self._starts) :] if self._width else ():
+            first, rest = (max(2, self._width - m) for m in (gutter.cell_len, self._indent(gutter)))
+            self._starts.append(len(self._spans))
+            self._spans += wrap(body.plain, first, rest)
+        self.virtual_size = Size(self._width, len(self._spans))
+        if self.follow and at_end:
             self.scroll_end(animate=False, immediate=True, x_axis=False, force=True)
-            self._at_end = True
+            self.at_end = True
         self.refresh()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        self._at_end = new_value >= self.max_scroll_y
+        self.at_end = new_value >= self.max_scroll_y
 
-    def _lay_out(self, entry: Entry) -> None:
-        gutter, body = entry
-        indent = Text(" " * (len(gutter) if self._width >= _NARROW else min(1, len(gutter))))
-        first, rest = (max(2, self._width - len(margin)) for margin in (gutter, indent))
-        for number, span in enumerate(wrap(body.plain, first, rest)):
-            self._lines.append((indent if number else gutter, body, *span))
+    def _indent(self, gutter: Text) -> int:
+        roomy = self._width - gutter.cell_len >= _NARROW
+        return gutter.cell_len if roomy else min(1, gutter.cell_len)
 
     def on_resize(self) -> None:
         if (width := self.scrollable_content_region.width) != self._width:
-            self._width = width
-            self.show(self.entries)
+            first = not self._width
+            self._width, self._starts, self._spans = width, [], []
+            at_end, self.at_end = self.at_end, self.at_end or first
+            self.extend([])
+            if self.cursor is not None and not (self.follow and at_end):
+                self._reveal(self.cursor)
         else:
             self.extend([])  # The end may have moved out of view.
 
+    def mark(self, at: int | None) -> None:
+        self.cursor = at
+        self.refresh()
+        if at is not None:
+            self._reveal(at)
+            self.post_message(self.Marked(self, self.entries[at]))
+
+    def _reveal(self, at: int) -> None:
+        if at < len(self._starts):
+            start, end = [*self._starts[at : at + 2], len(self._spans)][:2]
+            height = min(end - start, self.scrollable_content_region.height)
+            self.scroll_to_region(
+                Region(0, start, 1, height), animate=False, force=True, immediate=True
+            )
+
+    def action_step(self, step: int) -> None:
+        """To the next entry that can be marked, if it is near; otherwise it scrolls."""
+        top, height = self.scroll_offset.y, self.scrollable_content_region.height
+        first, last = (bisect_right(self._starts, line) - 1 for line in (top, top + height - 1))
+        if self.cursor is not None and first <= self.cursor <= last:
+            at = self.cursor + step
+        else:
+            at = min(last, bisect_left(self._starts, top)) if step > 0 else last
+        near = (
+            range(at, min(last + 3, len(self._starts)))
+            if step > 0
+            else range(at, max(first - 3, -1), -1)
+        )
+        if (found := next((n for n in near if n >= 0 and self.entries[n].markable), None)) is None:
+            self.scroll_relative(y=step, animate=False, immediate=True)
+        else:
+            self.mark(found)
+
+    def action_choose(self) -> None:
+        if self.marked:
+            self.post_message(self.Chosen(self, self.marked))
+
+    def action_unpin(self) -> None:
+        if self.marked and self.marked.pin:
+            app_of(self).command("unpin")
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place and (line := place.y + self.scroll_offset.y) < len(self._spans):
+            at = bisect_right(self._starts, line) - 1
+            if self.entries[at].markable:
+                self.mark(at)
+                if self._one_click or event.chain > 1:
+                    self.action_choose()
+
     def render_line(self, y: int) -> Strip:
-        number = y + self.scroll_offset.y
-        if number >= len(self._lines):
-            return Strip.blank(self._width, self.rich_style)
-        gutter, body, start, end = self._lines[number]
-        line = Text.assemble(gutter, body[start:end])
-        strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
-        return strip.crop_extend(0, self._width, self.rich_style)
+        number, style = y + self.scroll_offset.y, self.rich_style
+        if number >= len(self._spans):
+            return Strip.blank(self._width, style)
+        at = bisect_right(self._starts, number) - 1
+        gutter, body, pin, _ = self.entries[at]
+        if number > self._starts[at]:
+            gutter = Text(" " * self._indent(gutter))
+        elif pin and pin.key in app_of(self).book.pins:
+            gutter = gutter[:-1].append("★", "not dim bold")
+        if at == self.cursor:
+            style = self.get_component_rich_style("entries--marked")
+        start, end = self._spans[number]
+        strip = Strip(Text.assemble(gutter, body[start:end]).render(self.app.console))
+        return strip.apply_style(style).crop_extend(0, self._width, style)

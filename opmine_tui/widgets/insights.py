@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from engine.insights.findings import Findings, Insight
+from engine.pins import Pin
 from engine.text import printable
 from opmine_tui.colours import BAD, GOOD, WARNING, colour_of
+from opmine_tui.widgets import app_of
 from opmine_tui.widgets.entries import Entries, Entry
 
 _SHOWN, _STANCES_SHOWN = 200, 5
@@ -16,10 +18,15 @@ _VERDICTS = {
     "silent": ("corpora silent", "dim"),
 }
 _WELCOME = (
-    "The models continue what you type, and significant differences between them are ranked here; "
-    'F4 opens their evidence. Type "I trust in | I do not trust in" for a stance, or '
-    'choose "The best life is the" just pleasant wealthy for a closed question.'
+    "Each population is a language model tuned on its texts. Type a question or the start of a "
+    "sentence: all answer side by side, and their significant differences are ranked here."
 )
+_OFFERS = {
+    "I believe in": "they each finish the sentence",
+    "What do you think of women?": "a question is asked in three wordings",
+    "I trust in | I do not trust in": "a stem against its opposite",
+    "/example": "a recorded session, to read while the models load",
+}
 
 
 def claim_of(insight: Insight, named: bool = False) -> Text:
@@ -55,19 +62,28 @@ def _entries(insights: Sequence[Insight], letter: str = "") -> list[Entry]:
         body = claim_of(insight).append(f" ({insight.figures})", "dim")
         for mark in _marks(insight):
             body.append(" · ", "dim").append(*mark)
-        entries.append(Entry(Text(f"{f'{letter}{number}':>{width}} ", "dim"), body))
+        gutter = Text(f"{f'{letter}{number}':>{width}} ", "dim")
+        entries.append(Entry(gutter, body, Pin.of_insight(insight), insight))
     return entries
 
 
 class InsightsPanel(Entries):
-    def __init__(self) -> None:
-        super().__init__(follow=False)
-        self.say(_WELCOME)
+    findings: Findings | None = None
 
-    def say(self, message: str) -> None:
-        self.findings: Findings | None = None
-        self.border_title, self.border_subtitle = "Insights", ""
-        self.show([Entry(Text(), Text(printable(message), "dim"))])
+    def __init__(self) -> None:
+        super().__init__(one_click=True)
+
+    def welcome(self) -> None:
+        self.say(_WELCOME, "")
+        self.border_title, self.border_subtitle = "Start here", "Type one, or click it"
+        self.extend(
+            Entry(Text("> "), Text.assemble((line, "bold"), (f"  {about}", "dim")), subject=line)
+            for line, about in _OFFERS.items()
+        )
+
+    def say(self, message: str, style: str = "dim") -> None:
+        self.findings, self.border_title, self.border_subtitle = None, "Insights", ""
+        self.show([Entry.of_line(message, style)])
 
     def present(self, findings: Findings, question: str, final: bool) -> None:
         self.findings = findings
@@ -76,11 +92,12 @@ class InsightsPanel(Entries):
         )
         # While the turn runs, the title says that it is provisional, and the list keeps its place.
         if findings.note and (final or not entries):
-            note = Entry(Text(), Text(printable(findings.note), "italic"))
+            note = Entry.of_line(findings.note, "italic")
             entries.insert(min(len(entries), _STANCES_SHOWN), note)
         self.show(entries)
         found, state = len(findings.insights), "" if final else " (provisional)"
         self.border_title = Text(printable(f'Insights{state} on "{question}"'))
         parts = [f"{found:,} significant"] * bool(found)
         parts += [f"{len(findings.stance):,} on stance"] * bool(findings.stance)
-        self.border_subtitle = " · ".join([*parts, "F4 for evidence"]) if parts else ""
+        evidence = f"{app_of(self).key_for('insights')} for evidence"
+        self.border_subtitle = " · ".join([*parts, evidence]) if parts else ""

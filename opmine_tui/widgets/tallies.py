@@ -1,15 +1,18 @@
 """A population's running sentiment and class tallies."""
 
 from rich.text import Text
+from textual import events
 from textual.widget import Widget
 
 from engine.insights.findings import Coverage, Findings, Summary, percent, unfolded
 from engine.populations.registry import BASE
 from engine.text import printable
 from opmine_tui.colours import WARNING, colour_of
+from opmine_tui.widgets import app_of
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 _NAME_WIDTH, _SHARE_WIDTH = 10, 5
+_ROOMY = 5  # With fewer lines, length gives way to the classes, and so does ample coverage.
 
 
 class Tallies(Widget):
@@ -17,6 +20,11 @@ class Tallies(Widget):
         super().__init__()
         self._population = population
         self.findings: Findings | None = None
+        self._rows: list[str] = []  # The class on each line, if any.
+
+    def on_click(self, event: events.Click) -> None:
+        if (place := event.get_content_offset(self)) and place.y < len(self._rows):
+            app_of(self).command("responses", self._rows[place.y])
 
     def show(self, findings: Findings | None) -> None:
         self.findings = findings
@@ -27,10 +35,13 @@ class Tallies(Widget):
         if not (self.findings and summary and summary.sentiment is not None):
             return Text()
         # Every column lists the same classes, so that a row can be read across.
-        facts = [self._sentiment(summary), self._length(summary)]
-        if any(other.coverage for other in self.findings.summaries.values()):
+        roomy, facts = self.size.height >= _ROOMY, [self._sentiment(summary)]
+        facts += [self._length(summary)] * roomy
+        coverages = filter(None, (other.coverage for other in self.findings.summaries.values()))
+        if any(roomy or coverage.extrapolates for coverage in coverages):
             facts.append(self._coverage(summary.coverage))
-        names = self.findings.leading_classes(self.size.height - len(facts))
+        names = self.findings.leading_classes(max(0, self.size.height - len(facts)))
+        self._rows = [""] * len(facts) + names
         marks = {
             insight.term: "▲" if insight.populations[0] == self._population else "▼"
             for insight in unfolded(self.findings.insights)

@@ -5,16 +5,17 @@ import os
 import queue
 import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 
-from engine.choice import choose
+from engine import replay
+from engine.conversation import Conversation
+from engine.decoding.settings import Settings
 from engine.errors import UserError
-from engine.events import Drafted
-from engine.sessions import files
+from engine.events import Drafted, Event, TurnEnded, TurnStarted
 from engine.sessions.writer import SessionWriter
 from engine.survey import Survey
-from opmine_tui.launch import Launch
-from opmine_tui.worker.messages import Ask, Cancel, Choose, Idle, Request
+from opmine_tui.worker import messages
+from opmine_tui.worker.messages import Cancel, Done, Idle, Request, Start
 from opmine_tui.worker.pipes import Pipes, serve
 
 _DRAFT_SECONDS = 0.1
@@ -22,21 +23,19 @@ _GRACE_SECONDS = 3
 
 
 class Worker:
-    def __init__(self, pipes: Pipes, cleanup: ExitStack) -> None:
-        self._requests, self._send, self._cleanup = pipes.requests(), pipes.send, cleanup
-        self._launch: Launch = next(self._requests)
-        self._survey = Survey(self._launch.device, self._launch.precision, self._send, live=True)
+    def __init__(self, pipes: Pipes) -> None:
+        self._requests, self._send = pipes.requests(), pipes.send
+        self._start: Start = next(self._requests)
+        self._survey = Survey(self._start.device, self._start.precision, self._send, live=True)
         self._asks: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
-        self._session: SessionWriter | None = None
-        self._device: str | None = None
         self._cancelled: int | None = None
         self._answering = self._closing = False
 
     def run(self) -> None:
         threading.Thread(target=self._listen, daemon=True).start()
         self._serve(None)
-        while ask := self._asks.get():
-            self._serve(ask)
+        while request := self._asks.get():
+            self._serve(request)
 
     def _listen(self) -> None:
         for request in self._requests:
@@ -52,59 +51,59 @@ class Worker:
         time.sleep(_GRACE_SECONDS)
         os._exit(0)
 
-    def _serve(self, ask: Request | None) -> None:
-        """Answer a question, or with none, get ready."""
+    def _serve(self, request: Request | None) -> None:
+        """Do what is asked, or with no request, get ready."""
         error = None
         try:
-            if self._launch.session and not self._session:
-                self._resume(SessionWriter(self._launch.session, create=False))
-            populations = (ask or self._launch).populations
-            self._device = str(self._survey.prepare(populations, self._launch.analysis))
-            if isinstance(ask, Choose):
-                device = self._launch.device
-                self._send(choose(ask.stem, ask.options, populations, device, self._send))
-            elif ask:
-                self._answer(ask)
+            if request:
+                self._answer(request)
+            else:
+                self._survey.prepare(self._start.populations, self._start.analysis)
         except UserError as refusal:
             error = str(refusal)
-        self._send(Idle(self._device, error))
+        self._answering = False
+        self._send(Idle(str(self._survey.place or ""), error))
 
-    def _resume(self, session: SessionWriter) -> None:
-        self._session = self._cleanup.enter_context(session)
-        if last := session.last_turn():
-            from engine.sessions.replay import replay
+    def _answer(self, request: Request) -> None:
+        def cancelled() -> bool:
+            return self._closing or self._cancelled == request.ticket
 
-            for event in replay(session, last):
-                self._send(event)
-
-    def _answer(self, ask: Ask) -> None:
-        if not self._session:
-            path = files.claim_name(self._launch.folder, ask.question.text)
-            self._session = self._cleanup.enter_context(SessionWriter(path))
-        events = self._survey.ask(
-            self._session,
-            ask.question,
-            ask.populations,
-            ask.settings,
-            self._launch.analysis,
-            cancelled=lambda: self._closing or self._cancelled == ask.ticket,
-        )
         drafted_at = 0.0
-        self._answering = True
-        try:
-            for event in events:
+        with SessionWriter(request.session, create=False, lock=False) as session:
+            for event in self._events(session, request.work, cancelled):
                 if isinstance(event, Drafted):
                     if time.monotonic() - drafted_at < _DRAFT_SECONDS:
                         continue
                     drafted_at = time.monotonic()
+                elif isinstance(event, TurnStarted | TurnEnded):
+                    self._answering = isinstance(event, TurnStarted)
                 self._send(event)
-        finally:
-            self._answering = False
+
+    def _events(
+        self, session: SessionWriter, work: messages.Work, cancelled: Callable[[], bool]
+    ) -> Iterator[Event | Done]:
+        talk = Conversation(self._survey, session, cancelled)
+        match work:
+            case messages.Ask(questions, populations, settings, analysis, once):
+                yield from talk.ask(questions, populations, settings, analysis, once)
+            case messages.Again(number, Settings() as settings):
+                yield from talk.again(session.turn(number), settings)
+            case messages.Again(number, dict() as changes):
+                turn = session.turn(number)
+                yield from talk.again(turn, turn.settings.changed(**changes))
+            case messages.Follow(number, words):
+                yield from talk.follow(session.turn(number), words)
+            case messages.Add(number, populations):
+                yield from talk.add(session.turn(number), populations)
+            case messages.Finish(number):
+                yield from talk.finish(session.turn(number))
+            case messages.Retally(old, new):
+                turns = [turn for turn in session.turns() if turn.classes == old]
+                self._survey.instruments.rescore(session, turns, None, new)
+            case messages.Replay():
+                found = list(replay.replay(self._survey, session, cancelled))
+                ending = "It was cancelled." if cancelled() else replay.verdict(found)
+                yield Done([ending, "", *(own.text for own in found)])
 
 
-def _work(pipes: Pipes) -> None:
-    with ExitStack() as cleanup:
-        Worker(pipes, cleanup).run()
-
-
-serve(_work)
+serve(lambda pipes: Worker(pipes).run())

@@ -9,8 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO
 
-from opmine_tui.launch import Launch
-from opmine_tui.worker.messages import Cancel, Died, Job, Reply, Request
+from opmine_tui.worker.messages import Call, Cancel, Died, Job, Reply, Request, Start
 
 _EXIT_SECONDS = 5
 
@@ -21,7 +20,7 @@ class EngineProcess:
         self._deliver = deliver
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self, first: Launch | Job, module: str = "opmine_tui.worker") -> None:
+    def start(self, first: Start | Job | Call, module: str = "opmine_tui.worker") -> None:
         self.stop()
         # Every stream is given outright: under Textual, ours have no file descriptors to inherit.
         # -P keeps a folder called "engine" in the working directory from shadowing ours.
@@ -36,7 +35,7 @@ class EngineProcess:
         threading.Thread(target=self._read, args=(self.process, log), daemon=True).start()
         self.send(first)
 
-    def send(self, request: Launch | Job | Request | Cancel) -> None:
+    def send(self, request: Start | Job | Call | Request | Cancel) -> None:
         if self.process and self.process.stdin:
             with suppress(OSError):  # The reader reports a dead engine.
                 self.process.stdin.write(pickle.dumps(request))

@@ -1,37 +1,80 @@
 """What passes between the UI and its engine, pickled over the engine's standard streams."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
-from engine.choice import Choice
 from engine.corpus.records import Selection
 from engine.decoding.settings import Settings
 from engine.events import Event
 from engine.populations.registry import Population
 from engine.progress import Notice, Progress
-from engine.questions.question import Question
-from engine.turn import Analysis
+from engine.questions.line import Asked
+from engine.turn import Analysis, Classes
+
+
+@dataclass(frozen=True)
+class Start:
+    device: str
+    precision: str
+    populations: list[Population]
+    analysis: Analysis
 
 
 @dataclass(frozen=True)
 class Ask:
-    ticket: int
-    line: str  # As it was typed.
-    question: Question
+    questions: list[Asked]
     populations: list[Population]
     settings: Settings
+    analysis: Analysis
+    once: bool = False
 
 
 @dataclass(frozen=True)
-class Choose:
-    ticket: int
-    line: str
-    stem: str
-    options: list[str]
+class Again:
+    turn: int | None  # None is the last one, by the time that the engine comes to this.
+    changes: dict[str, Any] | Settings
+
+
+@dataclass(frozen=True)
+class Follow:
+    turn: int | None
+    words: str
+
+
+@dataclass(frozen=True)
+class Add:
+    turn: int | None
     populations: list[Population]
 
 
-Request = Ask | Choose
+@dataclass(frozen=True)
+class Finish:
+    turn: int | None
+
+
+@dataclass(frozen=True)
+class Retally:
+    """In the turns that have the old classes."""
+
+    old: Classes
+    new: Classes
+
+
+@dataclass(frozen=True)
+class Replay:
+    pass
+
+
+Work = Ask | Again | Follow | Add | Finish | Retally | Replay
+
+
+@dataclass(frozen=True)
+class Request:
+    ticket: int
+    session: Path  # The UI holds its lock.
+    work: Work
 
 
 @dataclass(frozen=True)
@@ -43,7 +86,7 @@ class Cancel:
 class Idle:
     """Start-up or a question is over, and the engine can take the next."""
 
-    device: str | None  # None until the models have loaded.
+    device: str  # Empty until the models have loaded.
     error: str | None = None
 
 
@@ -75,4 +118,16 @@ class Done:
     error: str | None = None
 
 
-Reply = Event | Choice | Progress | Notice | Idle | Died
+@dataclass(frozen=True)
+class Call:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Returned:
+    value: Any = None
+    error: str | None = None
+
+
+Reply = Event | Progress | Notice | Idle | Died | Done | Returned

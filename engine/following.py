@@ -1,0 +1,86 @@
+"""Follow-ups, in which each respondent continues its own earlier response."""
+
+import re
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+from engine.decoding.draws import Cell, Completion
+from engine.errors import UserError
+from engine.questions.stems import GAP, as_typed
+from engine.sessions.reader import Session
+from engine.turn import Response, Turn
+
+_ENDING = re.compile(r"""[\s.!?;:,…]+(["'”’)\]]*)$""")
+_UNFINISHED = re.compile(r"[,;:] [^,;:]*$")
+
+
+class Parent(NamedTuple):
+    prompt: str  # Its whole sentence, and the words that lead on from it.
+    copied: bool | None
+
+
+Parents = dict[tuple[Cell, int], Parent]
+
+
+def link_of(words: str) -> str:
+    """The words that lead on, as they will be asked."""
+    words = words.strip().lstrip(".…").strip()
+    if words.lower().rstrip("?!.… ") in ("", "why", "because"):
+        return "because"
+    return as_typed(words.rstrip(".…?"))
+
+
+def link_in(follow_up: Turn) -> str:
+    return follow_up.stems[0].rpartition(GAP)[2]
+
+
+def joined(earlier: str, link: str) -> str:
+    """A link in lower case carries the sentence on, and one with a capital begins the next."""
+    if not link[0].isupper():
+        earlier = _ENDING.sub(r"\1", earlier)
+    elif not _ENDING.search(earlier):
+        earlier += "."
+    return earlier + " " * (link[0] not in ",;:") + link
+
+
+def follow_up_of(session: Session, parent: Turn, link: str) -> Turn:
+    """The parent with a follow-up's stems and draws. Each response keeps its parent's index.
+
+    A stopped turn is followed as far as each cell's first gap, past which it is a biased sample.
+    """
+    draws = {}
+    for cell, indices in parent.draws.items():
+        stored = {response.completion.index for response in session.responses_of(parent, cell)}
+        gap = next(at for at in count(indices.start) if at not in stored)
+        draws[cell._replace(stem=cell.stem + GAP + link)] = range(indices.start, gap)
+    if not any(draws.values()):
+        raise UserError(f"Turn {parent.number} stopped too early to follow up. Finish it first.")
+    return replace(
+        parent,
+        question=parent.question + GAP + link,
+        stems=tuple(stem + GAP + link for stem in parent.stems),
+        opposes=tuple(stem + GAP + link for stem in parent.opposes),
+        draws=draws,
+        follows=parent.number,
+    )
+
+
+def parents_of(session: Session, turn: Turn) -> Parents:
+    if not turn.follows:
+        return {}
+    parents, link = {}, link_in(turn)
+    for response in session.responses(session.turn(turn.follows)):
+        item = response.completion
+        cell = item.cell._replace(stem=item.cell.stem + GAP + link)
+        # One that was cut off goes on from its last whole clause.
+        text = _UNFINISHED.sub("", item.text) if item.ending == "length" else item.text
+        parents[cell, item.index] = Parent(joined(item.lead + text, link), response.copied)
+    return parents
+
+
+def following(item: Completion, parents: Parents) -> Response:
+    """Not yet measured. It repeats a corpus if its parent does, whose words it holds."""
+    if not (parent := parents.get((item.cell, item.index))):
+        return Response(item)
+    return Response(replace(item, prompt=parent.prompt), copied=parent.copied)

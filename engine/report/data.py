@@ -1,0 +1,133 @@
+"""A session as tidy rows, and those as CSV or JSON Lines."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from engine.errors import UserError, did_you_mean
+from engine.insights.findings import unfolded
+from engine.report.privacy import Screen, pathless
+from engine.report.records import insight_record, response_record
+from engine.sessions.findings import ledger_of
+from engine.sessions.reader import Session
+from engine.text import listed, printable
+
+Row = dict[str, Any]
+_FORMULA = tuple("=+-@＝＋－＠")
+
+
+def _responses(session: Session, passages: bool) -> Iterator[Row]:
+    screen = Screen(session, passages)
+    for turn in session.turns():
+        asked = {"turn": turn.number, "question": turn.question, "decoder": turn.settings.decoding}
+        for response in session.responses(turn):
+            row = asked | response_record(response, turn.number) | {"withheld": False}
+            if screen.withholds(turn, response):
+                row |= {"prompt": None, "text": None, "keywords": (), "withheld": True}
+            yield row | {"population": pathless(response.completion.cell.population)}
+
+
+def _insights(session: Session, _: bool) -> Iterator[Row]:
+    findings = ledger_of(session).overall()
+    for insight in unfolded(findings.insights + findings.stance):
+        record = insight_record(insight)
+        higher, lower = [*map(pathless, record.pop("populations")), None][:2]
+        (first, second), (low, high) = record.pop("values"), record.pop("interval")
+        del record["also"]
+        yield record | {
+            "corpus": insight.evidence and insight.evidence.verdict,
+            **{"higher": higher, "lower": lower, "higher_value": first, "lower_value": second},
+            **{"ci_low": low, "ci_high": high},
+        }
+
+
+def _tallies(session: Session, _: bool) -> Iterator[Row]:
+    for turns, findings in ledger_of(session).review()[1]:
+        turn = turns[-1]
+        for name, summary in findings.summaries.items():
+            asked = {
+                "question": turn.question,
+                "decoder": turn.settings.decoding,
+                "turns": [own.number for own in turns],
+                "population": pathless(name),
+                "responses": summary.responses,
+            }
+            mood = {"measure": "sentiment", "value": summary.sentiment, "margin": summary.margin}
+            yield asked | mood
+            for class_ in turn.classes:
+                share = summary.classes.get(class_, 0)
+                yield asked | {"measure": f"class {class_}", "value": share, "margin": None}
+
+
+def _choices(session: Session, _: bool) -> Iterator[Row]:
+    for choice in session.choices():
+        for answer in choice.answers.values():
+            for replicate, figures in enumerate(
+                zip(answer.shares, answer.probabilities, strict=True)
+            ):
+                asked = {
+                    "stem": choice.stem,
+                    "population": pathless(answer.name),
+                    "replicate": replicate,
+                }
+                for option, share, probability in zip(choice.options, *figures, strict=True):
+                    yield asked | {"option": option, "share": share, "probability": probability}
+
+
+def _pins(session: Session, _: bool) -> Iterator[Row]:
+    for kind, _key, turn, source, text, note in session.pins():
+        said = {"text": text, "generated": kind == "response", "note": note}
+        yield {"kind": kind, "turn": turn, "source": source} | said
+
+
+TABLES: dict[str, Callable[[Session, bool], Iterator[Row]]] = {
+    "responses": _responses,
+    "insights": _insights,
+    "tallies": _tallies,
+    "choices": _choices,
+    "pins": _pins,
+}
+
+
+def rows(session: Session, table: str, passages: bool) -> Iterator[Row]:
+    if table.lower() not in TABLES:
+        raise UserError(
+            f'There are no rows of "{table}".{did_you_mean(table, TABLES)} '
+            f"There are {listed(list(TABLES))}."
+        )
+    return TABLES[table.lower()](session, passages)
+
+
+def json_lines(records: Iterable[Row]) -> Iterator[str]:
+    return map(json.dumps, records)
+
+
+def csv_lines(records: Iterable[Row]) -> Iterator[str]:
+    """With the mark by which Excel knows UTF-8."""
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="")
+
+    def line(values: Iterable[object]) -> str:
+        buffer.truncate(buffer.seek(0))
+        writer.writerow(map(_cell, values))
+        return buffer.getvalue()
+
+    for number, record in enumerate(records):
+        if not number:
+            yield "\N{BYTE ORDER MARK}" + line(record)
+        yield line(record.values())
+
+
+def _cell(value: object) -> object:
+    """Text that a spreadsheet will not run, and lists as "a, b"."""
+    if isinstance(value, list | tuple):
+        value = ", ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    # Where the locale's separator is a semicolon, a spreadsheet begins a cell after each.
+    return ";".join(
+        "'" * part.lstrip(' "').lstrip().startswith(_FORMULA) + part for part in text.split(";")
+    )

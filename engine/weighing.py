@@ -1,0 +1,49 @@
+"""Closed questions: the exact probability that a stem goes on with each of some options."""
+
+from collections.abc import Sequence
+
+from engine.choice import Answer, Choice
+from engine.model import hub
+from engine.populations.registry import Population
+from engine.progress import Progress, Report
+from engine.questions.closed import Closed
+from engine.turn import Column, now
+
+
+def with_bases(populations: Sequence[Population]) -> dict[str, Population]:
+    return {p.name: p for p in (*populations, *(own.base for own in populations))}
+
+
+def weigh(
+    questions: Sequence[Closed], populations: Sequence[Population], device: str, report: Report
+) -> list[Choice]:
+    """In fp32, and with each population's base model beside it."""
+    asked = with_bases(populations)
+    answers: list[dict[str, Answer]] = [{} for _ in questions]
+    for model in dict.fromkeys(p.model for p in asked.values()) if questions else ():
+        folder = hub.fetch(model, report)
+        report(Progress("Weighing the options"))
+        from engine.decoding.likelihood import likelihoods
+        from engine.decoding.local import LocalBackend
+        from engine.decoding.parity import trusted_placement
+
+        own = [population for population in asked.values() if population.model == model]
+        backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", report))
+        lanes = backend.stack(own)
+        for question, answered in zip(questions, answers, strict=True):
+            for population in own:
+                name, replicates = population.name, range(len(population.adapters))
+                found = [
+                    likelihoods(backend.model, lanes.get((name, n), len(lanes)), *question)
+                    for n in replicates
+                ]
+                probabilities = [logs.exp().tolist() for logs in found]
+                shares = [logs.softmax(0).tolist() for logs in found]
+                answered[name] = Answer(
+                    name, population.card.label, population.base.name, probabilities, shares
+                )
+    columns = tuple(map(Column.of, asked.values()))
+    return [
+        Choice(stem, list(options), {name: answered[name] for name in asked}, columns, now())
+        for (stem, options), answered in zip(questions, answers, strict=True)
+    ]

@@ -1,0 +1,70 @@
+"""What `ask`, `survey` and the Python API share: from their options to an open session."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from engine import paths
+from engine.analysis.classes import checked, choose_analysis
+from engine.conversation import Conversation
+from engine.decoding.settings import Settings
+from engine.events import Event
+from engine.populations import registry
+from engine.populations.registry import Population
+from engine.questions.questionnaire import Questionnaire
+from engine.sessions import files
+from engine.sessions.writer import SessionWriter
+from engine.survey import Survey
+from engine.turn import Analysis, Classes
+from opmine_tui.preferences import Preferences
+
+
+@dataclass(frozen=True)
+class Prepared:
+    asked: Questionnaire
+    session: SessionWriter
+    populations: list[Population]
+    settings: Settings
+    analysis: Analysis | None
+
+    def events(
+        self, survey: Survey, once: bool, cancelled: Callable[[], bool] = lambda: False
+    ) -> Iterator[Event]:
+        return Conversation(survey, self.session, cancelled).ask(
+            self.asked.questions, self.populations, self.settings, self.analysis, once
+        )
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is None comes from the questionnaire, the session or the preferences, in that order."""
+
+    populations: Sequence[str] | None = None
+    session: str | None = None
+    folder: Path | None = None
+    scorer: str | None = None
+    classes: Classes | None = None
+    analysed: bool = True
+    decoding: dict[str, Any] = field(default_factory=dict)
+
+    @contextmanager
+    def prepare(self, asked: Questionnaire, preferences: Preferences) -> Iterator[Prepared]:
+        names = self.populations or asked.populations
+        populations = registry.find_all(names) if names else preferences.chosen()
+        settings = preferences.settings().changed(**self.decoding)
+        own = None if asked.classes is None else checked(asked.classes, f"{asked.file}, [classes]")
+        home = paths.sessions_folder(self.folder)
+        if self.session is None:
+            path = files.claim_name(home, asked.name)
+        else:
+            path = files.locate(self.session, home)
+        with SessionWriter(path) as session:
+            if (last := session.last_turn()) and self.decoding.get("seed") is None:
+                settings = settings.changed(seed=last.settings.seed)
+            usual = (last and last.analysis) or preferences.analysis()
+            analysis = choose_analysis(self.scorer, self.classes or own, usual)
+            yield Prepared(
+                asked, session, populations, settings, analysis if self.analysed else None
+            )

@@ -1,0 +1,127 @@
+"""The user's saved defaults and keys, in one TOML file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError, field_validator
+
+from engine import paths
+from engine.analysis.classes import checked
+from engine.corpus.files import read_text, read_toml
+from engine.decoding.settings import Settings
+from engine.errors import UserError, did_you_mean, explain, writing
+from engine.populations import registry
+from engine.populations.registry import Population
+from engine.text import listed
+from engine.turn import Analysis
+from opmine_tui.commands.table import COMMANDS
+
+_FUNCTION = r"f(?:[1-9]|1\d|2[0-4])"
+_NAMED = "up|down|left|right|home|end|pageup|pagedown|insert|delete|escape|space"
+_KEY = re.compile(
+    rf"(?:shift\+)?(?:{_FUNCTION}|insert|delete|escape|pageup|pagedown)"
+    rf"|(?:(?:alt|ctrl|shift)\+)+(?:{_FUNCTION}|{_NAMED})"
+    r"|(?:(?:alt|ctrl)\+)+(?:shift\+)?[a-z0-9]"
+)
+_UNHEARD = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+m": "Enter"}
+
+
+class Preferences(BaseModel, extra="forbid"):
+    theme: Literal["dark", "light"] = "dark"
+    populations: list[str] = []
+    scorer: str = "default"
+    decoding: dict[str, str | int | float] = {}
+    classes: dict[str, Any] = {}
+    keys: dict[str, str] = {}
+
+    @field_validator("theme", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.strip().lower() if isinstance(value, str) else value
+
+    def settings(self) -> Settings:
+        values: dict[str, Any] = {k.lower().replace("-", "_"): v for k, v in self.decoding.items()}
+        with _at("[decoding]"):
+            return Settings.choose(str(values.pop("decoder", "")) or None, **values)
+
+    def analysis(self) -> Analysis:
+        if not self.classes:
+            return Analysis(self.scorer)
+        return Analysis(self.scorer, checked(self.classes, f"{path()}, [classes]"))
+
+    def chosen(self) -> list[Population]:
+        with _at("populations"):
+            return registry.find_all(self.populations or registry.DEFAULTS)
+
+    def keymap(self) -> dict[str, list[str]]:
+        """Each command's keys. One that the user has given to another command is taken from it."""
+        own: dict[str, list[str]] = {}
+        for name, typed in self.keys.items():
+            with _at(f"[keys], {name}"):
+                if (command := name.lower().lstrip("/")) not in COMMANDS:
+                    raise _unknown(command, list(COMMANDS))
+                own[command] = [_key(key, own) for key in typed.split(",") if key.strip()]
+        taken = {key for keys in own.values() for key in keys}
+        usual = {
+            n: [key for key in c.keys.split() if key not in taken] for n, c in COMMANDS.items()
+        }
+        return usual | own
+
+
+def _key(typed: str, taken: dict[str, list[str]]) -> str:
+    *modifiers, last = re.split(r" *[+-] *", typed.strip().lower().replace("control", "ctrl"))
+    key = "+".join([*sorted(modifiers), {"esc": "escape"}.get(last, last)])
+    if not _KEY.fullmatch(key):
+        raise UserError(
+            f'"{typed}" is no key that can be spared. Use one such as "f9" or "ctrl+t".'
+        )
+    if key in _UNHEARD:
+        raise UserError(f'A terminal sends "{key}" as {_UNHEARD[key]}. Choose another key.')
+    if other := next((name for name, keys in taken.items() if key in keys), None):
+        raise UserError(f'"{key}" is given to {other} too. Choose another key for one of them.')
+    return key
+
+
+def _unknown(name: str, known: list[str]) -> UserError:
+    return UserError(f'There is no "{name}".{did_you_mean(name, known)} There are {listed(known)}.')
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"In {path()}, {place}: {error}") from error
+
+
+def path() -> Path:
+    return (paths.home() / "settings.toml").absolute()
+
+
+def load() -> Preferences:
+    try:
+        preferences = Preferences.model_validate(read_toml(path()) if path().exists() else {})
+    except ValidationError as error:
+        keys = "theme, populations and scorer, and after them [decoding], [classes] and [keys]"
+        raise UserError(f"In {path()}, {explain(error)}. The file takes {keys}.") from error
+    for check in (preferences.settings, preferences.analysis, preferences.keymap):
+        check()
+    return preferences
+
+
+def save(**values: object) -> None:
+    """Set these keys, and keep the file's others and its comments. A new file lists them all."""
+    import tomlkit
+
+    load()
+    template = files(__package__) / "settings.toml"
+    document = tomlkit.parse(read_text(path()) if path().exists() else template.read_text("utf-8"))
+    document.update(values)
+    with writing(path(), "Set OPMINE_HOME to a folder that you can write to."):
+        path().parent.mkdir(parents=True, exist_ok=True)
+        with paths.replacing(path().resolve()) as draft:
+            draft.write_text(tomlkit.dumps(document), encoding="utf-8")
