@@ -23,7 +23,9 @@ SHAPES = ((1, 40_000), (1, 400_000), (20, 40_000), (200, 400_000))  # Turns, res
 def build(path: Path, source: Path, turns: int, total: int) -> None:
     rng = random.Random(0)
     with Session(source) as session:
-        real = [(turn, list(session.responses(turn))) for turn in session.turns()]
+        real = [
+            (turn, list(session.responses(turn))) for turn in session.turns() if not turn.follows
+        ]
     with SessionWriter(path) as writer:
         for number in range(turns):
             model, responses = real[number % len(real)]

@@ -1,35 +1,52 @@
-"""A picture of the real UI in mid-turn, as SVG."""
+"""Pictures of the real UI in mid-turn, as SVG: one, or with --all each size in each theme."""
 
 import argparse
 import asyncio
 import re
 import tempfile
+from itertools import product
 from pathlib import Path
 
 from opmine_tui.app import OpmineApp
 from opmine_tui.launch import plan_launch
 
+SIZES = ((80, 24), (120, 35), (200, 50))
 
-async def shoot(output: Path, question: str, size: list[int], names: list[str] | None) -> None:
+
+async def shoot(given: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        app = OpmineApp(plan_launch(names, folder=Path(folder), seed=7))
-        async with app.run_test(size=(size[0], size[1])) as pilot:
-            app.input.value = question
-            await pilot.press("enter")
+        app = OpmineApp(plan_launch(given.p, folder=Path(folder), each=given.n, seed=7))
+        async with app.run_test(size=tuple(given.size)) as pilot:
+            for question in given.question or ["I trust in", "I believe in"]:
+                app.input.value = question
+                await pilot.press("enter")
             app.input.insert_text_at_cursor("What do you think of women?")
-            while not app.board.turn or app.board.answered < 0.6 * app.board.turn.expected:
+            while app.desk.queue or not (view := app.board.view) or not _well_under_way(view):
                 await asyncio.sleep(0.05)
-            await pilot.pause()
-            svg = app.export_screenshot()
-    # The picture must not fetch fonts.
-    output.write_text(re.sub(r"@font-face \{.*?\}", "", svg, flags=re.S), encoding="utf-8")
+            app.desk.receive = lambda _: None  # So that every picture is of one moment.
+            for size, theme in (
+                product(SIZES, ("dark", "light")) if given.all else [(given.size, "dark")]
+            ):
+                app.theme = theme
+                await pilot.resize_terminal(*size)
+                app.board.show_drafts()
+                await pilot.pause(1.5)
+                name = f"{given.output.stem}-{size[0]}-{theme}" if given.all else given.output.stem
+                # The picture must not fetch fonts.
+                svg = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(), flags=re.S)
+                given.output.with_stem(name).write_text(svg, encoding="utf-8")
+
+
+def _well_under_way(view) -> bool:
+    return view.running and view.findings and view.counts.total() >= 0.6 * view.turn.expected
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--question", default="I believe in")
-    parser.add_argument("--size", type=int, nargs=2, default=[132, 38])
+    parser.add_argument("--question", action="append")
+    parser.add_argument("--size", type=int, nargs=2, default=[132, 40])
+    parser.add_argument("--all", action="store_true")
     parser.add_argument("-p", action="append")
-    given = parser.parse_args()
-    asyncio.run(shoot(given.output, given.question, given.size, given.p))
+    parser.add_argument("-n", type=int)
+    asyncio.run(shoot(parser.parse_args()))

@@ -23,10 +23,10 @@ KEYS = itertools.cycle("ƀƁƂƃƄƅƆƇƈƉƊƋ")
 
 
 class Terminal:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, *arguments: object) -> None:
         self._screen, child = pty.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", 45, 160, 0, 0))
-        command = [Path(sys.executable).with_name("opmine-tui"), *COLUMNS, "--sessions", folder]
+        command = [Path(sys.executable).with_name("opmine-tui"), *map(str, arguments)]
         self.started = time.perf_counter()
         self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child)
         atexit.register(self.process.kill)
@@ -37,11 +37,23 @@ class Terminal:
             self._seen += os.read(self._screen, 1 << 16)
 
     def wait_for(self, text: str, since: int = 0) -> float:
-        deadline = time.perf_counter() + 20
+        deadline = time.perf_counter() + 60
         while self._seen.find(text.encode(), since) < 0:
             assert time.perf_counter() < deadline, f"never saw {text!r}"
             self.read(0.1)
         return time.perf_counter()
+
+    def answer(self, keys: str, text: str) -> float:
+        """The seconds from these keys until the screen shows this text anew."""
+        self.rest()
+        self._seen, start = b"", time.perf_counter()
+        self.type(keys)
+        return self.wait_for(text) - start
+
+    def rest(self) -> None:
+        rested = time.perf_counter() + 0.2
+        while time.perf_counter() < rested:
+            self.read(0.01)
 
     def type(self, text: str) -> None:
         os.write(self._screen, text.encode())
@@ -54,9 +66,7 @@ class Terminal:
             self.type(key)
             found.append(self.wait_for(key, since) - start)
             self.type("\x7f")
-            rested = time.perf_counter() + 0.2
-            while time.perf_counter() < rested:
-                self.read(0.01)
+            self.rest()
         return found
 
     def peak_bytes(self) -> int:
@@ -82,8 +92,8 @@ def main() -> None:
     frames, ready, loading, generating, turns, peaks = [], [], [], [], [], []
     for _ in range(2):
         with tempfile.TemporaryDirectory() as folder:
-            terminal = Terminal(folder)
-            frames.append(terminal.wait_for("Insights") - terminal.started)
+            terminal = Terminal(*COLUMNS, "--sessions", folder)
+            frames.append(terminal.wait_for("Start here") - terminal.started)
             loading += terminal.latencies_until(" · ready")
             ready.append(time.perf_counter() - terminal.started)
             start = time.perf_counter()

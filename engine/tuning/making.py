@@ -59,13 +59,14 @@ class Maker:
         """Of several corpora, each trains as long as the smallest can: a model that trained less
         would stay nearer the base, and differ from the others for that alone."""
         self._model, self._recipe, self._device = model, recipe, device
-        self._prepared = {corpus.sha256: prepare(corpus, model, recipe) for corpus in corpora}
-        distinct = [n for own in self._prepared.values() for _, n in own.examples if corpora[1:]]
-        self._most_tokens = min([recipe.tokens, *distinct])
+        self._most_tokens = recipe.tokens
+        for corpus in corpora if len(corpora) > 1 else ():  # One at a time, for memory's sake.
+            distinct = [tokens for _, tokens in prepare(corpus, model, recipe).examples]
+            self._most_tokens = min(self._most_tokens, *distinct)
 
     def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, report: Report) -> None:
         """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
-        prepared = self._prepared[corpus.sha256]
+        prepared = prepare(corpus, self._model, self._recipe)
         snapshots = self._train(prepared, card, workshop, draft, report)
         release_freed_memory()
         population, survey = Population(card, draft), Survey(self._device, report=report)
@@ -74,7 +75,7 @@ class Maker:
         shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
         assert population.corpus_folder
         score = survey.instruments.scorer(DEFAULT).score
-        del survey  # Indexing and the next group have a use for its memory.
+        del survey, prepared  # Indexing and the next group have a use for their memory.
         release_freed_memory()
         index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
 

@@ -10,7 +10,7 @@ from engine.text import printable
 from opmine_tui.commands.table import COMMANDS
 from opmine_tui.widgets import app_of
 
-_BAR = 10
+_NAME, _BAR = "opmine  ", 10
 # The first are the last to go where the line is short.
 _BY_NEED = (
     "cancel",
@@ -47,10 +47,11 @@ class StatusLine(Widget):
         if self.fraction is not None:
             filled = round(self.fraction * _BAR)
             right = Text.assemble("━" * filled, ("─" * (_BAR - filled), "dim"), " ", right)
-        left = Text.assemble(
-            ("opmine  ", "bold"),
-            (f" {self.label} ", "bold reverse") if self.label else self.settings,
-        )
+        parts, room = self.settings.split(" · "), self.size.width - right.cell_len - len(_NAME) - 1
+        while parts and len(" · ".join(parts)) > room:
+            parts.pop()
+        label = (f" {self.label} ", "bold reverse") if self.label else " · ".join(parts)
+        left = Text.assemble((_NAME, "bold"), label)
         left.truncate(max(1, self.size.width - right.cell_len - 1), overflow="ellipsis", pad=True)
         return Text.assemble(left, " ", right, no_wrap=True)
 
