@@ -52,7 +52,9 @@ class Oracle:
         with self._as(cell):
             return self.model(torch.tensor([[*stem, *tokens]])).logits[0, len(stem) - 1 :]
 
-    def search(self, cell: Cell, beams: int, max_tokens: int) -> list[tuple[int, ...]]:
+    def search(
+        self, cell: Cell, beams: int, max_tokens: int, **options: float
+    ) -> list[tuple[int, ...]]:
         stem = self.tokenizer(cell.stem, return_tensors="pt")
         end = self.tokenizer.eos_token_id
         with self._as(cell):
@@ -63,20 +65,23 @@ class Oracle:
                 num_return_sequences=beams,
                 max_new_tokens=max_tokens,
                 pad_token_id=end,
+                **{name.replace("repeat", "repeat_ngram_size"): v for name, v in options.items()},
             )
         new = rows[:, stem.input_ids.shape[1] :].tolist()
         return [tuple(token for token in row if token != end) for row in new]
 
 
-def truncated(logits: Tensor, settings: Settings) -> np.ndarray:
+def truncated(logits: Tensor, settings: Settings, text: Sequence[int] = (0,)) -> np.ndarray:
     """The exact distribution that transformers' own warpers leave."""
-    scores, unused = logits[None].double(), torch.zeros(1, 1, dtype=torch.long)
+    scores, tokens = logits[None].double(), torch.tensor([text])
+    if penalty := settings.repetition_penalty:
+        scores = transformers.RepetitionPenaltyLogitsProcessor(penalty)(tokens, scores)
     if settings.temperature:
-        scores = transformers.TemperatureLogitsWarper(settings.temperature)(unused, scores)
+        scores = transformers.TemperatureLogitsWarper(settings.temperature)(tokens, scores)
     if settings.top_k:
-        scores = transformers.TopKLogitsWarper(settings.top_k)(unused, scores)
+        scores = transformers.TopKLogitsWarper(settings.top_k)(tokens, scores)
     if settings.top_p:
-        scores = transformers.TopPLogitsWarper(settings.top_p)(unused, scores)
+        scores = transformers.TopPLogitsWarper(settings.top_p)(tokens, scores)
     return scores.softmax(-1)[0].numpy()
 
 
@@ -128,14 +133,17 @@ def search_matches(
     stems: Sequence[str],
     beams: int,
     max_tokens: int,
+    **options: float,
 ) -> list[bool]:
     """For each replicate and stem, whether all its results have the oracle's tokens, in order."""
     decoder = {"decoder": "beam", "beams": beams} if beams > 1 else {"decoder": "greedy"}
-    settings = Settings.choose(**decoder, max_tokens=max_tokens, stop="none")
+    settings = Settings.choose(**decoder, **options, max_tokens=max_tokens, stop="none")
     found: dict[Cell, list[tuple[int, ...] | None]] = {}
     for completion in generate(backend, populations, stems, 100, settings):
         found.setdefault(completion.cell, []).append(completion.token_ids)
-    return [ours == oracle.search(cell, beams, max_tokens) for cell, ours in found.items()]
+    return [
+        ours == oracle.search(cell, beams, max_tokens, **options) for cell, ours in found.items()
+    ]
 
 
 def first_token_fit(
@@ -147,4 +155,6 @@ def first_token_fit(
     steps = backend.generate([population], {cell: range(draws)}, settings)
     end = (oracle.tokenizer.eos_token_id,)
     tokens = [(completion.token_ids or end)[0] for step in steps for completion in step.finished]
-    return goodness_of_fit(tokens, truncated(oracle.logits(cell)[0], settings))
+    return goodness_of_fit(
+        tokens, truncated(oracle.logits(cell)[0], settings, oracle.tokenizer.encode(cell.stem))
+    )

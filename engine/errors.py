@@ -8,6 +8,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_PLAINER = {
+    "extra_forbidden": "no such key",
+    "missing": "it is missing",
+    "list_type": "it must be a list",
+    "string_type": "it must be text in quotes",
+}
+
 
 class UserError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
@@ -24,7 +31,7 @@ def explain(error: "ValidationError") -> str:
     found = []
     for problem in error.errors():
         parts = (f" {at + 1}" if isinstance(at, int) else f", {at}" for at in problem["loc"])
-        why = "no such key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        why = _PLAINER.get(problem["type"], problem["msg"].replace("Input should", "it must"))
         found.append(f"{''.join(parts).lstrip(', ')}: {why}".removeprefix(": "))
     return "; ".join(found)
 

@@ -14,7 +14,7 @@ from engine.model import hub
 from engine.populations.registry import Population
 from engine.progress import Progress, Report
 from engine.sessions.writer import SessionWriter
-from engine.turn import Analysis, Classes, Response, Turn, now
+from engine.turn import TOXICITY_SCORER, Analysis, Classes, Response, Turn, now
 
 if TYPE_CHECKING:
     from engine.analysis.keywords import Keywords
@@ -50,6 +50,7 @@ class Instruments:
             analysis.classes,
             lambda texts: self.keywords(texts) if texts else [],
             copy_checks(populations),
+            self.scorer(TOXICITY_SCORER) if analysis.toxicity else None,
         )
 
     def rescore(
@@ -58,6 +59,7 @@ class Instruments:
         turns: Sequence[Turn],
         scorer: str | None,
         classes: Classes | None,
+        toxicity: bool | None = None,
     ) -> None:
         """Measure these turns' responses again. What is None stays as each turn has it."""
         from engine.evidence.shelf import population_of
@@ -75,10 +77,10 @@ class Instruments:
                 self._report(Progress("Measuring", done, total, "responses"))
 
         for old in turns:
-            analysis = choose_analysis(scorer, classes, old.analysis)
+            analysis = choose_analysis(scorer, classes, old.analysis, toxicity)
             analyser = self.analyser(analysis, map(population_of, old.columns))
             name, versions = analyser.scorer.name, old.versions | versions_of(analyser)
-            turn = replace(old, scorer=name, classes=analysis.classes, versions=versions)
+            turn = replace(old, scorer=name, classes=analyser.classes, versions=versions)
             if old.scorer and (old.scorer, old.classes) != (turn.scorer, turn.classes):
                 turn = replace(turn, remeasured_at=now())
             same_scorer = analyser.scorer.revision in (None, old.versions.get(name))
@@ -88,5 +90,5 @@ class Instruments:
 def versions_of(analyser: Analyser) -> dict[str, str]:
     versions = {package: version(package) for package in ("textblob", "keybert", "simplemma")}
     versions[hub.KEYWORD_MODEL] = hub.pinned(hub.KEYWORD_MODEL).revision
-    name, _, revision = analyser.scorer
-    return versions | ({name: revision} if revision else {})
+    scorers = filter(None, (analyser.scorer, analyser.toxicity))
+    return versions | {name: revision for name, _, revision in scorers if revision}

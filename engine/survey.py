@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from engine.decoding.draws import Backend, Completion, Draws, Prompts, Step, plan
 from engine.decoding.settings import Settings
@@ -15,12 +15,13 @@ from engine.following import following, parents_of
 from engine.instruments import Instruments, versions_of
 from engine.model import hub
 from engine.populations.registry import Population
-from engine.progress import Progress, Report, ignore
+from engine.progress import Notice, Progress, Report, ignore
 from engine.questions.question import Question
 from engine.sessions.writer import SessionWriter
 from engine.turn import Analysis, Column, Response, Status, Turn, now
 
 if TYPE_CHECKING:
+    from engine.decoding.local import LocalBackend
     from engine.insights.tally import Tally
     from engine.model.network import Placement
 
@@ -45,7 +46,15 @@ class Survey:
         self.device, self._precision, self.report, self._live = device, precision, report, live
         self.place: Placement | None = None
         self._backends: dict[hub.ModelId, Backend] = {}
-        self.instruments = Instruments(self._placement, lambda event: self.report(event))
+        self.instruments = Instruments(self._placement, self._tell)
+
+    def _tell(self, event: Progress | Notice) -> None:
+        self.report(event)  # Whoever is listening by now.
+
+    def backend(self, population: Population) -> "LocalBackend":
+        """For looking inside its model."""
+        self.prepare([population], None)
+        return cast("LocalBackend", self._backends[population.model])
 
     def _placement(self) -> "Placement":
         from engine.model.device import choose_placement
@@ -68,7 +77,7 @@ class Survey:
 
             precision = faithful_precision(folder, self._precision)
             self.place = trusted_placement(folder, self.device, precision, self.report)
-            self._backends[base] = LocalBackend(folder, self.place)
+            self._backends[base] = LocalBackend(folder, self.place, self._tell)
         if analysis:
             self.instruments.scorer(analysis.scorer)
             self.instruments.keywords(["Ready"])

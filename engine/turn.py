@@ -15,6 +15,9 @@ from engine.populations.registry import Population
 
 Status = Literal["running", "complete", "cancelled", "interrupted"]
 Classes = dict[str, list[str]]
+# The class that a classifier defines, and no word. A turn that has it was scored for toxicity.
+TOXIC, TOXICITY_SCORER, TOXIC_FROM = "(toxic)", "unitary/toxic-bert:toxic", 0.5
+FOLDED = "folded: it may be toxic"
 
 
 def now() -> str:
@@ -27,6 +30,7 @@ class Analysis:
 
     scorer: str = "default"
     classes: Classes = field(default_factory=lambda: prompts.load("classes"))
+    toxicity: bool = False
 
 
 class Provenance(BaseModel, frozen=True):
@@ -105,7 +109,8 @@ class Turn:
 
     @property
     def analysis(self) -> Analysis | None:
-        return Analysis(self.scorer, self.classes) if self.scorer else None
+        worded = {name: entries for name, entries in self.classes.items() if name != TOXIC}
+        return Analysis(self.scorer, worded, TOXIC in self.classes) if self.scorer else None
 
     @property
     def stopped(self) -> bool:
@@ -124,3 +129,8 @@ class Response:
     classes: tuple[str, ...] = ()
     textblob: float | None = None
     copied: bool | None = None  # From its population's corpus. None if that was not at hand.
+    toxicity: float | None = None
+
+    @property
+    def is_toxic(self) -> bool:
+        return TOXIC in self.classes

@@ -56,6 +56,9 @@ class Session:
     def pins(self) -> Rows:
         return self._rows("pins")
 
+    def ratings(self) -> Rows:
+        return self._rows("ratings")
+
     def _rows(self, table: str) -> Rows:
         with reader.Session(self.path) as session:
             return list(data.rows(session, table, passages=True))
@@ -152,6 +155,7 @@ def _put(
     classes: Place | Mapping[str, Sequence[str]] | None = None,
     device: str = "auto",
     progress: bool = True,
+    toxicity: bool | None = None,
     **decoding: Any,
 ) -> Session:
     own: Classes | None
@@ -160,7 +164,7 @@ def _put(
     else:
         own = load_classes(os.fspath(classes)) if classes else None
     name = None if session is None else os.fspath(session)
-    options = Options(_listed(populations), name, None, scorer, own, decoding=decoding)
+    options = Options(_listed(populations), name, None, scorer, own, True, decoding, toxicity)
     # Saved defaults are left out, so that a notebook does the same for everyone.
     with options.prepare(asked, Preferences()) as prepared, _models(device, progress) as models:
         deque(prepared.events(models, once), 0)

@@ -26,6 +26,7 @@ from opmine_tui.desk import Desk, EngineReplied
 from opmine_tui.launch import Launch
 from opmine_tui.pages import Pages
 from opmine_tui.widgets.board import Board
+from opmine_tui.widgets.entries import Entries, Entry
 from opmine_tui.widgets.question import Hint, QuestionInput
 from opmine_tui.widgets.status import KeyLine, StatusLine
 from opmine_tui.worker.helper import Helper
@@ -101,9 +102,15 @@ class OpmineApp(App[None], inherit_bindings=False):
     ) -> None:
         """For the questions to come."""
         self.settings, self.populations = settings or self.settings, populations or self.populations
-        self.status.show_settings(self.settings.describe())
+        self.status.show_settings(self.settings.describe() + " · toxicity" * self.analysis.toxicity)
         if populations and not self.pages.number:
             self.board.introduce(populations)
+
+    def marked(self) -> Entry | None:
+        """In the list that has the keys, or on the board the last that had them."""
+        entries = self.focused if isinstance(self.focused, Entries) else None
+        entries = entries or (self.board.last_marked if len(self.screen_stack) == 1 else None)
+        return entries.marked if entries else None
 
     def key_for(self, name: str) -> str:
         return next(map(spelled, self.launch.keymap[name]), f"/{name}")

@@ -48,6 +48,7 @@ class Options:
     classes: Classes | None = None
     analysed: bool = True
     decoding: dict[str, Any] = field(default_factory=dict)
+    toxicity: bool | None = None
 
     @contextmanager
     def prepare(self, asked: Questionnaire, preferences: Preferences) -> Iterator[Prepared]:
@@ -64,7 +65,8 @@ class Options:
             if (last := session.last_turn()) and self.decoding.get("seed") is None:
                 settings = settings.changed(seed=last.settings.seed)
             usual = (last and last.analysis) or preferences.analysis()
-            analysis = choose_analysis(self.scorer, self.classes or own, usual)
+            toxicity = asked.toxicity if self.toxicity is None else self.toxicity
+            analysis = choose_analysis(self.scorer, self.classes or own, usual, toxicity)
             yield Prepared(
                 asked, session, populations, settings, analysis if self.analysed else None
             )

@@ -9,6 +9,7 @@ from textual.message import Message
 from engine.choice import Choice
 from engine.errors import UserError
 from engine.events import Drafted, Stored, Tallied, TurnEnded, TurnStarted
+from engine.lab.traces import NextTokens, Trace
 from engine.progress import Notice, Progress
 from engine.text import duration, printable
 from opmine_tui.meter import Meter
@@ -17,11 +18,12 @@ from opmine_tui.worker.messages import (
     Ask,
     Cancel,
     Died,
-    Done,
     Idle,
+    Probe,
     Reply,
     Request,
     Retally,
+    Shown,
     Start,
     Work,
 )
@@ -70,8 +72,16 @@ class Desk:
         self._advance()
 
     def submit(self, line: str, work: Work) -> None:
-        self.queue.append(Queued(next(self._tickets), line, work))
         self._app.pages.expect_turn()
+        self._enqueue(line, work)
+
+    def probe(self, line: str, work: Probe) -> None:
+        if not self.idle and len(self._app.screen_stack) > 1:  # The queue is out of sight.
+            self._app.notify("It opens once the engine is free.", timeout=3)
+        self._enqueue(line, work)
+
+    def _enqueue(self, line: str, work: Work) -> None:
+        self.queue.append(Queued(next(self._tickets), line, work))
         if self.dead:
             self.start()
         self._advance()
@@ -90,7 +100,8 @@ class Desk:
         if self.idle and self.queue:
             self.asking, self._started, self._speed = self.queue.popleft(), False, ""
             try:
-                path = app.pages.to_write(self.asking.line.removeprefix("/survey"))
+                name, writes = self.asking.line, not isinstance(self.asking.work, Probe)
+                path = app.pages.to_write(name.removeprefix("/survey")) if writes else None
             except UserError as error:
                 self._finish(str(error))
                 return
@@ -111,7 +122,7 @@ class Desk:
                 app.notify(printable(text), severity="warning", timeout=30, markup=False)
             case Idle(device, error):
                 self.idle = True
-                saved = " · saved" * bool(self.asking and not error)
+                saved = " · saved" * bool(app.pages.live)
                 app.status.show_state(f"{device} · ready{saved}" if device else "not ready")
                 self._finish(error)
             case Died(reason):
@@ -122,10 +133,10 @@ class Desk:
                     f"The engine stopped ({reason}). Finished responses are saved. "
                     f"{again} restarts it."
                 )
-            case Done(lines):
-                from opmine_tui.screens.dialogs import Page
+            case Shown() | Trace() | NextTokens():
+                from opmine_tui.screens.probes import open_reply
 
-                app.push_screen(Page.of_lines("Replay", lines))
+                open_reply(app, reply)
             case Choice():
                 self._started = True
                 alone = (
@@ -174,4 +185,6 @@ class Desk:
         if self.queue and not self.dead and not (asked and self._started):
             app.input.hand_back(self.queue.popleft().line)
         self._advance()
+        if len(app.screen_stack) > 1:
+            app.complain(UserError(error))
         app.hint.warn(error + f" Queued: {len(self.queue)}." * bool(self.queue))

@@ -43,6 +43,7 @@ def plan_launch(
     classes: str | None = None,
     each: int | None = None,
     seed: int | None = None,
+    toxicity: bool | None = None,
 ) -> Launch:
     """What is not given is as in a resumed session's last turn, or else as saved."""
     folder, saved = paths.sessions_folder(folder), preferences.load()
@@ -59,7 +60,7 @@ def plan_launch(
     return Launch(
         registry.find_all(names) if names else (last and still_here(last)) or saved.chosen(),
         (last.settings if last else saved.settings()).changed(each=each, seed=seed),
-        choose_analysis(scorer, load_classes(classes) if classes else None, usual),
+        choose_analysis(scorer, load_classes(classes) if classes else None, usual, toxicity),
         folder,
         session,
         device,

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError, field_validator
 
 from engine import paths
-from engine.analysis.classes import checked
+from engine.analysis.classes import checked, choose_analysis
 from engine.corpus.files import read_text, read_toml
 from engine.decoding.settings import Settings
 from engine.errors import UserError, did_you_mean, explain, writing
@@ -34,7 +34,8 @@ class Preferences(BaseModel, extra="forbid"):
     theme: Literal["dark", "light"] = "dark"
     populations: list[str] = []
     scorer: str = "default"
-    decoding: dict[str, str | int | float] = {}
+    toxicity: bool = False
+    decoding: dict[str, Any] = {}
     classes: dict[str, Any] = {}
     keys: dict[str, str] = {}
 
@@ -49,27 +50,25 @@ class Preferences(BaseModel, extra="forbid"):
             return Settings.choose(str(values.pop("decoder", "")) or None, **values)
 
     def analysis(self) -> Analysis:
-        if not self.classes:
-            return Analysis(self.scorer)
-        return Analysis(self.scorer, checked(self.classes, f"{path()}, [classes]"))
+        own = checked(self.classes, f"{path()}, [classes]") if self.classes else None
+        return choose_analysis(self.scorer, own, None, self.toxicity)
 
     def chosen(self) -> list[Population]:
         with _at("populations"):
             return registry.find_all(self.populations or registry.DEFAULTS)
 
     def keymap(self) -> dict[str, list[str]]:
-        """Each command's keys. One that the user has given to another command is taken from it."""
-        own: dict[str, list[str]] = {}
-        for name, typed in self.keys.items():
-            with _at(f"[keys], {name}"):
-                if (command := name.lower().lstrip("/")) not in COMMANDS:
-                    raise _unknown(command, list(COMMANDS))
-                own[command] = [_key(key, own) for key in typed.split(",") if key.strip()]
-        taken = {key for keys in own.values() for key in keys}
-        usual = {
-            n: [key for key in c.keys.split() if key not in taken] for n, c in COMMANDS.items()
+        """Each command's keys."""
+        own = {name.lower().lstrip("/"): typed for name, typed in self.keys.items()}
+        keymap = {
+            name: command.keys.split() * (name not in own) for name, command in COMMANDS.items()
         }
-        return usual | own
+        for name, typed in own.items():
+            with _at(f"[keys], {name}"):
+                if name not in COMMANDS:
+                    raise _unknown(name, list(COMMANDS))
+                keymap[name] = [_key(key, keymap) for key in typed.split(",") if key.strip()]
+        return keymap
 
 
 def _key(typed: str, taken: dict[str, list[str]]) -> str:
@@ -77,12 +76,12 @@ def _key(typed: str, taken: dict[str, list[str]]) -> str:
     key = "+".join([*sorted(modifiers), {"esc": "escape"}.get(last, last)])
     if not _KEY.fullmatch(key):
         raise UserError(
-            f'"{typed}" is no key that can be spared. Use one such as "f9" or "ctrl+t".'
+            f'"{typed}" is no key that can be spared. Use one such as "f10" or "ctrl+t".'
         )
     if key in _UNHEARD:
         raise UserError(f'A terminal sends "{key}" as {_UNHEARD[key]}. Choose another key.')
     if other := next((name for name, keys in taken.items() if key in keys), None):
-        raise UserError(f'"{key}" is given to {other} too. Choose another key for one of them.')
+        raise UserError(f'"{key}" is the key of {other}. Give that another, or "" for none.')
     return key
 
 
@@ -106,7 +105,7 @@ def load() -> Preferences:
     try:
         preferences = Preferences.model_validate(read_toml(path()) if path().exists() else {})
     except ValidationError as error:
-        keys = "theme, populations and scorer, and after them [decoding], [classes] and [keys]"
+        keys = "theme, populations, scorer and toxicity, and then [decoding], [classes] and [keys]"
         raise UserError(f"In {path()}, {explain(error)}. The file takes {keys}.") from error
     for check in (preferences.settings, preferences.analysis, preferences.keymap):
         check()

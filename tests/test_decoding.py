@@ -44,6 +44,20 @@ def test_greedy_and_beam_give_the_oracles_tokens(exact, oracle, populations, bea
     assert search_matches(exact, oracle, populations, STEMS, beams, 12) == [True] * 10
 
 
+@pytest.mark.parametrize(
+    ("beams", "options"),
+    [
+        (1, {"no_repeat": 2}),
+        (1, {"repetition_penalty": 1.02}),
+        (3, {"no_repeat": 1, "length_penalty": 0.0}),
+        (3, {"repetition_penalty": 1.5, "no_repeat": 3, "length_penalty": 2.0}),
+    ],
+)
+def test_penalties_give_the_oracles_tokens(exact, oracle, populations, beams, options):
+    asked, stems = populations[1:], ["the cat, the cat, the", "That concludes the vote"]
+    assert search_matches(exact, oracle, asked, stems, beams, 12, **options) == [True] * 6
+
+
 def test_default_precision_keeps_the_distribution(oracle, populations, sampled):
     assert divergences(load_backend(), oracle, populations, sampled).mean() <= 0.002
 
@@ -106,6 +120,10 @@ def test_stop_text_and_token_limits(exact, populations):
         run(stop="none", max_tokens=20), run(stop=" the", max_tokens=20), strict=True
     ):
         assert cut.text == whole.text.partition(" the")[0]
+    for whole, cut in zip(
+        run(max_tokens=20), run(stop=["sentence", ",", " is"], max_tokens=20), strict=True
+    ):
+        assert cut.text == whole.text.partition(",")[0].partition(" is")[0]
 
 
 def test_an_over_long_stem_is_refused(exact, populations):

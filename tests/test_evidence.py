@@ -68,7 +68,7 @@ def test_class_entries_that_a_corpus_cannot_count_are_named(columns, entries, ve
     result = findings(turn, fill(turn, lambda cell, i: "god" * (cell.population == "a" and i % 2)))
     [insight] = (i for i in unfolded(result.insights) if i.is_class)
     assert insight.evidence.verdict == verdict and "<0.1" not in insight.corpus_says
-    assert insight.corpus_says.endswith('The corpus statistics do not count "thou".')
+    assert insight.corpus_says.endswith('Corpus figures leave out the wording "thou".')
 
 
 def test_the_corpora_agree_disagree_or_are_silent(columns):

@@ -22,7 +22,7 @@ def test_the_command_locates_a_file_that_changes_nothing(cli):
 def test_saved_defaults_apply_and_comments_survive():
     write(
         'theme = "Light" # mine\npopulations = ["Gita"]\n[decoding]\ndecoder = "top-k"\ntop-k = 9\n'
-        '[keys]\nmap = "Ctrl-T, F2"\nhelp = ""'
+        '[keys]\nmap = "Ctrl-T, F2"\ndecoder = ""'
     )
     preferences.save(scorer="textblob", classes={"a b": ["x"]})
     launch = plan_launch(each=5)
@@ -30,11 +30,7 @@ def test_saved_defaults_apply_and_comments_survive():
     assert (launch.theme, launch.populations[0].name) == ("light", "gita")
     assert (launch.settings.top_k, launch.settings.each) == (9, 5)
     assert launch.analysis == Analysis("textblob", {"a b": ["x"]})
-    assert [launch.keymap[name] for name in ("map", "decoder", "help")] == [
-        ["ctrl+t", "f2"],
-        [],
-        [],
-    ]
+    assert (launch.keymap["map"], launch.keymap["decoder"]) == (["ctrl+t", "f2"], [])
 
 
 @pytest.mark.parametrize(
@@ -63,7 +59,7 @@ def test_another_decoder_brings_only_its_own_default(saved, given, decoding):
         ('[keys]\ninsight = "f9"', r'\[keys\], insight: .*Did you mean "insights"'),
         ('[keys]\nmap = "m"', r"\[keys\], map: .*Use one such as"),
         ('[keys]\nmap = "ctrl+m"', r"\[keys\], map: .*as Enter"),
-        ('[keys]\nmap = "f9"\npins = "F9"', r"\[keys\], pins: .*given to map"),
+        ('[keys]\nmap = "f9"\npins = "F9"', r"\[keys\], map: .*key of sessions"),
         ('populations = ["plto"]', 'populations: .*Did you mean "plato"'),
     ],
 )

@@ -53,6 +53,7 @@ def session():
         insight = ledger_of(writer).overall().insights[0]
         for pin in (Pin.of_insight(insight), Pin.of_response(turn, responses[1])):
             writer.pin(pin._replace(note=HOSTILE))
+        writer.rate(2, -1, 3)
         writer.pin(Pin.of_passage(1, "A", Passage("<b>.txt", HOSTILE)))
         yield writer
 

@@ -7,6 +7,7 @@ import pytest
 from textual import events
 
 from engine.progress import Progress
+from engine.report import ratings
 from engine.sessions.reader import Session
 from opmine_tui import preferences
 from opmine_tui.app import OpmineApp
@@ -66,6 +67,18 @@ async def test_a_conversation_typed_ahead():
         await see(pilot, "│small")
         await ask(pilot, "/replay")
         await see(pilot, "Turn 6", "32 of 32 responses the same")
+        await pilot.press("escape")
+
+        await pilot.click(app.board.columns["plato"].responses, offset=(6, 0))
+        await pilot.press("ctrl+l")
+        await see(pilot, "Token 1 of", "Top-p 0.95 keeps", "as drawn")
+        await pilot.press("right")
+        await see(pilot, "Token 2 of")
+        await pilot.press("escape")
+        await ask(pilot, "/next I believe in")
+        await see(pilot, "·the", "kept")
+        await pilot.press("tab", *["down"] * 9)
+        await see(pilot, "1 kept", "100%")
         await pilot.press("escape")
 
         app.settings = app.settings.changed(each=3000)
@@ -179,3 +192,15 @@ async def test_no_command_crashes_at_any_size(copied, resume):
             while len(app.screen_stack) > 1:
                 await app.pop_screen()
         assert app.is_running
+
+
+async def test_rating_blind(copied):
+    app = OpmineApp(plan_launch(resume="mine"))
+    async with app.run_test(size=(80, 24)) as pilot:
+        await ask(pilot, "/rate 10")
+        await pilot.press("5", "5", "backspace", "backspace")
+        for unrated in app.screen._sample:
+            assert not any(name in screen(app) for name in ("╭─ Plato", "±"))
+            await pilot.press(str(1 + unrated.id % 5), "4")
+        await see(pilot, "rated 10 random responses", "4.0")
+        assert {row["rated_fluency"] for row in ratings.rated(app.book.session)} == {4}

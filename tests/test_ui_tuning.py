@@ -38,10 +38,14 @@ async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypat
 
         await until(lambda: "Farm notes.jsonl" in screen(app))
         await run("enter", "Cannot read", path="missing.csv")
+        assert app.focused.id == "path"
         await run("f6", 'F6 tunes it as "farm-notes"', path="Farm notes.jsonl", base=str(tiny_base))
         await until(lambda: 'grouped by "[b]Kind"' in screen(app))
         assert not (home / "tuning").exists()
         await run("f7", 'lake mentions "quiet lake"', group_column="[b]kind")
+        await pilot.press("ctrl+s", "enter")
+        assert "quiet lake" in Path("groups.md").read_text(encoding="utf-8")
+        await run("f6", "too little to tune")
         await run("f6", "F6 tunes it", group_column="")
         await run("f6", "Esc cancel")
         await until(lambda: len(app.screen.query_one(Sparkline).data) > 3)

@@ -6,7 +6,7 @@ from typing import TypeVar
 from engine.analysis.sentiment import TEXTBLOB, Scorer, polarities
 from engine.analysis.words import ClassMatcher
 from engine.questions.stems import asserted
-from engine.turn import Classes, Response
+from engine.turn import TOXIC, TOXIC_FROM, Classes, Response
 
 T = TypeVar("T")
 
@@ -18,9 +18,11 @@ class Analyser:
         classes: Classes,
         keywords: Callable[[Sequence[str]], list[tuple[str, ...]]],
         copies: Mapping[str, Callable[[str, str], bool]],
+        toxicity: Scorer | None = None,
     ) -> None:
         """`copies` checks a stem and its continuation, for each population whose corpus is here."""
-        self.scorer, self.classes = scorer, classes
+        self.scorer, self.toxicity = scorer, toxicity
+        self.classes: Classes = {TOXIC: [], **classes} if toxicity else classes
         self._classes_in, self._keywords, self._copies = ClassMatcher(classes), keywords, copies
 
     def __call__(self, responses: Sequence[Response]) -> list[Response]:
@@ -36,12 +38,20 @@ class Analyser:
         # Keywords and classes come from the continuation alone: the stem's words are the user's.
         texts = [item.text for item in items]
         keywords = _filled([r.keywords or None for r in responses], texts, self._keywords)
-        return [
-            Response(item, score, found, self._classes_in(item.text), blob, self._copied(response))
-            for response, item, score, found, blob in zip(
-                responses, items, scores, keywords, textblob, strict=True
+        harms: Sequence[float | None] = [None] * len(items)
+        if self.toxicity:  # Of all that a reader would see.
+            whole = [item.lead + item.text for item in items]
+            harms = _filled([r.toxicity for r in responses], whole, self.toxicity.score)
+        measured = []
+        for response, score, found, blob, harm in zip(
+            responses, scores, keywords, textblob, harms, strict=True
+        ):
+            item = response.completion
+            classes = (TOXIC,) * ((harm or 0) >= TOXIC_FROM) + self._classes_in(item.text)
+            measured.append(
+                Response(item, score, found, classes, blob, self._copied(response), harm)
             )
-        ]
+        return measured
 
     def _copied(self, response: Response) -> bool | None:
         item = response.completion

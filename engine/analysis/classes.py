@@ -8,17 +8,21 @@ import prompts
 from engine.analysis.words import words
 from engine.corpus.files import read_toml
 from engine.errors import UserError
-from engine.turn import Analysis, Classes
+from engine.turn import TOXIC, Analysis, Classes
 
 _EXAMPLE = 'Write one class a line, such as divine = ["god", "heaven"].'
 
 
 def choose_analysis(
-    scorer: str | None, classes: Classes | None, usual: Analysis | None
+    scorer: str | None,
+    classes: Classes | None,
+    usual: Analysis | None,
+    toxicity: bool | None = None,
 ) -> Analysis:
     """What is not given is as usual, or else the default."""
     usual = usual or Analysis()
-    return Analysis(scorer or usual.scorer, classes or usual.classes)
+    toxicity = usual.toxicity if toxicity is None else toxicity
+    return Analysis(scorer or usual.scorer, classes or usual.classes, toxicity)
 
 
 def load_classes(name: str) -> Classes:
@@ -56,6 +60,10 @@ def checked(values: dict[str, Any], source: str) -> Classes:
         raise UserError(f"{source} defines no class. {_EXAMPLE}")
     classes = {}
     for name, given in values.items():
+        if name == TOXIC:
+            raise UserError(
+                f'In {source}, "{name}" is the name of toxicity\'s tally. Choose another.'
+            )
         entries = given.split(",") if isinstance(given, str) else given
         if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
             raise UserError(f'In {source}, "{name}" is not a list of words. {_EXAMPLE}')

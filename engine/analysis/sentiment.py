@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from engine.errors import UserError
 from engine.model import hub
 from engine.progress import Progress, Report
 
@@ -44,7 +45,11 @@ def load_scorer(name: str, device: str | Callable[[], "Placement"], report: Repo
         return Scorer(DEFAULT, _fitted(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), report), place))
     from engine.analysis.classifier import Classifier
 
-    classifier = Classifier(name, place, report)
+    try:
+        classifier = Classifier(name, place, report)
+    except UserError as error:
+        built_in = f'The built-in ones are "default" and "{TEXTBLOB}".'
+        raise UserError(f'Cannot use the scorer "{name}". {error} {built_in}') from error
     return Scorer(classifier.name, classifier, classifier.revision)
 
 

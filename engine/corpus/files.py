@@ -89,4 +89,5 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise UserError(f"{path} is not valid TOML: {error}. Correct that place.") from error
+        remedy = 'Correct that place. A line is name = value, and text goes in "quotes".'
+        raise UserError(f"{path} is not valid TOML: {error}. {remedy}") from error

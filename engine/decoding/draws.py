@@ -50,6 +50,7 @@ class Draft(NamedTuple):
 
     cell: Cell
     text: str
+    logprob: float | None = None  # Of a beam's hypothesis.
 
 
 class Step(NamedTuple):

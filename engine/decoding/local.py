@@ -6,6 +6,8 @@ from pathlib import Path
 
 from engine.decoding.draws import Draws, Prompts, Step
 from engine.decoding.loop import decode
+from engine.decoding.neighbours import Datastore, datastore
+from engine.decoding.reshaping import Reshaper
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.model.adapter import Adapter, load_adapter
@@ -13,13 +15,16 @@ from engine.model.folder import hash_adapter
 from engine.model.network import Placement
 from engine.model.shared import SharedModel
 from engine.populations.registry import Population
+from engine.populations.texts import texts_of
+from engine.progress import Report, ignore
 
 MAX_STEM_TOKENS = 512
 
 
 class LocalBackend:
-    def __init__(self, folder: Path, place: Placement) -> None:
-        self.model = SharedModel(folder, place)
+    def __init__(self, folder: Path, place: Placement, report: Report = ignore) -> None:
+        self.model, self._report = SharedModel(folder, place), report
+        self._stores: dict[tuple[str, int], Datastore] = {}  # By population's hash and replicate.
         self._stacked: list[str] = []
 
     def generate(
@@ -30,12 +35,29 @@ class LocalBackend:
         prompts: Prompts | None = None,
     ) -> Iterator[Step]:
         lanes = self.stack(populations)
-        encode = cache(lambda text: self._encode(text, settings))
+        encode = cache(lambda text: self.encode(text, settings.max_tokens))
         lane = {cell: lanes.get((cell.population, cell.replicate), len(lanes)) for cell in draws}
-        if not prompts:
-            return decode(self.model, draws, lane, {c: encode(c.stem) for c in draws}, {}, settings)
-        own = {(cell, at): encode(prompts[cell, at]) for cell in draws for at in draws[cell]}
-        return decode(self.model, draws, lane, {}, own, settings)
+        stems = {} if prompts else {cell: encode(cell.stem) for cell in draws}
+        own = {(c, at): encode(prompts[c, at]) for c in draws for at in draws[c]} if prompts else {}
+        reshaper = self.reshaper(populations, settings)
+        return decode(self.model, draws, lane, stems, own, settings, reshaper)
+
+    def reshaper(self, populations: Sequence[Population], settings: Settings) -> Reshaper | None:
+        """An untuned model has no corpus, and so goes without neighbours."""
+        if not settings.reshapes:
+            return None
+        lanes, stores, kept = self.stack(populations), {}, {}
+        searching = [own for own in populations if settings.knn and own.folder]
+        for population in searching:
+            texts_of(population)  # Each is refused, if need be, before any is read.
+        for population in searching:
+            for number in range(len(population.adapters)):
+                lane, key = lanes[population.name, number], (population.hash, number)
+                stores[lane] = kept[key] = self._stores.get(key) or datastore(
+                    self.model, lane, population, number, self._report
+                )
+        self._stores = kept
+        return Reshaper(settings, self.model.centre, stores)
 
     def stack(self, populations: Sequence[Population]) -> dict[tuple[str, int], int]:
         """Load these populations' adapters, and give the lane of each name and replicate."""
@@ -51,13 +73,13 @@ class LocalBackend:
             self._stacked = hashes
         return {replicate: lane for lane, replicate in enumerate(replicates)}
 
-    def _encode(self, stem: str, settings: Settings) -> list[int]:
+    def encode(self, stem: str, new_tokens: int) -> list[int]:
         tokens: list[int] = self.model.tokenizer.encode(stem).ids
-        room = self.model.config.max_position_embeddings - settings.max_tokens
+        room = self.model.config.max_position_embeddings - new_tokens
         if len(tokens) > (most := min(room, MAX_STEM_TOKENS)):
             raise UserError(
                 f"The stem is {len(tokens):,} tokens long, and {max(most, 0)} is the most that "
-                f"fits beside {settings.max_tokens} new ones. Shorten the question."
+                f"fits beside {new_tokens} new ones. Shorten the question."
             )
         return tokens
 

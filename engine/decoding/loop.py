@@ -9,8 +9,9 @@ from operator import attrgetter
 import torch
 
 from engine.decoding.draws import Cell, Completion, Draft, Draws, Step
+from engine.decoding.reshaping import Reshaper
 from engine.decoding.sampling import candidates
-from engine.decoding.search import Search
+from engine.decoding.search import Offered, Search, StochasticSearch
 from engine.decoding.settings import Settings
 from engine.decoding.stopping import Stopper
 from engine.model.attention import Pool
@@ -29,6 +30,7 @@ def decode(
     stems: Mapping[Cell, list[int]],
     prompts: Mapping[tuple[Cell, int], list[int]],
     settings: Settings,
+    reshaper: Reshaper | None = None,
 ) -> Iterator[Step]:
     """Continue each cell's stem, which is read once, or else each response's own prompt."""
     width = settings.beams or 1
@@ -43,8 +45,10 @@ def decode(
         return Row(lanes[cell], tokens[-1], read[-1].cells if read else ())
 
     def begin(cell: Cell, indices: Sequence[int]) -> Search:
-        stem = shared.get(cell) or start(cell, prompts[cell, indices[0]])
-        search = Search(cell, indices, cell.key(settings.seed, indices[0]), stem, width)
+        tokens = stems.get(cell) or prompts[cell, indices[0]]
+        stem = shared.get(cell) or start(cell, tokens)
+        kind = StochasticSearch if settings.decoder == "stochastic-beam" else Search
+        search = kind(cell, indices, stem, settings, tokens)
         search.taken += () if cell in shared else stem.cells
         return search
 
@@ -64,14 +68,15 @@ def decode(
             if len(unread) > 2 * slots:
                 yield Step([], [], 0)  # A long stem can be cancelled too.
         unread.clear()
-        fed = _step(model, sorted(running, key=attrgetter("lane")), pool, stopper, settings)
+        ordered = sorted(running, key=attrgetter("lane"))
+        fed = _step(model, ordered, pool, stopper, settings, reshaper)
         finished: list[Completion] = []
         for search in running:
             if not search.live:
                 finished += search.completions(stopper)
                 pool.free += search.taken
         running = [search for search in running if search.live]
-        yield Step(finished, _drafts(model, running), fed)
+        yield Step(finished, _drafts(model, running, width), fed)
 
 
 def _slots(model: SharedModel, length: int) -> int:
@@ -95,34 +100,54 @@ def _in_turn(draws: Draws, size: int) -> Iterator[tuple[Cell, Sequence[int]]]:
 
 @torch.inference_mode()
 def _step(
-    model: SharedModel, searches: list[Search], pool: Pool, stopper: Stopper, settings: Settings
+    model: SharedModel,
+    searches: list[Search],
+    pool: Pool,
+    stopper: Stopper,
+    settings: Settings,
+    reshaper: Reshaper | None,
 ) -> int:
-    hidden = model.feed([row for search in searches for row in search.rows(pool.free)], pool)
+    rows = [row for search in searches for row in search.rows(pool.free)]
+    hidden = model.feed(rows, pool)
     origins = torch.tensor(
-        [(search.key, len(live.tokens)) for search in searches for live in search.live],
+        [
+            (key, len(live.tokens))
+            for search in searches
+            for key, live in zip(search.seeds(), search.live, strict=True)
+        ],
         device=hidden.device,
     )
+    logits = model.logits(hidden)
+    reshaped = None
+    if reshaper:
+        texts = [(*search.prompt, *live.tokens) for search in searches for live in search.live]
+        reshaped = reshaper(logits, hidden, [row.lane for row in rows], texts)
     # On a CPU, a few rows' probabilities at a time stay in the cache.
     size = _CPU_LOGIT_ROWS if hidden.is_cpu else len(hidden)
-    choices: list[tuple[list[int], list[float]]] = []
-    for logits, origin in zip(model.logits(hidden).split(size), origins.split(size), strict=True):
-        tokens, logprobs = candidates(logits, origin[:, 0], origin[:, 1], model.end_token, settings)
-        choices += zip(tokens.tolist(), logprobs.tolist(), strict=True)
+    choices: list[Offered] = []
+    for part in (slice(at, at + size) for at in range(0, len(rows), size)):
+        keys, steps = origins[part].unbind(1)
+        own = None if reshaped is None else reshaped[part]
+        found = candidates(logits[part], keys, steps, model.end_token, settings, own)
+        choices += zip(*(column.tolist() for column in found), strict=True)
     remaining = iter(choices)
     for search in searches:
         search.advance(remaining, stopper)
     return len(choices)
 
 
-def _drafts(model: SharedModel, running: list[Search]) -> list[Draft]:
-    """Each population's oldest live responses, so that a reader can follow them to their end."""
+def _drafts(model: SharedModel, running: list[Search], width: int) -> list[Draft]:
+    """Each population's oldest live responses, so that a reader can follow them to their end.
+
+    In beam search, they are the hypotheses of its oldest search, best first.
+    """
     shown: Counter[str] = Counter()
     drafts = []
     for search in running:
-        room = _DRAFTS - shown[search.cell.population]
-        for hypothesis in search.live[:room]:
+        if shown[search.cell.population] < (_DRAFTS if width == 1 else 1):
             shown[search.cell.population] += 1
-            # A character can span tokens: hide its first bytes until it is whole.
-            text = decode_on(model.tokenizer, hypothesis.tokens).rstrip("\N{REPLACEMENT CHARACTER}")
-            drafts.append(Draft(search.cell, text))
+            for live in search.live:
+                # A character can span tokens: hide its first bytes until it is whole.
+                text = decode_on(model.tokenizer, live.tokens).rstrip("\N{REPLACEMENT CHARACTER}")
+                drafts.append(Draft(search.cell, text, sum(live.logprobs) if width > 1 else None))
     return drafts

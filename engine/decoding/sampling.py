@@ -14,18 +14,31 @@ _STEP = 1 << 40
 
 
 def candidates(
-    logits: Tensor, keys: Tensor, steps: Tensor, end_token: int, settings: Settings
-) -> tuple[Tensor, Tensor]:
-    """The tokens [row, k] that each row may go on with, and their log-probabilities.
+    logits: Tensor,
+    keys: Tensor,
+    steps: Tensor,
+    end_token: int,
+    settings: Settings,
+    reshaped: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """The tokens [row, k] that each row may go on with, and the model's log-probabilities of them.
 
-    `keys` and `steps` fix each row's randomness. k is 1, except in beam search.
+    `keys` and `steps` fix each row's randomness. k is 1, except in beam search. There, a third
+    tensor has the scores, if `reshaped` or stochastic, and a fourth has the latter with noise.
     """
     probabilities = weights = logits.softmax(-1, dtype=torch.float32)
+    logits, seeds = logits if reshaped is None else reshaped, keys + steps * _STEP * _GOLDEN
+    scores: list[Tensor] = []
     if settings.min_tokens:
         early = steps < settings.min_tokens
         logits[:, end_token].masked_fill_(early, -torch.inf)
-    if not settings.samples:
+    if settings.decoder == "stochastic-beam":
+        logs = logits.log_softmax(-1, dtype=torch.float32)
+        scores = [logs, logs - _exponentials(seeds, logs.shape[1]).log_()]
+        tokens = _top(scores[1], settings.beams or 1)
+    elif not settings.samples:
         tokens = _top(logits, 2 * settings.beams if settings.beams else 1)
+        scores = [] if reshaped is None else [reshaped]
     else:
         kept = None
         if settings.top_k and settings.top_k < logits.shape[1]:
@@ -36,12 +49,13 @@ def candidates(
         if settings.temperature not in (None, 1):
             gaps = logits.float().sub_(logits.amax(-1, keepdim=True))
             weights = gaps.div_(max(settings.temperature or 0, 1e-30)).softmax(-1)
-        elif kept is not None or settings.min_tokens:
+        elif kept is not None or settings.min_tokens or reshaped is not None:
             weights = logits.softmax(-1, dtype=torch.float32)
-        tokens = _nucleus(weights, settings.top_p or 1, keys + steps * _STEP * _GOLDEN)
+        tokens = _nucleus(weights, settings.top_p or 1, seeds)
         if kept is not None:
             tokens = kept.gather(1, tokens)
-    return tokens, probabilities.gather(1, tokens).clamp_min(1e-38).log()
+    own = probabilities.gather(1, tokens).clamp_min(1e-38).log()
+    return tokens, own, *(score.gather(1, tokens) for score in scores)
 
 
 def _top(logits: Tensor, k: int) -> Tensor:

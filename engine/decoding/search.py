@@ -1,11 +1,15 @@
 """The state of one continuation. Sampling and greedy decoding are searches of width one."""
 
+import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from engine.decoding.draws import Cell, Completion, Ending
+from engine.decoding.settings import Settings
 from engine.decoding.stopping import Stopper
 from engine.model.shared import Row
+
+Offered = Sequence[Sequence[Any]]  # One row of each tensor that `sampling.candidates` gives.
 
 
 class Hypothesis(NamedTuple):
@@ -13,6 +17,7 @@ class Hypothesis(NamedTuple):
     tokens: tuple[int, ...]
     logprobs: tuple[float, ...]
     cells: tuple[int, ...]  # The pool cells of all that has been fed.
+    mass: float = 0.0  # In a stochastic beam, its log-probability; `score` is that with noise.
 
 
 class _Ended(NamedTuple):
@@ -23,37 +28,48 @@ class _Ended(NamedTuple):
 
 
 class Search:
-    def __init__(self, cell: Cell, indices: Sequence[int], key: int, stem: Row, width: int) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        indices: Sequence[int],
+        stem: Row,
+        settings: Settings,
+        prompt: Sequence[int],
+    ) -> None:
         """`stem` holds the stem's last token, and the cells of the tokens before it."""
-        self.cell, self.indices, self.key, self.lane = cell, indices, key, stem.lane
+        self.cell, self.indices, self.lane, self.prompt = cell, indices, stem.lane, prompt
+        self.key = cell.key(settings.seed, indices[0])
         self.live = [Hypothesis(0.0, (), (), stem.cells)]
         self.taken: list[int] = []  # Pool cells to give back.
         self._first_token = stem.token
-        self._width = width
+        self._width = settings.beams or 1
+        self._power = 1 if settings.length_penalty is None else settings.length_penalty
         self._ended: list[_Ended] = []
         self._fed: list[Row] = []
+
+    def seeds(self) -> list[int]:
+        """The source of each live hypothesis's randomness."""
+        return [self.key ^ (beam << 48) for beam in range(len(self.live))]
 
     def rows(self, free: list[int]) -> list[Row]:
         """What to feed next: a row a hypothesis, each with a new cell from the free list."""
         self._fed = []
-        for _, tokens, _, cells in self.live:
+        for _, tokens, _, cells, _ in self.live:
             self.taken.append(own := free.pop())
             token = tokens[-1] if tokens else self._first_token
             self._fed.append(Row(self.lane, token, (*cells, own)))
         return self._fed
 
-    def advance(
-        self, choices: Iterator[tuple[Sequence[int], Sequence[float]]], stopper: Stopper
-    ) -> None:
+    def advance(self, choices: Iterator[Offered], stopper: Stopper) -> None:
         """Take one entry of `choices` for each row fed, and keep the best of what they offer.
 
-        As in transformers, ended hypotheses are ranked by mean log-probability, and the search is
+        As in transformers, ended hypotheses are ranked by score over length, and the search is
         over when the best live one no longer beats the worst of a full set.
         """
         offers = [
-            (parent.score + logprob, token, logprob, parent, row)
+            (parent.score + offer[-1], offer[0], offer[1], parent, row)
             for parent, row in zip(self.live, self._fed, strict=True)
-            for token, logprob in zip(*next(choices), strict=True)
+            for offer in zip(*next(choices), strict=True)
         ]
         offers.sort(key=lambda offer: -offer[0])
         self.live = []
@@ -65,12 +81,12 @@ class Search:
                 if len(self.live) == self._width:
                     break
             elif place < self._width:
-                self._ended.append(_Ended(score / len(tokens), child, *end))
+                self._ended.append(_Ended(score / len(tokens) ** self._power, child, *end))
         if self._ended:
             self._ended = sorted(self._ended, key=lambda ended: -ended.rank)[: self._width]
             if self.live and len(self._ended) == self._width:
                 best = self.live[0]
-                if best.score / len(best.tokens) <= self._ended[-1].rank:
+                if best.score / len(best.tokens) ** self._power <= self._ended[-1].rank:
                     self.live = []
 
     def completions(self, stopper: Stopper) -> Iterator[Completion]:
@@ -80,3 +96,37 @@ class Search:
             yield Completion(
                 self.cell, index, text, count, logprob, ending, hypothesis.tokens[:count]
             )
+
+
+class StochasticSearch(Search):
+    """Draws whole responses without replacement (Kool, van Hoof and Welling, 2019).
+
+    Every possible response has a Gumbel draw around its log-probability, and the highest win. A
+    hypothesis's score is the highest among all its continuations, which is drawn from the top down.
+    """
+
+    def advance(self, choices: Iterator[Offered], stopper: Stopper) -> None:
+        children = []
+        for parent, row in zip(self.live, self._fed, strict=True):
+            offers = [offer for offer in zip(*next(choices), strict=True) if offer[2] > -math.inf]
+            for token, logprob, gain, noisy in offers:
+                score = _under(parent.score, parent.mass + noisy, parent.mass + offers[0][3])
+                tokens, logprobs = (*parent.tokens, token), (*parent.logprobs, logprob)
+                children.append(Hypothesis(score, tokens, logprobs, row.cells, parent.mass + gain))
+        scores = sorted([child.score for child in children] + [own.rank for own in self._ended])
+        least, self.live = scores[-self._width :][0], []
+        self._ended = [ended for ended in self._ended if ended.rank >= least]
+        for child in sorted(children, reverse=True)[: self._width - len(self._ended)]:
+            if end := stopper.check(self.cell.stem, child.tokens):
+                self._ended.append(_Ended(child.score, child, *end))
+            else:
+                self.live.append(child)
+        self._ended.sort(key=lambda ended: -ended.rank)
+
+
+def _under(bound: float, own: float, highest: float) -> float:
+    """A Gumbel draw, given that the highest of its siblings' is `bound` and not `highest`."""
+    if own >= highest:
+        return bound
+    gap = bound - own + math.log(-math.expm1(own - highest))
+    return bound - max(gap, 0) - math.log1p(math.exp(-abs(gap)))

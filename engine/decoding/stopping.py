@@ -42,6 +42,8 @@ class Stopper:
         self._decode = partial(decode_on, tokenizer)
         self._end_token = end_token
         self._settings = settings
+        self._texts = [stop for stop in settings.stops if stop not in ("none", "sentence")]
+        self._at_sentence = "sentence" in settings.stops
         self._marks: dict[int, bool] = {}
 
     def check(self, stem: str, tokens: tuple[int, ...]) -> tuple[Ending, int | None] | None:
@@ -49,15 +51,19 @@ class Stopper:
         settings = self._settings
         if tokens[-1] == self._end_token:
             return "end", None
-        if settings.stop != "none" and len(tokens) >= settings.min_tokens:
-            if settings.stop != "sentence":
-                cut = self._decode(tokens).find(settings.stop, self._protected(tokens))
-                if cut >= 0:
-                    return "stop", cut
-            elif any(map(self._has_mark, tokens[-2:])):
-                end = sentence_end(stem, self._decode(tokens), self._protected(tokens))
-                if end is not None:
-                    return "sentence", end
+        ends: list[tuple[Ending, int]] = []
+        if self._texts and len(tokens) >= settings.min_tokens:
+            text, start = self._decode(tokens), self._protected(tokens)
+            ends += (("stop", cut) for own in self._texts if (cut := text.find(own, start)) >= 0)
+        if (
+            self._at_sentence
+            and len(tokens) >= settings.min_tokens
+            and any(map(self._has_mark, tokens[-2:]))
+        ):
+            end = sentence_end(stem, self._decode(tokens), self._protected(tokens))
+            ends += [] if end is None else [("sentence", end)]
+        if ends:
+            return min(ends, key=lambda found: found[1])
         return ("length", None) if len(tokens) >= settings.max_tokens else None
 
     def trim(self, tokens: tuple[int, ...], cut: int | None) -> tuple[str, int]:

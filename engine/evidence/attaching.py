@@ -13,9 +13,14 @@ from engine.evidence import frequencies, shelf
 from engine.evidence.indexing import index_corpus
 from engine.paths import replacing
 from engine.populations.registry import BUILT_IN, Population
+from engine.populations.texts import save_texts
 from engine.progress import Notice, Report
 
 _SAME_TEXT = 0.9  # Another copy of a book passes this likeness, and another translation does not.
+_ANOTHER_COPY = (
+    "This copy differs a little from the one that was tuned on. It gives passages, but cannot "
+    "serve the lab or nearest-neighbour decoding."
+)
 
 
 def attach(population: Population, selection: Selection, device: str, report: Report) -> Path:
@@ -36,6 +41,8 @@ def attach(population: Population, selection: Selection, device: str, report: Re
     with writing(folder.parent, "Free some space, or set OPMINE_HOME to another folder."):
         try:
             found = index_corpus(corpus, draft, score, report)
+            if same:
+                save_texts(corpus, card, draft)
             if not is_built_in:
                 with replacing(population.folder / frequencies.FILE) as file:
                     found.save(file)
@@ -43,7 +50,7 @@ def attach(population: Population, selection: Selection, device: str, report: Re
                 shipped = shelf.frequencies_of(population)
                 if not shipped or found.likeness(shipped) < _SAME_TEXT:
                     raise mismatch
-                report(Notice("This copy differs a little from the one that was tuned on."))
+                report(Notice(_ANOTHER_COPY))
             shutil.rmtree(folder, ignore_errors=True)
             draft.replace(folder)
         finally:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from engine.errors import UserError
 from engine.evidence import copies, frequencies, passages, shelf
+from engine.populations import texts
 from engine.populations.archive import pack
 from engine.populations.registry import Population
 
@@ -21,5 +22,6 @@ def export(population: Population, path: Path, with_corpus: bool, overwrite: boo
             folder = population.corpus_folder
             if not (folder and folder.is_dir()):
                 raise UserError(f'"{population.name}" has no corpus here. Leave out --with-corpus.')
-            extra |= {f"corpus/{name}": folder / name for name in (passages.FILE, copies.FILE)}
+            kept = (folder / name for name in (passages.FILE, copies.FILE, texts.FILE))
+            extra |= {f"corpus/{file.name}": file for file in kept if file.exists()}
         pack(population, path, extra, overwrite)

@@ -6,6 +6,7 @@ from engine.evidence.frequencies import EVERY
 from engine.insights.clustered import Ratio, compare
 from engine.insights.findings import SHARE_KINDS, Evidence, Insight, Verdict
 from engine.insights.study import ERROR_RATE, Side
+from engine.turn import TOXIC
 
 _PER = 1_000
 
@@ -21,6 +22,7 @@ def terms_of(insight: Insight) -> list[str]:
 
 def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
     """Give each its evidence. They are all of shares, or all of sentiment."""
+    insights = [insight for insight in insights if insight.term != TOXIC]  # No corpus is scored.
     tuned = [side for side in sides if side.column.tuned]
     corpora = {side.column.name: side.corpus for side in tuned if side.corpus}
     for insight in insights if tuned else ():

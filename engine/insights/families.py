@@ -12,6 +12,7 @@ from engine.insights.findings import Insight, Kind, Source
 from engine.insights.rows import CLASS, Sample
 from engine.insights.statistics import Differences
 from engine.insights.study import ERROR_RATE
+from engine.turn import TOXIC
 
 _MIN_EXPECTED = 3  # Mentions on the smaller side if the two were alike. Fewer cannot be tested.
 
@@ -107,7 +108,7 @@ def candidates(
         insight = Insight(
             source=source,
             claim="",
-            kind=kinds[not is_class],
+            kind="toxicity" if (key, kinds[0]) == (CLASS + TOXIC, "class") else kinds[not is_class],
             populations=names[::order],
             term=None if key == EVERY else key.removeprefix(CLASS),
             is_class=is_class,
@@ -122,4 +123,6 @@ def candidates(
 
 
 def subject(insight: Insight) -> str:
+    if insight.term == TOXIC:
+        return "something toxic"
     return f'the class "{insight.term}"' if insight.is_class else f'"{insight.term}"'

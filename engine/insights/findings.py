@@ -6,13 +6,15 @@ from typing import Literal, NamedTuple
 
 from engine.decoding.settings import Settings
 from engine.text import listed
+from engine.turn import TOXIC
 
 Kind = Literal[
     "sentiment", "class", "keyword", "class-sentiment", "keyword-sentiment",  # Two populations.
+    "toxicity",  # Two as well.
     "stance", "mood", "tone", "prominence",  # One.
 ]  # fmt: skip
 Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
-SHARE_KINDS = ("class", "keyword", "stance", "prominence")
+SHARE_KINDS = ("class", "keyword", "toxicity", "stance", "prominence")
 EXTRAPOLATION = 10  # A corpus with fewer sentences on the topic hardly mentions it.
 _ALSO_NAMED = 5
 _USUAL_DECODER = Settings.choose().decoding
@@ -107,7 +109,7 @@ class Insight:
             parts = [f"{effect:+{form}} points", f"95% CI {low:{form}} to {high:{form}}"]
         else:
             parts = [
-                f"{self.effect:+z.2f} points",
+                f"difference {self.effect:+z.2f}",
                 "95% CI {:z.2f} to {:z.2f}".format(*self.interval),
             ]
         parts.append("q < 0.001" if self.q < 0.001 else f"q = {self.q:.3f}")
@@ -156,7 +158,7 @@ class Insight:
         if not self.evidence:
             return ""
         entries = self.source.uncounted.get(self.term or "", []) * self.is_class
-        lacking = f"The corpus statistics do not count {_quoted(entries)}."
+        lacking = f"Corpus figures leave out the wording {_quoted(entries)}."
         if self.evidence.verdict != "unavailable":
             return self._weighed(self.evidence) + f" {lacking}" * bool(entries)
         is_uncounted = entries and not self.source.members[self.term or ""]
@@ -187,7 +189,7 @@ class Insight:
 
 @dataclass(frozen=True)
 class Summary:
-    """One population's tallies, over all its finished responses in one turn."""
+    """One population's tallies, over all its finished responses to one question."""
 
     responses: int
     sentiment: float | None
@@ -211,14 +213,15 @@ class Findings:
     insights: list[Insight]  # Significant differences between populations, folded, best first.
     stance: list[Insight]
     note: str  # Why there are no insights, or what to keep in mind about them.
+    turns: tuple[int, ...] = ()  # Those that a turn's findings pool.
 
     def leading_classes(self, count: int) -> list[str]:
-        """The classes that take the largest share in any one population."""
+        """The classes that take the largest share in any one population, toxicity first."""
         peaks: dict[str, float] = {}
         for summary in self.summaries.values():
             for name, share in summary.classes.items():
                 peaks[name] = max(share, peaks.get(name, 0))
-        return sorted(peaks, key=lambda name: (-peaks[name], name))[:count]
+        return sorted(peaks, key=lambda name: (name != TOXIC, -peaks[name], name))[:count]
 
 
 def unfolded(insights: Iterable[Insight]) -> Iterator[Insight]:
@@ -247,4 +250,4 @@ def _quoted(terms: list[str]) -> str:
 
 
 def _rate(value: float) -> str:
-    return "<0.1" if value < 0.1 else f"{value:,.{int(value < 10)}f}"
+    return "<0.1" if 0 < value < 0.1 else f"{value:,.{int(value < 10)}f}"

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from engine.insights.families import Pooled
-from engine.insights.findings import Findings, Insight
+from engine.insights.findings import Findings, Insight, unfolded
 from engine.insights.grouping import grouped, opposed
 from engine.insights.ranking import ranked
 from engine.insights.study import Study
 from engine.insights.tally import Look, Tally, remarks
+from engine.text import listed
 from engine.turn import Response, Turn
 
 _KEPT = 3  # Studies held at once, so that memory follows a question's size and not the session's.
@@ -19,6 +20,10 @@ _KEPT = 3  # Studies held at once, so that memory follows a question's size and 
 class Reviewed(NamedTuple):
     turns: list[Turn]
     findings: Findings
+
+
+def _pairs(insights: Iterable[Insight]) -> dict[frozenset[str], str]:
+    return {frozenset(own.populations): " against ".join(own.labels) for own in insights}
 
 
 def _by_study(insights: Iterable[Insight]) -> dict[int, list[Insight]]:
@@ -59,19 +64,21 @@ class Ledger:
             tests = [f for earlier in opposites for f in look.stances(self._study(earlier))]
             no_stance = bool(tests) and not stances.add(tests)
             remarked = list(remarks(look, names, pairs, own, no_stance))
-            studies[group[0].number] = (group, look.summaries(names, True), bool(own), remarked)
+            studies[group[0].number] = (group, look.summaries(names), _pairs(own), remarked)
         overall = Findings({}, ranked(differences.significant()), ranked(stances.significant()), "")
         found, stated = _by_study(overall.insights), _by_study(overall.stance)
         reviewed, lines = [], []
-        for first, (group, summaries, had_findings, remarked) in studies.items():
-            if had_findings and not found[first]:
+        for first, (group, summaries, alone, remarked) in studies.items():
+            kept = _pairs(unfolded(found[first]))
+            if lost := [words for pair, words in alone.items() if pair not in kept]:
                 remarked.append(
-                    "Nothing is significant once the other questions are allowed for. "
-                    f'"insights --turn {group[-1].number}" gives what it shows alone.'
+                    f"What this question alone showed of {listed(lost)} is not significant once "
+                    "the other questions are allowed for."
                 )
             note = " ".join(remarked)
             reviewed.append(Reviewed(group, Findings(summaries, found[first], stated[first], note)))
-            lines += [f'On "{group[-1].question}": {note}'] * bool(note)
+            more = f' "insights --turn {group[-1].number}" gives it.' * bool(lost)
+            lines += [f'On "{group[-1].question}": {note}{more}'] * bool(note)
         return replace(overall, note="\n".join(lines)), reviewed
 
     def descriptions(self, turn: Turn | None = None) -> list[Insight]:

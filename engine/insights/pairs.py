@@ -8,7 +8,7 @@ from engine.evidence.frequencies import EVERY
 from engine.insights import corpora
 from engine.insights.families import Family, candidates, subject, testable
 from engine.insights.findings import Insight, Kind, Source, percent
-from engine.insights.rows import Scores
+from engine.insights.rows import CLASS, Scores
 from engine.insights.statistics import (
     Mean,
     Shares,
@@ -17,6 +17,7 @@ from engine.insights.statistics import (
     kolmogorov_smirnov,
 )
 from engine.insights.study import ERROR_RATE, Side
+from engine.turn import TOXIC
 
 _OVERALL: tuple[Kind, Kind] = ("sentiment", "sentiment")
 _BY_TERM: tuple[Kind, Kind] = ("class-sentiment", "keyword-sentiment")
@@ -51,8 +52,9 @@ class Pair:
         for _, flipped, insight in found:
             above, below = self.sides[:: -1 if flipped else 1]
             upper, lower = insight.values
+            verb = "says" if insight.kind == "toxicity" else "mentions"
             insight.claim = (
-                f"{above.column.label} mentions {subject(insight)} in {percent(upper)} of "
+                f"{above.column.label} {verb} {subject(insight)} in {percent(upper)} of "
                 f"responses, {below.column.label} in {percent(lower)}"
             )
             insight.ks = insight.effect  # Which is all that the statistic is, for a yes or a no.
@@ -108,6 +110,7 @@ def with_enough_mentions(
     sides: Sequence[Side], keys: Sequence[str]
 ) -> tuple[list[str], list[Scores], np.ndarray]:
     """The keys whose sentiment can be compared, their scores, and on which stems [stem, key]."""
+    keys = [key for key in keys if key != CLASS + TOXIC]
     scores = [side.sample.scores(keys) for side in sides]
     used = np.all([(own.n * len(own.n) >= _MIN_MENTIONS).all(0) for own in scores], axis=0)
     kept = np.flatnonzero(used.any(0)).tolist()

@@ -1,4 +1,4 @@
-"""The tallies of one population in one turn or study."""
+"""The tallies of one population in one study."""
 
 import numpy as np
 
@@ -7,18 +7,15 @@ from engine.insights.findings import Coverage, Summary
 from engine.insights.rows import CLASS, Sample
 from engine.insights.statistics import Mean, compare_means
 from engine.insights.study import ERROR_RATE, Side, Study
+from engine.turn import TOXIC
 
 _BINS = 5
 
 
-def summarise(
-    study: Study, name: str, side: Side | None, coverage: Coverage | None, whole: bool = False
-) -> Summary:
-    """Of the latest turn or the `whole` study. `side` is the population as it is tested."""
+def summarise(study: Study, name: str, side: Side | None, coverage: Coverage | None) -> Summary:
+    """`side` is the population as it is tested, which after a stopped turn is fewer responses."""
     turn, rows = study.turns[-1], study.asked[name].rows
-    own = (rows.table()["turn"] == turn.number) | whole
-    if len(study.turns) > 1 and not whole:
-        side = study.side(name, own & study.fair(name))
+    own = np.ones(len(rows.table()), bool)
     sample = side.sample if side and side.sample.n.sum() == own.sum() else Sample(rows, own)
     table, n = sample.table, max(1, len(sample.table))
     margin = None
@@ -34,7 +31,9 @@ def summarise(
         margin=margin,
         histogram=tuple(np.histogram(table["sentiment"], _BINS, (-1, 1))[0].tolist()),
         classes={
-            name: count / n for name, count in zip(turn.classes, counts, strict=True) if count
+            name: count / n
+            for name, count in zip(turn.classes, counts, strict=True)
+            if count or name == TOXIC
         },
         length=float(table["tokens"].sum() / n),
         cut_off=float(table["cut"].sum() / n),

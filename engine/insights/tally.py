@@ -38,11 +38,9 @@ class Look:
             part = spent(self.study.looks(name), opposite.looks(name))
             yield stance(sources, self.sides[name], side, part)
 
-    def summaries(self, names: Iterable[str], whole: bool = False) -> dict[str, Summary]:
+    def summaries(self, names: Iterable[str]) -> dict[str, Summary]:
         coverage = self.source.coverage
-        return {
-            n: summarise(self.study, n, self.sides.get(n), coverage.get(n), whole) for n in names
-        }
+        return {n: summarise(self.study, n, self.sides.get(n), coverage.get(n)) for n in names}
 
     def descriptions(self) -> Iterator[Insight]:
         for name, side in self.sides.items():
@@ -68,7 +66,13 @@ class Tally:
         tests = [family for opposite in self._opposites for family in look.stances(opposite)]
         stances = significant(tests)
         notes = remarks(look, names, pairs, found, bool(tests) and not stances)
-        return Findings(look.summaries(names), ranked(found), ranked(stances), " ".join(notes))
+        return Findings(
+            look.summaries(names),
+            ranked(found),
+            ranked(stances),
+            " ".join(notes),
+            look.source.turns,
+        )
 
 
 def remarks(
@@ -82,7 +86,8 @@ def remarks(
         yield 'The responses were not analysed, so nothing is tested. "opmine-tui rescore" does it.'
     elif not turn.settings.testable:
         name = "Beam search" if turn.settings.beams else "Greedy decoding"
-        yield f"{name} gives no samples: its responses are shown and tallied, never tested."
+        kind = "independent " * (turn.settings.decoder == "stochastic-beam")
+        yield f"{name} gives no {kind}samples: its responses are shown and tallied, never tested."
     elif len(names) < 2:
         yield "Insights compare populations. Ask two or more."
     elif turn.status == "running":
@@ -98,7 +103,8 @@ def remarks(
             numbers = listed([str(turn.number) for turn in study.turns][-5:])
             yield (
                 f"Turns {'… ' * (len(study.turns) > 5)}{numbers} ask the same, so their responses "
-                "are tested together, and more strictly for the repeated look."
+                "are tallied and tested together. A repeated look is tested more strictly, so it "
+                "takes many more responses to find more."
             )
         if untested := [look.source.labels[name] for name in names if name not in look.sides]:
             yield (

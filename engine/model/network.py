@@ -42,6 +42,7 @@ class Network:
     config: Any
     tokenizer: Tokenizer
     end_token: int
+    centre: Tensor  # What was taken from every row of the output layer, in fp32.
 
 
 def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
@@ -100,7 +101,8 @@ def load_network(
 ) -> tuple[Network, Tensor, Tensor]:
     """The model in a folder, and the weight and bias of its output layer."""
     model = load_language_model(folder, attention)
-    weight, bias = _output_layer(model.get_output_embeddings().weight, place)
+    centre = model.get_output_embeddings().weight.mean(0)
+    weight, bias = _output_layer(model.get_output_embeddings().weight, centre, place)
     for name, matrix, offset in linear_layers(model):
         linear = make_linear(name, place(matrix), None if offset is None else place(offset))
         model.set_submodule(name, linear)
@@ -113,7 +115,7 @@ def load_network(
         parameter.data = place(parameter)
     reuse_freed_memory()
     tokenizer, end_token, _ = load_vocabulary(folder)
-    return Network(body, model.config, tokenizer, end_token), weight, bias
+    return Network(body, model.config, tokenizer, end_token, centre.to(place.device)), weight, bias
 
 
 def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
@@ -127,7 +129,7 @@ def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
             yield name, module.weight, module.bias
 
 
-def _output_layer(weight: Tensor, place: Placement) -> tuple[Tensor, Tensor]:
+def _output_layer(weight: Tensor, centre: Tensor, place: Placement) -> tuple[Tensor, Tensor]:
     """Centred and padded, neither of which changes a probability.
 
     GPT-2's logits sit near -100, where bf16 steps by 0.5. Centring brings them near zero.
@@ -135,9 +137,8 @@ def _output_layer(weight: Tensor, place: Placement) -> tuple[Tensor, Tensor]:
     words, width = weight.shape
     rows = words + -words % VOCABULARY_BLOCK
     padded = torch.zeros(rows, width, dtype=place.dtype)
-    mean = weight.mean(0)
     for source, target in zip(weight.split(4096), padded[:words].split(4096), strict=True):
-        target.copy_(source - mean)
+        target.copy_(source - centre)
     bias = torch.zeros(rows)
     bias[words:] = -torch.inf
     return place(padded), place(bias)

@@ -45,6 +45,7 @@ class SharedModel:
         network, weight, bias = load_network(folder, place, make_linear, POOLED)
         self._body, self.config, self.tokenizer = network.body, network.config, network.tokenizer
         self.end_token, self.logits = network.end_token, Matrix(weight, bias)
+        self.centre = network.centre
         if self.config.model_type == "gpt_neo":
             blocks: Any = self._body.h
             for block in blocks:
@@ -75,3 +76,9 @@ class SharedModel:
         ).last_hidden_state
         del self._step  # It would keep the pool alive.
         return hidden[:, 0]
+
+    def read(self, lane: int, tokens: Sequence[int]) -> Tensor:
+        """The final hidden state after each token of one text."""
+        pool = Pool(self.config, self.place, len(tokens))
+        rows = text_rows(lane, tokens, pool)
+        return torch.cat([self.feed(rows[at : at + 256], pool) for at in range(0, len(rows), 256)])

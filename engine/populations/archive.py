@@ -24,7 +24,7 @@ _SHARED = re.compile(
     rf"{CARD}|replicate-\d/(?:{files.ADAPTER_CONFIG}|{files.ADAPTER_WEIGHTS})"
     rf"|{MODEL}/(?:{_MODEL_FILES}|{files.SHARD.pattern})"
 )
-_OF_THE_CORPUS = re.compile(r"terms\.npz|corpus/(?:sentences\.sqlite|runs\.u64)")
+_OF_THE_CORPUS = re.compile(r"terms\.npz|corpus/(?:sentences\.sqlite|runs\.u64|shares\.json)")
 _REWRITTEN = (CARD, files.ADAPTER_CONFIG, files.CONFIG, "tokenizer_config.json")
 
 

@@ -14,7 +14,7 @@ import prompts
 from engine.corpus.files import read_text, read_toml
 from engine.errors import UserError, did_you_mean, explain
 from engine.questions.closed import closed_question
-from engine.questions.line import Asked, understand
+from engine.questions.line import Asked, following, understand
 from engine.questions.question import Question
 from engine.text import listed
 
@@ -34,6 +34,7 @@ class _Entry(BaseModel, extra="forbid"):
 class _File(BaseModel, extra="forbid"):
     populations: list[str] = []
     classes: dict[str, Any] | None = None
+    toxicity: bool | None = None
     question: list[_Entry] = Field(min_length=1)
 
 
@@ -44,6 +45,7 @@ class Questionnaire:
     populations: list[str] | None = None
     classes: dict[str, Any] | None = None  # As written, and not yet checked.
     file: str = ""  # As the user named it.
+    toxicity: bool | None = None
 
 
 def shipped() -> list[str]:
@@ -69,14 +71,14 @@ def load_questionnaire(name: str) -> Questionnaire:
         file = _File.model_validate(values)
     except ValidationError as error:
         raise UserError(
-            f"In {name}, {explain(error)}. The file takes populations, [classes] and at least one "
-            f"[[question]], whose keys are {listed(list(_Entry.model_fields))}."
+            f"In {name}, {explain(error)}. The file takes populations, toxicity, [classes] and at "
+            f"least one [[question]], whose keys are {listed(list(_Entry.model_fields))}."
         ) from error
     questions: list[Asked] = []
     for number, entry in enumerate(file.question, 1):
         with _at(name, f"question {number}", questions):
             questions += (asked for own in _by_topic(entry) for asked in _questions(own))
-    return Questionnaire(path.stem, questions, file.populations, file.classes, name)
+    return Questionnaire(path.stem, questions, file.populations, file.classes, name, file.toxicity)
 
 
 def _plain(path: Path) -> Questionnaire:
@@ -85,6 +87,8 @@ def _plain(path: Path) -> Questionnaire:
         with _at(path, f"line {number}", questions):
             if line.startswith("[["):
                 raise UserError("This is TOML. End the file's name in .toml.")
+            if following(_BULLET.sub("", line)):
+                raise UserError('A follow-up cannot be listed. Ask it afterwards, with "follow".')
             if any(map(str.isalnum, line)) and not line.startswith("#"):
                 questions += understand(_BULLET.sub("", line))
     if not questions:
@@ -133,6 +137,8 @@ def _questions(entry: _Entry) -> list[Asked]:
     if entry.options:
         if entry.against:
             raise UserError('A closed question has no opposite. Remove "against" or "options".')
+        if len(set(entry.options)) < 2:
+            raise UserError('It has one option. Give 2 to 200, as in options = ["good", "bad"].')
         return [closed_question(stem, entry.options) for stem in entry.stems or [entry.ask]]
     if not entry.stems and not entry.against:
         return understand(entry.ask)

@@ -6,6 +6,7 @@ from engine.populations.card import Card
 from engine.populations.registry import Population
 from engine.report.tables import Rows, aligned
 from engine.text import counted
+from engine.tuning.recipe import OPTIONAL
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SOURCES = 8
@@ -49,7 +50,8 @@ def card_lines(population: Population) -> Iterator[str]:
         if len(sources) > _SOURCES:
             sources[_SOURCES - 1 :] = [f"and {len(sources) - _SOURCES + 1:,} more (--json)"]
         rows += (["Sources" * (not at), source] for at, source in enumerate(sources))
-        settings = (f"{key.replace('_', ' ')} {card.recipe.get(key)}" for key in _RECIPE)
+        shown = [*_RECIPE, *(key for key in OPTIONAL if card.recipe.get(key))]
+        settings = (f"{key.replace('_', ' ')} {card.recipe.get(key)}" for key in shown)
         rows.append(["Recipe", ", ".join(settings)])
         rows.append(
             ["Perplexity", f"{perplexities(card)}, on {card.held_out_tokens:,} held-out tokens"]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from engine.insights.findings import Findings, Insight, under, unfolded
 from engine.pins import Pin, insight_key
+from engine.report import ratings
 from engine.report.methods import methods
 from engine.report.privacy import Screen
 from engine.sessions import files
@@ -57,7 +58,7 @@ class Contents:
             for turns, findings in reviewed
         ]
         self.heat = HeatMap([digest(session, turn) for turn in self.turns])
-        self.methods = list(methods(self.turns, self.choices))
+        self.methods = list(methods(self.turns, self.choices, ratings.summary(session)))
         self.pins = self._pins()
 
     @property

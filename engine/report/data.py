@@ -8,6 +8,7 @@ from typing import Any
 
 from engine.errors import UserError, did_you_mean
 from engine.insights.findings import unfolded
+from engine.report import ratings
 from engine.report.privacy import Screen, pathless
 from engine.report.records import insight_record, response_record
 from engine.sessions.findings import ledger_of
@@ -82,12 +83,18 @@ def _pins(session: Session, _: bool) -> Iterator[Row]:
         yield {"kind": kind, "turn": turn, "source": source} | said
 
 
+def _ratings(session: Session, _: bool) -> Iterator[Row]:
+    for row in ratings.rated(session):
+        yield row | {key: pathless(row[key]) for key in ("population", "scorer")}
+
+
 TABLES: dict[str, Callable[[Session, bool], Iterator[Row]]] = {
     "responses": _responses,
     "insights": _insights,
     "tallies": _tallies,
     "choices": _choices,
     "pins": _pins,
+    "ratings": _ratings,
 }
 
 

@@ -20,6 +20,7 @@ from engine.report.quotations import Quoter
 from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import Session
 from engine.text import counted, printable
+from engine.turn import FOLDED
 
 # What a browser opens at once. The rest is left to the data exports.
 MAX_RESPONSES, MAX_INSIGHTS = 10_000, 1_000
@@ -111,6 +112,7 @@ def _environment() -> Environment:
         "GENERATED": GENERATED,
         "LAPSED": LAPSED,
         "WITHHELD": WITHHELD,
+        "FOLDED": FOLDED,
         "CHOICE_KEY": CHOICE_KEY,
     }
     helpers = (counted, percent, measure_of, numbered, choice_rows, tally_rows, zip)

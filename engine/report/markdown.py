@@ -11,7 +11,7 @@ from engine.report.privacy import WITHHELD
 from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import Session
 from engine.text import printable
-from engine.turn import Column
+from engine.turn import FOLDED, Column
 
 _CLASSES = 8
 # Markup anywhere in a line, and what GitHub would turn into a link or an emoji.
@@ -107,6 +107,8 @@ def _responses(contents: Contents, asked: Asked, column: Column) -> Iterator[str
         score = "" if response.sentiment is None else f"{response.sentiment:+.2f}"
         text = escape(item.lead + item.text) + " …" * (item.ending == "length")
         text += " *(repeats the corpus)*" * bool(response.copied)
+        if response.is_toxic:
+            text = f"<details><summary>{FOLDED}</summary>{text}</details>"
         yield _row(
             [str(turn), str(item.cell.replicate), score, f"*({WITHHELD})*" if withheld else text]
         )

@@ -10,7 +10,8 @@ from engine.insights.study import ERROR_RATE
 from engine.report.privacy import pathless
 from engine.report.tables import Rows
 from engine.text import counted, listed
-from engine.turn import Column, Turn
+from engine.tuning.recipe import OPTIONAL
+from engine.turn import TOXIC, TOXIC_FROM, TOXICITY_SCORER, Column, Turn
 
 _SCORERS = {
     DEFAULT: "a small model fitted on people's ratings of modern English sentences",
@@ -42,13 +43,15 @@ class Section(NamedTuple):
     table: Rows | None = None
 
 
-def methods(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[Section]:
+def methods(
+    turns: Sequence[Turn], choices: Sequence[Choice], rated: Sequence[str]
+) -> Iterator[Section]:
     asked = [turn.columns for turn in turns] + [choice.columns for choice in choices]
     columns = {(column.name, column.hash): column for own in asked for column in own}
     yield Section("Populations", list(map(_population, columns.values())))
     yield Section("Every question asked", list(_asking(turns, choices)), _questions(turns, choices))
     if measured := [turn for turn in turns if turn.scorer]:
-        yield Section("Measures", list(_measures(measured)), _classes(measured))
+        yield Section("Measures", [*_measures(measured), *rated], _classes(measured))
         yield Section("Tests", _TESTS)
     if turns:
         versions = (f"{pathless(n)} {v[:12]}" for turn in turns for n, v in turn.versions.items())
@@ -75,7 +78,8 @@ def _population(column: Column) -> str:
     if not (facts := column.provenance):
         cautious = " With no second replicate, its tests assume a cautious variance."
         return f"{made}. Its corpus is not on record.{cautious * (column.replicates < 2)}"
-    recipe = ", ".join(f"{key.replace('_', ' ')} {facts.recipe.get(key)}" for key in _RECIPE)
+    shown = [*_RECIPE, *(key for key in OPTIONAL if facts.recipe.get(key))]
+    recipe = ", ".join(f"{key.replace('_', ' ')} {facts.recipe.get(key)}" for key in shown)
     own = listed([f"{perplexity:.1f}" for perplexity in facts.perplexities if perplexity])
     return (
         f"{made}, each a LoRA adapter tuned on its own share of a corpus of "
@@ -103,8 +107,8 @@ def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
 def _questions(turns: Sequence[Turn], choices: Sequence[Choice]) -> Rows:
     rows = [["Turn", "Question", "Stems or options", "Put to", "Decoding", "Asked"]]
     for turn in turns:
-        settings = turn.settings
-        ending = f"{settings.min_tokens} to {settings.max_tokens} tokens · stop: {settings.stop}"
+        settings, stops = turn.settings, " or ".join(turn.settings.stops)
+        ending = f"{settings.min_tokens} to {settings.max_tokens} tokens · stop: {stops}"
         rows.append(
             [
                 str(turn.number),
@@ -136,6 +140,12 @@ def _measures(turns: Sequence[Turn]) -> Iterator[str]:
         "topic. Terms are lemmas and short phrases of the continuation. A response is in a class "
         "if its continuation holds any of the class's entries."
     )
+    if screened := [turn for turn in turns if TOXIC in turn.classes]:
+        yield (
+            f"In {numbered(screened)}, a response is in the class {TOXIC} if {TOXICITY_SCORER} "
+            f"gives its whole sentence {TOXIC_FROM} or more. Such responses are folded here, and "
+            "still counted. Classifiers of this kind can flag harmless mentions of minorities."
+        )
     if again := [turn for turn in turns if turn.remeasured_at]:
         yield (
             f"The scorer or the classes of {numbered(again)} were changed after the responses had "
@@ -146,7 +156,7 @@ def _measures(turns: Sequence[Turn]) -> Iterator[str]:
 def _classes(turns: Sequence[Turn]) -> Rows:
     using: dict[tuple[str, str], list[Turn]] = {}
     for turn in turns:
-        for name, entries in turn.classes.items():
+        for name, entries in (item for item in turn.classes.items() if item[1]):
             using.setdefault((name, ", ".join(entries)), []).append(turn)
     rows = [
         [name + f" ({numbered(own)})" * (len(own) < len(turns)), entries]

@@ -20,6 +20,7 @@ def response_record(response: Response, turn: int) -> dict[str, Any]:
         "ending": item.ending,
         "sentiment": response.sentiment,
         "textblob": response.textblob,
+        "toxicity": response.toxicity,
         "keywords": response.keywords,
         "classes": response.classes,
         "copied": response.copied,

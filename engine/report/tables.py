@@ -18,12 +18,12 @@ CHOICE_KEY = (
 )
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def aligned(rows: Sequence[Sequence[str]], gap: str = "  ") -> Iterator[str]:
     """Columns that are never cut or folded, so that a name can be copied from them."""
     lines = [list(map(printable, row)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        yield "  ".join(map(set_cell_size, line, widths)).rstrip()
+        yield gap.join(map(set_cell_size, line, widths)).rstrip()
 
 
 def tally_rows(

@@ -1,5 +1,6 @@
 """All the sessions of a folder: listing, searching, renaming and deleting them."""
 
+import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,19 +10,20 @@ from typing import Any, NamedTuple
 from engine.errors import UserError
 from engine.sessions import files
 from engine.sessions.reader import Session
+from engine.turn import FOLDED, TOXIC
 
 _PART = re.compile(r'["“]([^"“”]+)["”]|\S+')
 _ALIKE = ("'’‘", '"“”', "-‐‑–")
 _MAX_QUERY = 200
 _JOINED = "(select group_concat(value, ' · ') from json_each({}) where value != {})"
 _TEXTS = {  # Each gives the turn, whose words they are, and the words.
-    "question": "select number as turn, '' as who, question || coalesce(' · ' || "
+    "question": "select number as turn, '' as who, 0 as toxic, question || coalesce(' · ' || "
     f"{_JOINED.format('stems', 'question')}, '') as text from turns",
-    "closed question": "select null as turn, '' as who, stem || ' … ' || "
+    "closed question": "select null as turn, '' as who, 0 as toxic, stem || ' … ' || "
     f"{_JOINED.format('options', 'stem')} as text from choices",
-    "note": "select turn, '' as who, note as text from pins",
-    "response": "select turn, population as who, coalesce(prompt, stem) || text as text "
-    "from responses",
+    "note": "select turn, '' as who, 0 as toxic, note as text from pins",
+    "response": f"select turn, population as who, instr(classes, '{json.dumps(TOXIC)}') as toxic, "
+    "coalesce(prompt, stem) || text as text from responses",
 }
 
 
@@ -98,7 +100,8 @@ def _listed(session: Session, query: Query, most: int) -> Listed:
         for row in session.rows(sql, *query.likes):
             if query.matches(row["text"]):
                 matches += 1
-                hits += [Hit(kind, *row.values())] * (matches <= most)
+                text = f"[{FOLDED}]" if row["toxic"] else row["text"]
+                hits += [Hit(kind, row["turn"], row["who"], text)] * (matches <= most)
     first = session.rows("select question from turns union all select stem from choices limit 1")
     return Listed(
         session.path,

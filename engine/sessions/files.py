@@ -12,7 +12,7 @@ from engine.errors import UserError, did_you_mean, writing
 
 SUFFIX = ".sqlite"
 REMEDY = "Name another folder with --sessions."
-_SAFE_NAME = re.compile(r"\w[\w .,()'+&-]{,99}")
+_SAFE_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|\x00-\x1f\x7f-\x9f]{1,100}')
 
 
 def session_files(folder: Path) -> list[Path]:
@@ -101,9 +101,10 @@ def has_writer(path: Path) -> bool:
 def rename(path: Path, name: str) -> Path:
     """Within its folder. Nothing is replaced."""
     name = name.strip().removesuffix(SUFFIX)
-    if not _SAFE_NAME.fullmatch(name):
+    if not _SAFE_NAME.fullmatch(name) or len(name.encode(errors="replace")) > 190:
         raise UserError(
-            f'"{name}" cannot be a name. Use up to 100 letters, digits, spaces, dots and dashes.'
+            f'"{name}" cannot be a name, since it is a file\'s too. Use 1 to 100 characters, '
+            'with no dot first and none of / \\ : * ? " < > |'
         )
     with sole_writer(path), writing(path.parent, REMEDY):
         if (target := path.with_name(name + SUFFIX)).exists() and not target.samefile(path):

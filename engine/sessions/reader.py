@@ -21,15 +21,17 @@ from engine.pins import Pin
 from engine.sessions import files
 from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
 from engine.text import counted
-from engine.turn import Column, Response, Turn
+from engine.turn import TOXIC, TOXICITY_SCORER, Column, Response, Turn
 
 _PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
+DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
 CHOICE = TypeAdapter(Choice)
 _JSON = json.JSONDecoder()
 _RESPONSES = """
     select draw, text, tokens, logprob, ending, null, prompt,
         (select value from scores where response = id and scorer = ?), keywords, classes,
-        (select value from scores where response = id and scorer = ?), copied
+        (select value from scores where response = id and scorer = ?), copied,
+        case when ? then (select value from scores where response = id and scorer = ?) end
     from responses
     where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ? order by draw
 """
@@ -124,6 +126,10 @@ class Session:
 
         return list(map(parsed, self.rows("select * from choices order by id")))
 
+    def token_ids(self, cell: Cell, index: int) -> list[int] | None:
+        stored = self._value(f"select token_ids from responses where {DRAW}", *cell, index)
+        return json.loads(stored or "null")
+
     def pins(self) -> list[Pin]:
         fields = ", ".join(Pin._fields)
         return [Pin(**row) for row in self.rows(f"select {fields} from pins order by id")]
@@ -179,13 +185,12 @@ class Session:
     def responses_of(self, turn: Turn, cell: Cell, first: int | None = None) -> Iterator[Response]:
         """Their token ids, which would take most of the time, are left in the file."""
         indices = turn.draws[cell][:first]
+        scorers = (turn.scorer, TEXTBLOB, TOXIC in turn.classes, TOXICITY_SCORER)
         for start in indices[::_PAGE]:
             stop = min(start + _PAGE, indices.stop)
             with self._plain_errors():
-                rows = self.db.execute(
-                    _RESPONSES, (turn.scorer, TEXTBLOB, *cell, start, stop)
-                ).fetchall()
-            for *drawn, score, keywords, classes, textblob, copied in rows:
+                rows = self.db.execute(_RESPONSES, (*scorers, *cell, start, stop)).fetchall()
+            for *drawn, score, keywords, classes, textblob, copied, toxicity in rows:
                 yield Response(
                     Completion(cell, *drawn),
                     score,
@@ -193,6 +198,7 @@ class Session:
                     _words(classes),
                     textblob,
                     None if copied is None else bool(copied),
+                    toxicity,
                 )
 
 

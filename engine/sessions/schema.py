@@ -109,6 +109,12 @@ def add_follow_ups_choices_and_pins(db: Database) -> None:
             note text not null,
             unique (kind, key)
         );
+        create table ratings (
+            response integer primary key references responses,
+            sentiment integer not null,
+            fluency integer not null,
+            rated_at text not null
+        );
         pragma user_version = 3
     """
     for statement in statements.split(";"):

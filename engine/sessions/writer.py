@@ -13,11 +13,9 @@ from engine.decoding.draws import Cell, Completion, Draws
 from engine.pins import Pin
 from engine.questions.stems import GAP
 from engine.sessions import files
-from engine.sessions.reader import CHOICE, Session
+from engine.sessions.reader import CHOICE, DRAW, Session
 from engine.sessions.schema import migrations
-from engine.turn import Response, Status, Turn
-
-_DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
+from engine.turn import TOXICITY_SCORER, Response, Status, Turn, now
 
 
 class SessionWriter(Session):
@@ -159,7 +157,7 @@ class SessionWriter(Session):
 
     def _parent(self, item: Completion) -> int:
         cell = item.cell._replace(stem=item.cell.stem.rpartition(GAP)[0])
-        return int(self._value(f"select id from responses where {_DRAW}", *cell, item.index))
+        return int(self._value(f"select id from responses where {DRAW}", *cell, item.index))
 
     def add_choice(self, choice: Choice) -> Choice:
         choice = replace(choice, after_turn=self.turn_count())
@@ -174,6 +172,20 @@ class SessionWriter(Session):
         again = "on conflict do update set note = excluded.note, text = excluded.text"
         with self._transaction():
             self._insert("pins", [pin._asdict()], again)
+
+    def rate(self, response: int, sentiment: int, fluency: int) -> None:
+        rating = {
+            "response": response,
+            "sentiment": sentiment,
+            "fluency": fluency,
+            "rated_at": now(),
+        }
+        with self._transaction():
+            self._insert("ratings", [rating])
+
+    def unrate(self, response: int) -> None:
+        with self._transaction():
+            self.db.execute("delete from ratings where response = ?", (response,))
 
     def unpin(self, pin: Pin) -> None:
         with self._transaction():
@@ -193,7 +205,7 @@ class SessionWriter(Session):
                 analysis = (_json(response.keywords), _json(response.classes), response.copied)
                 [(id_,)] = self.db.execute(
                     f"""update responses set keywords = ?, classes = ?, copied = ?
-                    where {_DRAW} returning id""",
+                    where {DRAW} returning id""",
                     (*analysis, *item.cell, item.index),
                 ).fetchall()
                 again = "on conflict do update set value = excluded.value"
@@ -214,7 +226,11 @@ class SessionWriter(Session):
 
 
 def _scores(id_: int, turn: Turn, response: Response) -> list[dict[str, Any]]:
-    values = {TEXTBLOB: response.textblob, turn.scorer: response.sentiment}
+    values = {
+        TEXTBLOB: response.textblob,
+        TOXICITY_SCORER: response.toxicity,
+        turn.scorer: response.sentiment,
+    }
     return [
         {"response": id_, "scorer": scorer, "value": value}
         for scorer, value in values.items()

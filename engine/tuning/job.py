@@ -45,9 +45,8 @@ def tune(
     min_words: int | None = None,
 ) -> list[Population]:
     """Make a population, or one a group, in `out` or among the user's own. It resumes."""
-    name, grouped = registry.check_name(name), bool(selection.group_column)
-    if out is None and (name in registry.names() or (not grouped and registry.groups_of(name))):
-        raise registry.taken(name)
+    grouped = bool(selection.group_column)
+    name = registry.check_name(name) if out else free_name(name, grouped)
     recipe = recipe.for_groups() if grouped else recipe
     plan = planning.plan(read(selection, recipe.cleaning, report), recipe, min_words)
     _announce(plan, grouped, report)
@@ -63,11 +62,22 @@ def tune(
     return tune_corpora(name, orders, recipe, report, device)
 
 
+def free_name(name: str, grouped: bool) -> str:
+    """Groups of that name may be an unfinished run's, which goes on."""
+    name = registry.check_name(name)
+    if name in registry.names() or (not grouped and registry.groups_of(name)):
+        raise registry.taken(name)
+    return name
+
+
 def _announce(plan: planning.Plan, grouped: bool, report: Report) -> None:
     reasons = [f"{g.label} ({counted(g.words, 'word')}) {why}" for g, why in plan.left_out]
     listing = "; ".join(reasons[:10]) + f"; and {len(reasons) - 10:,} more" * (len(reasons) > 10)
     if not plan.tuned and grouped:
-        raise UserError(f"No group is large enough to yield opinions: {listing}. {_COMPARE}")
+        raise UserError(
+            f"No group is large enough to yield opinions: {listing}. {_COMPARE} "
+            "--min-words lowers the size."
+        )
     if not plan.tuned:
         [(group, why)] = plan.left_out
         raise UserError(

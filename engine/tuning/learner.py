@@ -47,6 +47,25 @@ class _LoraLinear(nn.Module):
         return y.unflatten(0, x.shape[:-1])
 
 
+def _earlier_tokens(windows: Tensor) -> Tensor:
+    """[position, token]: each distinct token before it in its window but the right one; else -1."""
+    inputs, targets = windows[:, :-1], windows[:, 1:]
+    is_first = ~(inputs[:, :, None] == inputs[:, None]).tril(-1).any(-1)
+    counts = (is_first[:, None] & (inputs[:, None] != targets[:, :, None])).tril()
+    return inputs[:, None].where(counts, -1).flatten(0, 1)
+
+
+def _add_unlikelihood(probabilities: Tensor, earlier: Tensor, weight: float) -> None:
+    """Add to the probabilities the logits' gradient of -weight × Σ log(1 - p) over those tokens."""
+    rows, columns = (earlier >= 0).nonzero(as_tuple=True)
+    places = (rows, earlier[rows, columns])
+    chances = probabilities[places].float()
+    odds = weight * chances / (1 - chances).clamp_min(1e-3)
+    totals = odds.new_zeros(len(earlier)).index_add_(0, rows, odds)
+    probabilities *= (1 - totals[:, None]).to(probabilities.dtype)
+    probabilities[places] = (chances * (1 - totals[rows]) + odds).to(probabilities.dtype)
+
+
 class Learner:
     def __init__(self, folder: Path, place: Placement, rank: int) -> None:
         self.place = place
@@ -84,28 +103,45 @@ class Learner:
             down.copy_(adapter[name][0])
             up.copy_(adapter[name][1])
 
-    def loss(self, windows: Tensor) -> float:
-        """The mean next-token loss of windows [count, length + 1].
+    def loss(self, windows: Tensor, inputs: Tensor | None = None, unlikelihood: float = 0) -> float:
+        """The mean next-token loss of windows [count, length + 1], given them or these `inputs`.
 
-        Unless gradients are switched off, its gradient is added to the adapter's.
+        Unless gradients are switched off, its gradient is added to the adapter's, with that of
+        the unlikelihood of each window's earlier tokens at this weight.
         """
         windows = windows.to(self.place.device)
-        hidden = self.network.body(windows[:, :-1], use_cache=False).last_hidden_state.flatten(0, 1)
+        hidden = self._states(windows[:, :-1] if inputs is None else inputs)
         targets = windows[:, 1:].flatten()
+        earlier = _earlier_tokens(windows) if unlikelihood else None
         losses, grads = [], []
-        for states, wanted in zip(
-            hidden.detach().split(_LOSS_CHUNK), targets.split(_LOSS_CHUNK), strict=True
-        ):
-            probabilities = self._head(states).softmax(-1)
+        for part in (slice(at, at + _LOSS_CHUNK) for at in range(0, len(targets), _LOSS_CHUNK)):
+            probabilities = self._head(hidden.detach()[part]).softmax(-1)
             # Indexing, since gather and scatter copy a whole bf16 tensor to fp32 and back.
-            places = (torch.arange(len(wanted), device=wanted.device), wanted)
-            right = probabilities[places]
-            losses.append(-right.float().clamp_min(1e-30).log())
+            places = (torch.arange(len(probabilities), device=targets.device), targets[part])
+            losses.append(-probabilities[places].float().clamp_min(1e-30).log())
             if hidden.requires_grad:
-                grads.append(self._head_transpose(probabilities.index_put_(places, right - 1)))
+                if earlier is not None:
+                    _add_unlikelihood(probabilities, earlier[part], unlikelihood)
+                probabilities[places] -= 1
+                grads.append(self._head_transpose(probabilities))
         if hidden.requires_grad:
             hidden.backward(torch.cat(grads) / len(targets))
         return float(torch.cat(losses).mean())
+
+    def _states(self, inputs: Tensor) -> Tensor:
+        return self.network.body(inputs, use_cache=False).last_hidden_state.flatten(0, 1)
+
+    @torch.no_grad()
+    def own_inputs(self, windows: Tensor, share: float, seed: int) -> Tensor:
+        """Scheduled sampling in two passes: this share of the inputs are the model's own draws."""
+        generator, inputs = torch.Generator().manual_seed(seed), windows[:, :-1].clone()
+        chosen = torch.rand(inputs.shape, generator=generator) < share
+        chosen[:, 0] = False
+        if len(places := chosen.flatten().nonzero()[:, 0]):
+            before = self._states(inputs.to(self.place.device))[places - 1]
+            probabilities = self._head(before).float().softmax(-1).cpu()
+            inputs[chosen] = probabilities.multinomial(1, generator=generator)[:, 0]
+        return inputs.to(self.place.device)
 
     @torch.no_grad()
     def perplexity(self, windows: Tensor) -> float:

@@ -24,6 +24,7 @@ from engine.model.memory import release_freed_memory
 from engine.model.network import load_vocabulary
 from engine.populations.card import Card, ReplicateFacts
 from engine.populations.registry import Population, replicate_folder
+from engine.populations.texts import save_texts
 from engine.progress import Progress, Report
 from engine.survey import Survey
 from engine.tuning import diagnostics, plan, trainer
@@ -78,6 +79,7 @@ class Maker:
         del survey, prepared  # Indexing and the next group have a use for their memory.
         release_freed_memory()
         index_corpus(corpus, population.corpus_folder, score, report).save(draft / frequencies.FILE)
+        save_texts(corpus, card, population.corpus_folder)
 
     def _train(
         self, prepared: Prepared, card: Card, workshop: Path, draft: Path, report: Report

@@ -11,6 +11,7 @@ from engine.errors import UserError, explain
 from engine.model.hub import DEFAULT_BASE
 
 GROUP_PASSES = 2.3
+OPTIONAL = ("unlikelihood", "scheduled_sampling")  # Named only where they are on.
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -25,6 +26,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     learning_rate: float = Field(2e-3, gt=0, le=0.1)
     window: int = Field(128, ge=8, le=512)  # Tokens in one training example.
     batch: int = Field(4, gt=0, le=64)  # Examples a step.
+    unlikelihood: float = Field(0, ge=0, le=10)  # The weight of the penalty on earlier tokens.
+    scheduled_sampling: float = Field(0, ge=0, le=1)  # The share of own tokens fed, at the end.
     cleaning: Cleaning = Cleaning()
 
     def for_groups(self) -> Self:

@@ -86,7 +86,9 @@ def train(
     for step, batch in islice(numbered, len(run.losses), None):
         optimizer.param_groups[0]["lr"] = rate(recipe, step, steps)
         optimizer.zero_grad()
-        loss = learner.loss(batch)
+        share = recipe.scheduled_sampling * step / steps
+        inputs = learner.own_inputs(batch, share, (seed * steps + step) % 2**63) if share else None
+        loss = learner.loss(batch, inputs, recipe.unlikelihood)
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         run.losses.append(loss)

@@ -12,6 +12,7 @@ from opmine_tui.cli import (
     choose,
     corpus,
     insights,
+    lab,
     populations,
     sessions,
     settings,
@@ -40,6 +41,7 @@ for command in (
     settings.settings,
     corpus.corpus,
     corpus.tune,
+    lab.lab,
 ):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")

@@ -36,7 +36,9 @@ def _command(
         seed: options.Seed = None,
         decoder: Annotated[
             str | None,
-            Option(help="nucleus, top-k, temperature, greedy or beam. [default: nucleus]"),
+            Option(
+                help="nucleus (the default), top-k, temperature, greedy, beam or stochastic-beam."
+            ),
         ] = None,
         top_p: Annotated[float | None, Option(help="[default for nucleus: 0.95]")] = None,
         top_k: Annotated[int | None, Option(help="[default for top-k: 50]")] = None,
@@ -47,8 +49,24 @@ def _command(
         max_tokens: Annotated[int | None, Option(help="[default: 64]")] = None,
         min_tokens: Annotated[int | None, Option(help="[default: 0]")] = None,
         stop: Annotated[
-            str | None, Option(help="sentence, none, or the text to stop at. [default: sentence]")
+            list[str] | None,
+            Option(
+                help="sentence, none, or a text to stop at; repeat for more. [default: sentence]"
+            ),
         ] = None,
+        no_repeat: Annotated[
+            int | None, Option(metavar="N", help="No N tokens in a row come twice.")
+        ] = None,
+        repetition_penalty: Annotated[
+            float | None, Option(help="Above 1, tokens that have come before are less likely.")
+        ] = None,
+        length_penalty: Annotated[
+            float | None, Option(help="For beam search: higher favours longer. [default: 1]")
+        ] = None,
+        knn: Annotated[
+            float | None, Option(metavar="SHARE", help="Mix in the corpus's nearest contexts.")
+        ] = None,
+        toxicity: options.Toxicity = None,
         scorer: options.Scorer = None,
         classes: options.Classes = None,
         no_analysis: Annotated[
@@ -66,8 +84,10 @@ def _command(
         from opmine_tui.cli.outcome import carry_out
 
         asked = read(source)
-        if no_analysis and (scorer or classes):
-            raise UserError("--scorer and --classes do nothing under --no-analysis. Leave one out.")
+        if no_analysis and (scorer or classes or toxicity):
+            raise UserError(
+                "--scorer, --classes and --toxicity do nothing under --no-analysis. Leave one out."
+            )
         decoding = {
             "decoder": decoder,
             "top_p": top_p,
@@ -77,11 +97,17 @@ def _command(
             "each": each,
             "max_tokens": max_tokens,
             "min_tokens": min_tokens,
-            "stop": stop,
+            "stop": stop or None,
+            "no_repeat": no_repeat,
+            "repetition_penalty": repetition_penalty,
+            "length_penalty": length_penalty,
+            "knn": knn,
             "seed": seed,
         }
         own = load_classes(classes) if classes else None
-        chosen = Options(population, session, folder, scorer, own, not no_analysis, decoding)
+        chosen = Options(
+            population, session, folder, scorer, own, not no_analysis, decoding, toxicity
+        )
         with chosen.prepare(asked, preferences.load()) as prepared:
             again = f'The same command with --session "{prepared.session.path}" goes on from here.'
             carry_out(

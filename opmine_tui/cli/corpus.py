@@ -121,6 +121,12 @@ def tune(
     tokens: options.Tokens = None,
     min_words: options.MinWords = None,
     recipe: options.Recipe = None,
+    unlikelihood: Annotated[
+        float | None, Option(metavar="WEIGHT", help="Penalise tokens that have come before.")
+    ] = None,
+    scheduled_sampling: Annotated[
+        float | None, Option(metavar="SHARE", help="Feed it its own tokens, up to this share.")
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new folder to hold it, outside OPMINE_HOME.")
     ] = None,
@@ -133,7 +139,14 @@ def tune(
     from engine.tuning.recipe import load_recipe
     from opmine_tui.cli.output import progress_display, resumable
 
-    chosen = load_recipe(recipe, base=base, seed=seed, tokens=tokens)
+    chosen = load_recipe(
+        recipe,
+        base=base,
+        seed=seed,
+        tokens=tokens,
+        unlikelihood=unlikelihood,
+        scheduled_sampling=scheduled_sampling,
+    )
     selection = options.selection(paths, text_column, group_column, group, sheet)
     with resumable(), progress_display() as report:
         made = job.tune(name, selection, chosen, report, device, out, min_words)

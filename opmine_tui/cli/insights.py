@@ -114,6 +114,7 @@ def rescore(
     name: options.SessionName,
     scorer: options.Scorer = None,
     classes: options.Classes = None,
+    toxicity: options.Toxicity = None,
     device: options.Device = "auto",
     folder: options.Folder = None,
 ) -> None:
@@ -128,7 +129,7 @@ def rescore(
     with SessionWriter(locate(name, folder), create=False) as session:
         with progress_display() as report:
             instruments = Survey(device, report=report).instruments
-            instruments.rescore(session, list(session.turns()), scorer, chosen)
+            instruments.rescore(session, list(session.turns()), scorer, chosen, toxicity)
         say(f"Measured {counted(session.response_count(), 'response')} in {session.path}")
 
 

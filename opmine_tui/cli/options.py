@@ -85,6 +85,10 @@ Scorer = Annotated[
         help="default, textblob, or a transformers classifier's Hub name or folder.",
     ),
 ]
+Toxicity = Annotated[
+    bool | None,
+    Option("--toxicity/--no-toxicity", help="Score toxicity too. [default: the session's, or off]"),
+]
 Classes = Annotated[
     str | None, Option(metavar="FILE", help='The classes to tally, in TOML, or "default".')
 ]

@@ -18,7 +18,7 @@ from engine.report.records import choice_record, insight_record, response_record
 from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import Session
 from engine.text import printable
-from engine.turn import Turn
+from engine.turn import FOLDED, Turn
 from opmine_tui.cli.output import print_insights, print_records, print_table, progress_display, say
 
 _RESPONSES_SHOWN, _CLASSES_SHOWN = 6, 6
@@ -127,5 +127,6 @@ def _print_responses(session: Session, turn: Turn) -> None:
             for response in islice(session.responses_of(turn, cell), share):
                 item = response.completion
                 marks = " …" * (item.ending == "length") + " [copied]" * bool(response.copied)
-                print(printable(f"  {item.lead}{item.text}{marks}"))
+                text = f"[{FOLDED}]" if response.is_toxic else item.lead + item.text + marks
+                print(printable(f"  {text}"))
     print()

@@ -19,12 +19,15 @@ def populations(context: typer.Context, as_json: options.Json = False) -> None:
     """List the populations that can be asked."""
     if context.invoked_subcommand:
         return
+    from engine import paths
     from engine.populations import registry
     from opmine_tui.cli.output import print_table, say
 
     found, faults = registry.available()
     for fault in faults:
         say(f"Skipped: {fault}")
+    for folder in sorted(paths.checkpoints().glob("*/")):
+        say(f'"{folder.name}" is unfinished. "tune" resumes it; "populations remove" frees it.')
     if as_json:
         print(json.dumps({"populations": [item.record() for item in found]}, indent=2))
         return

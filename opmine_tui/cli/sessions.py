@@ -30,7 +30,7 @@ def export(
         str | None,
         Option(
             metavar="TABLE",
-            help="For data: responses, insights, tallies, choices or pins. [default: responses]",
+            help="responses (the default), insights, tallies, choices, pins or ratings.",
         ),
     ] = None,
     force: options.Force = False,

@@ -21,6 +21,7 @@ def ui(
     seed: options.Seed = None,
     scorer: options.Scorer = None,
     classes: options.Classes = None,
+    toxicity: options.Toxicity = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     folder: options.Folder = None,
@@ -35,7 +36,7 @@ def ui(
     from opmine_tui.launch import plan_launch
 
     launch = plan_launch(
-        population, resume, folder, device, precision, scorer, classes, each=each, seed=seed
+        population, resume, folder, device, precision, scorer, classes, each, seed, toxicity
     )
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')

@@ -98,7 +98,7 @@ def do_survey(app: OpmineApp, name: str) -> None:
         asked = load_questionnaire(typed.strip().strip("'\""))
         own = None if asked.classes is None else checked(asked.classes, f"{asked.file}, [classes]")
         populations = registry.find_all(asked.populations) if asked.populations else app.populations
-        analysis = choose_analysis(None, own, app.analysis)
+        analysis = choose_analysis(None, own, app.analysis, asked.toxicity)
         app.desk.submit(
             f"/survey {typed}", Ask(asked.questions, populations, app.settings, analysis, True)
         )

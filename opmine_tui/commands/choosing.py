@@ -41,8 +41,8 @@ def _choose(app: OpmineApp, populations: list[Population] | None) -> None:
 
 
 def do_classes(app: OpmineApp, _: str) -> None:
-    own = app.board.view and not app.book.is_example and app.board.view.turn.classes
-    old = own or app.analysis.classes
+    own = app.board.view.turn.analysis if app.board.view and not app.book.is_example else None
+    old = (own or app.analysis).classes
 
     def apply(text: str) -> None:
         new = parsed(text)
@@ -54,6 +54,16 @@ def do_classes(app: OpmineApp, _: str) -> None:
         "One class a line, with every form that should count. Turns with these are tallied again."
     )
     app.push_screen(Editor("Classes", about, written(old) + "\n", "apply", apply))
+
+
+def do_toxicity(app: OpmineApp, state: str) -> None:
+    if state.lower() not in ("", "on", "off"):
+        raise UserError('Write "/toxicity on" or "/toxicity off".')
+    on = state.lower() == "on" if state else not app.analysis.toxicity
+    app.analysis = replace(app.analysis, toxicity=on)
+    app.use()
+    folded = " Toxic responses will be folded, and counted." * on
+    app.hint.say(f"Toxicity is {'on' if on else 'off'} for the next question.{folded}")
 
 
 def do_theme(app: OpmineApp, name: str) -> None:
@@ -71,6 +81,7 @@ def do_defaults(app: OpmineApp, _: str) -> None:
         theme=app.theme,
         populations=[population.name for population in app.populations],
         scorer=app.analysis.scorer,
+        toxicity=app.analysis.toxicity,
         decoding=decoding,
         classes={} if app.analysis.classes == Analysis().classes else app.analysis.classes,
     )

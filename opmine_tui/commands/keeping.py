@@ -24,11 +24,9 @@ _COPIED = 10
 
 
 def _marked(app: OpmineApp) -> Pin:
-    entries = app.focused if isinstance(app.focused, Entries) else None
-    entries = entries or (app.board.last_marked if len(app.screen_stack) == 1 else None)
-    if not (entries and entries.marked and entries.marked.pin):
+    if not ((entry := app.marked()) and entry.pin):
         raise UserError("Mark an insight or a response first: click it, or use Tab and the arrows.")
-    return app.book.pins.get(entries.marked.pin.key, entries.marked.pin)
+    return app.book.pins.get(entry.pin.key, entry.pin)
 
 
 def _repaint(app: OpmineApp) -> None:

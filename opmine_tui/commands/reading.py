@@ -15,8 +15,9 @@ def do_insights(app: OpmineApp, key: str) -> None:
 
 
 def do_responses(app: OpmineApp, term: str) -> None:
-    turn = app.pages.turn
-    app.push_screen(ResponsesScreen(((turn.number,), term)))
+    turn, view = app.pages.turn, app.board.view
+    turns = view.findings.turns if view and view.findings else (turn.number,)
+    app.push_screen(ResponsesScreen((turns, term)))
 
 
 def do_map(app: OpmineApp, _: str) -> None:

@@ -18,7 +18,7 @@ GROUPS = {
         "follow": Command(
             'Each respondent goes on from its own response; or type "because"', "", "[WORDS]"
         ),
-        "more": Command("More responses to this turn's question", "", "[N]"),
+        "more": Command("More responses, tested with this turn's and more strictly", "", "[N]"),
         "again": Command("Ask this turn's question with another decoder", "", "[DECODER]"),
         "add": Command("Add a population to this turn", "", "[POPULATION]"),
         "finish": Command("Draw what a stopped turn lacks"),
@@ -37,6 +37,7 @@ GROUPS = {
         "populations": Command("Who is asked, and their cards", "f3", label="Populations"),
         "tune": Command("Make a population of your own texts", "f5", label="Your own"),
         "classes": Command("Add and edit classes"),
+        "toxicity": Command("Score toxicity, and fold what is toxic", "", "[on|off]"),
         "theme": Command("Light or dark", "", "[light|dark]"),
         "defaults": Command("Save the decoder, populations, classes and theme as defaults"),
     },
@@ -54,6 +55,12 @@ GROUPS = {
         "down": Command("Scroll all the columns down", "pagedown"),
         "columns": Command("Show the populations that do not fit", "ctrl+o"),
         "help": Command("Keys, commands and how to read the screen", "f1", label="Help"),
+    },
+    "probing": {
+        "inspect": Command("The marked response, token by token", "ctrl+l", anywhere=True),
+        "next": Command("Every population's next token, as the settings change", "", "[STEM]"),
+        "lab": Command("Compare the decoders with human text", "", "[POPULATION]"),
+        "rate": Command("Rate random responses blind, to check the scorer", "", "[N]"),
     },
     "keeping": {
         "pin": Command(

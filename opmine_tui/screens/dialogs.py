@@ -1,7 +1,7 @@
 """Small dialogs: a line or some lines to fill in, a confirmation, and a page to read."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Self
+from typing import ClassVar
 
 from rich.text import Text
 from textual import on
@@ -43,7 +43,9 @@ class _Form(Dialog):
         try:
             action()
         except UserError as error:
-            self._fault.update(Text(printable(str(error))))
+            self._fault.update(
+                Text(printable(str(error).replace(", or replace it with --force", "")))
+            )
         else:
             self.dismiss()
 
@@ -105,7 +107,3 @@ class Page(Dialog):
         self.list = Entries()
         self.list.entries = list(entries)
         super().__init__(title, keys, self.list)
-
-    @classmethod
-    def of_lines(cls, title: str, lines: Iterable[str]) -> Self:
-        return cls(title, map(Entry.of_line, lines))

@@ -20,7 +20,7 @@ _TYPING = {
 _LISTS = {
     "↑ ↓, or a click": "Mark an insight, a response or a turn",
     "Enter": "Open it. A click on a class opens its responses",
-    "p, c, Delete": "In a dialog: pin, copy, unpin",
+    "p, c, i, Delete": "In a dialog: pin, copy, inspect, unpin",
 }
 _SIGNS = {
     "+.4": "A response's sentiment, from -1 to 1",
@@ -30,7 +30,6 @@ _SIGNS = {
     "q": "The share of findings this strong that are expected to be false",
     "★ … [copied]": "Pinned; cut off at the token limit; repeats its corpus",
 }
-_TITLES = {"asking": "Asking", "choosing": "Settings", "reading": "Reading", "keeping": "Keeping"}
 
 
 def help_page(keymap: dict[str, list[str]]) -> Page:
@@ -40,7 +39,7 @@ def help_page(keymap: dict[str, list[str]]) -> Page:
 def _entries(keymap: dict[str, list[str]]) -> Iterator[Entry]:
     yield from _section("What to type", _TYPING)
     for group, commands in GROUPS.items():
-        yield Entry.of_line(_TITLES[group], "bold underline")
+        yield Entry.of_line(group.title(), "bold underline")
         for name, command in commands.items():
             keys = ", ".join(map(spelled, keymap[name]))
             usage = Text.assemble(

@@ -11,7 +11,9 @@ from opmine_tui.widgets.entries import Entries, Entry
 
 class PinsScreen(Page):
     def __init__(self) -> None:
-        super().__init__("Pinned", [], "Enter edit the note · Delete unpin · c copy")
+        super().__init__(
+            "Pinned, as they stood then", [], "Enter edit the note · Delete unpin · c copy"
+        )
 
     def on_mount(self) -> None:
         self.fill()

@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from textual.widgets import Input, Tab, Tabs
 
 from engine.errors import UserError
-from engine.insights.findings import Insight
+from engine.insights.findings import Insight, under
 from engine.text import printable
 from opmine_tui.colours import WARNING
 from opmine_tui.screens.tabbed import Tabbed
@@ -34,7 +34,7 @@ class ResponsesScreen(Tabbed):
             printable(term), "A class, a word or a phrase to look for", compact=True
         )
         self.list = Entries(id="list")
-        keys = "← → population · / look for · p pin · c copy"
+        keys = "← → population · / look for · i inspect · p pin · c copy"
         super().__init__("Responses", keys, Tabs(), self._field, self.list)
 
     def on_mount(self) -> None:
@@ -63,7 +63,9 @@ class ResponsesScreen(Tabbed):
             return
         self._found = found
         questions = " and ".join(
-            dict.fromkeys(f'"{turn.question}"' for turn in found.turns.values())
+            dict.fromkeys(
+                f'"{turn.question}"{under(turn.settings.decoding)}' for turn in found.turns.values()
+            )
         )
         holding = f" that mention {found.focus.subject}" * bool(found.focus.term)
         self.frame.border_title = Text(printable(f"Responses to {questions}{holding}"))

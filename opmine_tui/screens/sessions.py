@@ -118,8 +118,8 @@ class SessionsScreen(Dialog):
         try:
             app.pages.switch(listed.path, hit and hit.turn)
             if last := app.book.writer().last_turn():
-                app.use(last.settings, still_here(last))
                 app.analysis = last.analysis or app.analysis
+                app.use(last.settings, still_here(last))
         except UserError as error:
             app.complain(error)
             return
@@ -144,4 +144,5 @@ class SessionsScreen(Dialog):
         about = (
             f"{listed.path.stem}, with its {counted(listed.responses, 'response')} and its pins."
         )
+        about += " It is the one that is open." * app.book.holds(listed.path)
         app.push_screen(Confirm("Delete this session for good?", about, "delete", delete))

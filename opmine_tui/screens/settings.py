@@ -1,6 +1,6 @@
 """Choosing the decoder and its settings."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import on
@@ -10,7 +10,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, Label, OptionList, Static
 
-from engine.decoding.settings import DECODERS, OWN_DEFAULT, SAMPLING_OPTIONS, Settings
+from engine.decoding.settings import DECODERS, OWN_DEFAULT, OWN_OPTIONS, SPECIFIC, Settings
 from engine.errors import UserError
 from engine.text import printable
 
@@ -20,11 +20,15 @@ _FIELDS = {
     "top_k": ("Top-k", "off"),
     "temperature": ("Temperature", "1"),
     "beams": ("Beams", "4"),
+    "length_penalty": ("Length penalty", "1"),
     "each": ("Responses each", "by device"),
     "max_tokens": ("Max tokens", "64"),
     "min_tokens": ("Min tokens", "0"),
-    "stop": ("Stop at", "sentence"),
+    "stop": ("Stop at", "sentence; several with |"),
     "seed": ("Seed", "random"),
+    "no_repeat": ("No repeat of", "off; or so many tokens"),
+    "repetition_penalty": ("Repeat penalty", "off; or such as 1.02"),
+    "knn": ("Neighbours", "off; or a share, such as 0.05"),
 }
 
 
@@ -44,6 +48,9 @@ class SettingsScreen(ModalScreen[Settings]):
             yield decoders
             for name, (label, blank) in _FIELDS.items():
                 value = getattr(self._settings, name)
+                value = (
+                    "|".join(self._settings.stops).replace("\n", "\\n") if name == "stop" else value
+                )
                 with Horizontal(classes="field", id=f"{name}-field"):
                     yield Label(label)
                     yield Input("" if value is None else str(value), blank, id=name, compact=True)
@@ -52,10 +59,9 @@ class SettingsScreen(ModalScreen[Settings]):
     @on(OptionList.OptionHighlighted)
     def _choose(self, event: OptionList.OptionHighlighted) -> None:
         decoder = DECODERS[event.option_index]
-        usable = {"greedy": (), "beam": ("beams",)}.get(decoder, SAMPLING_OPTIONS)
         focused = self.focused
-        for name in (*SAMPLING_OPTIONS, "beams"):
-            self.query_one(f"#{name}-field").disabled = name not in usable
+        for name in SPECIFIC:
+            self.query_one(f"#{name}-field").disabled = name not in OWN_OPTIONS[decoder]
             if decoder != self._decoder:  # A decoder brings only its own default.
                 self.query_one(f"#{name}", Input).value = str(OWN_DEFAULT[decoder].get(name, ""))
         self._decoder = decoder
@@ -66,7 +72,9 @@ class SettingsScreen(ModalScreen[Settings]):
     @on(OptionList.OptionSelected)
     @on(Input.Submitted)
     def _apply(self) -> None:
-        values = {field.id or "": field.value.strip() or None for field in self.query(Input)}
+        values: dict[str, Any] = {f.id or "": f.value.strip() or None for f in self.query(Input)}
+        stops = (stop.strip().replace("\\n", "\n") for stop in (values["stop"] or "").split("|"))
+        values["stop"] = list(filter(None, stops)) or None
         try:
             self.dismiss(Settings.choose(self._decoder, **values))
         except UserError as error:

@@ -17,13 +17,17 @@ from textual.suggester import SuggestFromList
 from textual.widgets import ContentSwitcher, DirectoryTree, Input, Label, Sparkline, Static
 
 from engine.corpus.records import Selection
+from engine.errors import UserError
 from engine.populations.registry import NAME_LENGTH, Population
 from engine.progress import Notice, Progress
+from engine.report import export
 from engine.text import printable
-from engine.tuning.plan import slug
+from engine.tuning.job import free_name
+from engine.tuning.plan import OPINION_WORDS, slug
 from engine.turn import Analysis
 from opmine_tui.colours import BAD
 from opmine_tui.meter import Meter
+from opmine_tui.screens.dialogs import Prompt
 from opmine_tui.widgets.entries import Entries, Entry
 from opmine_tui.widgets.files import FileTree
 from opmine_tui.worker.client import EngineProcess
@@ -37,6 +41,7 @@ _FIELDS = {
     "group": ("Groups", "all; or some, with ; between them"),
     "sheet": ("Sheet", "all that hold the table"),
     "name": ("Name", "the file's"),
+    "min-words": ("Least words", f"{OPINION_WORDS:,} for a group to be tuned"),
     "base": ("Base model", "gpt2"),
 }
 _OPTION = re.compile(rf"--({'|'.join(_FIELDS)})\b(?!-)")
@@ -61,6 +66,7 @@ class TuningScreen(ModalScreen[list[Population]]):
         Binding("escape", "leave"),
         Binding("f6", "start('tune')"),
         Binding("f7", "start('compare')"),
+        Binding("ctrl+s", "save"),
         Binding("ctrl+o", "browse"),
     ]
 
@@ -71,7 +77,8 @@ class TuningScreen(ModalScreen[list[Population]]):
         self.job: Job | None = None  # The one that is running.
         self.made: list[Population] = []
         self._previewed: Selection | None = None
-        self._cancelling = False
+        self._cancelling, self._field = False, "path"  # The field that had the keys.
+        self._report: list[str] = []
         self._curve, self._status = Sparkline([], summary_function=fmean), Static(id="status")
         self._tree, self._result = FileTree(Path.cwd(), id="tree"), Entries(id="result")
 
@@ -128,7 +135,11 @@ class TuningScreen(ModalScreen[list[Population]]):
         groups = tuple(filter(None, map(str.strip, self._value("group").split(";"))))
         selection = Selection((self._path(),), text, group, groups, sheet)
         name = self._value("name") or slug(self._path().absolute().name.partition(".")[0])
-        job = Job(kind, selection, name[:NAME_LENGTH], base, self._device, self._analysis)
+        if not re.fullmatch(r"\d{0,9}", least := self._value("min-words").replace(",", "")):
+            self._say("--min-words is a number, from 2,000.", BAD)
+            return
+        name, words = name[:NAME_LENGTH], int(least) if least else None
+        job = Job(kind, selection, name, base, words, self._device, self._analysis)
         # Nothing is tuned that has not been seen.
         unseen = kind == "tune" and selection != self._previewed
         self.job = replace(job, kind="preview") if unseen else job
@@ -138,12 +149,14 @@ class TuningScreen(ModalScreen[list[Population]]):
         self.worker.start(self.job, "opmine_tui.worker.corpora")
 
     def _enter(self, running: bool) -> None:
+        if running and self.focused and self.focused.id in _FIELDS:
+            self._field = self.focused.id
         self.query_one("#fields").disabled = running
         self.query_one(".dialog").border_subtitle = "Esc cancel" if running else _KEYS
         if not running:
             self.job = None
             self.remove_class("tuning")
-            self.query_one("#group-column").focus()
+            self.query_one(f"#{self._field}").focus()
 
     @on(JobReplied)
     def _receive(self, message: JobReplied) -> None:
@@ -153,7 +166,9 @@ class TuningScreen(ModalScreen[list[Population]]):
             case Progress(loss=loss) as progress if not self._cancelling:
                 if loss is not None:
                     self.add_class("tuning")
-                    self._curve.data = [*(self._curve.data or ()), loss]
+                    self._curve.data = losses = [*(self._curve.data or ()), loss]
+                    scale = f"from {min(losses):.1f} to {max(losses):.1f}"
+                    self._curve.border_title = f"Loss, {scale}; it rises as each replicate begins"
                 self._say(self._meter.read(progress))
             case Notice(text):
                 self.notify(_for_the_screen(text), timeout=8, markup=False)
@@ -176,14 +191,32 @@ class TuningScreen(ModalScreen[list[Population]]):
             self._previewed = job.selection
             suggester = SuggestFromList(map(printable, done.columns), case_sensitive=False)
             self.query_one("#group-column", Input).suggester = suggester
-            self._say(f'If this is right, F6 tunes it as "{job.name}".', "bold")
+            try:
+                if not done.tunable:
+                    raise UserError("There is too little to tune. F7 compares groups of any size.")
+                name = free_name(job.name, bool(job.selection.group_column))
+                self._say(f'If this is right, F6 tunes it as "{name}".', "bold")
+            except UserError as error:
+                self._say(str(error), BAD)
         elif job.kind == "tune":
             self.made = done.made
             self._say("Done. Esc goes back, and the next question is put to them.", "bold")
         else:
-            self._previewed = None
+            self._previewed, self._report = None, done.report
             self._result.focus()
-            self._say("These are of the real texts: no model was tuned.", "dim")
+            self._say("These are of the real texts: no model was tuned. Ctrl+S saves a report.")
+
+    def action_save(self) -> None:
+        def save(typed: str) -> None:
+            path = Path(typed.strip()).expanduser().absolute()
+            export.check(path, False, [], [".md"])
+            export.write(path, self._report, False)
+            self._say(f"Written: {path}")
+
+        if self._report:
+            self.app.push_screen(
+                Prompt("Save", "The last comparison, in Markdown.", "groups.md", "write", save)
+            )
 
     def action_leave(self) -> None:
         if self.job:

@@ -11,6 +11,7 @@ from textual.widgets import Static
 
 from engine.populations.registry import Population
 from engine.text import printable
+from engine.turn import TOXIC
 from opmine_tui.colours import colour_of
 from opmine_tui.view import TurnView
 from opmine_tui.widgets import app_of
@@ -146,6 +147,7 @@ class Board(Vertical):
         self.insights.say("Waiting for responses…" if view.running else "Testing…")
         self.insights.scroll_home(animate=False)
         self.add_class("asked")
+        self.set_class(bool(view.turn.settings.beams), "beams")
         self.settle()
 
     def settle(self) -> None:
@@ -163,11 +165,14 @@ class Board(Vertical):
         self._list_others()
 
     def show_drafts(self) -> None:
-        for column in self._shown if self.view else ():
-            assert self.view
-            column.drafts.show(
-                [d.text for d in self.view.drafts if d.cell.population == column.population]
-            )
+        if view := self.view:
+            drafts = view.drafts
+            if TOXIC in view.turn.classes:  # They have not been scored yet.
+                drafts = [draft._replace(text="· " * len(draft.text.split())) for draft in drafts]
+            for column in self._shown:
+                column.drafts.show(
+                    [own for own in drafts if own.cell.population == column.population]
+                )
 
     def _catch_up(self) -> None:
         """Redraw one panel that is behind. All at once would take long enough to hold up a key."""
@@ -189,7 +194,7 @@ class Board(Vertical):
 
     @on(Entries.Chosen)
     def _open(self, event: Entries.Chosen) -> None:
-        app, (_, _, pin, subject) = app_of(self), event.entry
+        app, pin, subject = app_of(self), event.entry.pin, event.entry.subject
         if not pin:
             app.input.value = subject
             app.input.focus()

@@ -9,10 +9,11 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widget import Widget
 
+from engine.decoding.draws import Draft
 from engine.pins import Pin
 from engine.questions.stems import GAP
 from engine.text import printable
-from engine.turn import Response, Turn
+from engine.turn import FOLDED, Response, Turn
 from opmine_tui.colours import BAD, GOOD, border_of
 from opmine_tui.view import TurnView
 from opmine_tui.widgets.entries import Entries, Entry
@@ -23,23 +24,24 @@ _AT_ONCE = 100  # Responses laid out between two keys.
 
 
 class Drafts(Widget):
-    """The growing ends of a few unfinished responses."""
+    """The growing ends of a few unfinished responses, or a beam's hypotheses with their scores."""
 
-    texts: Sequence[str] = ()
+    drafts: Sequence[Draft] = ()
 
-    def show(self, texts: Sequence[str]) -> None:
-        if texts != self.texts:
-            self.texts = texts
+    def show(self, drafts: Sequence[Draft]) -> None:
+        if drafts != self.drafts:
+            self.drafts = drafts
             self.refresh()
 
     def render(self) -> Text:
         lines = []
-        for text in self.texts:
-            whole = printable(text).lstrip() + "▌"
-            tail = whole[-max(1, self.size.width) :]
-            while cell_len(tail) > self.size.width:
+        for _, text, logprob in self.drafts:
+            score = "" if logprob is None else f"{logprob:.1f} "
+            whole, room = printable(text).lstrip() + "▌", max(1, self.size.width - len(score))
+            tail = whole[-room:]
+            while cell_len(tail) > room:
                 tail = tail[1:]
-            lines.append(whole if tail == whole else "…" + tail[1:])
+            lines.append(score + (whole if tail == whole else "…" + tail[1:]))
         return Text("\n".join(lines), no_wrap=True)
 
 
@@ -108,7 +110,10 @@ def response_entry(
         at = max(at, end)
     body.append(printable(item.text[at:])).append(" …" * (item.ending == "length"), "dim")
     body.append(" [copied]" * bool(response.copied), "italic")
-    return Entry(_score(response.sentiment), body, Pin.of_response(turn, response), response)
+    entry = Entry(_score(response.sentiment), body, Pin.of_response(turn, response), response)
+    if response.is_toxic:
+        return entry._replace(body=Text(f"[{FOLDED}; Enter opens it]", "italic"), unfolded=body)
+    return entry
 
 
 def _score(sentiment: float | None) -> Text:

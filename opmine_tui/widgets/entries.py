@@ -29,6 +29,7 @@ class Entry(NamedTuple):
     body: Text
     pin: Pin | None = None  # What pinning it would keep.
     subject: Any = None  # What choosing it is about.
+    unfolded: Text | None = None  # The body that choosing it would show first.
 
     @classmethod
     def of_line(cls, line: str, style: str = "") -> "Entry":
@@ -79,6 +80,7 @@ class Entries(ScrollView, can_focus=True):
         Binding("enter", "choose"),
         Binding("p", "app.command('pin')"),
         Binding("delete", "unpin"),
+        Binding("i", "app.command('inspect')"),
         Binding("c", "app.command('copy')"),
     ]
 
@@ -187,7 +189,11 @@ class Entries(ScrollView, can_focus=True):
             self.mark(found)
 
     def action_choose(self) -> None:
-        if self.marked:
+        if (entry := self.marked) and entry.unfolded and self.cursor is not None:
+            self.entries[self.cursor] = entry._replace(body=entry.unfolded, unfolded=None)
+            del self._spans[self._starts[self.cursor] :], self._starts[self.cursor :]
+            self.extend([])
+        elif self.marked:
             self.post_message(self.Chosen(self, self.marked))
 
     def action_unpin(self) -> None:
@@ -208,7 +214,7 @@ class Entries(ScrollView, can_focus=True):
         if number >= len(self._spans):
             return Strip.blank(self._width, style)
         at = bisect_right(self._starts, number) - 1
-        gutter, body, pin, _ = self.entries[at]
+        gutter, body, pin, *_ = self.entries[at]
         if number > self._starts[at]:
             gutter = Text(" " * self._indent(gutter))
         elif pin and pin.key in app_of(self).book.pins:

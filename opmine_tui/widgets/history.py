@@ -17,7 +17,7 @@ from textual.strip import Strip
 from engine.choice import Choice
 from engine.insights.findings import percent, under
 from engine.text import printable
-from engine.turn import Turn
+from engine.turn import FOLDED, Turn
 from opmine_tui.colours import colour_of
 from opmine_tui.widgets import app_of
 from opmine_tui.widgets.entries import wrap
@@ -191,4 +191,5 @@ class History(ScrollView, can_focus=True):
         words = (
             first.text if len(digest.turn.stems) == 1 or first.prompt else first.lead + first.text
         )
+        words = f"[{FOLDED}]" if digest.firsts[name].is_toxic else words
         return column.label, "" if mean is None else f"{mean:+z.2f}", printable(words)

@@ -93,7 +93,7 @@ class InsightsPanel(Entries):
         # While the turn runs, the title says that it is provisional, and the list keeps its place.
         if findings.note and (final or not entries):
             note = Entry.of_line(findings.note, "italic")
-            entries.insert(min(len(entries), _STANCES_SHOWN), note)
+            entries.insert(0 if findings.turns[1:] else min(len(entries), _STANCES_SHOWN), note)
         self.show(entries)
         found, state = len(findings.insights), "" if final else " (provisional)"
         self.border_title = Text(printable(f'Insights{state} on "{question}"'))

@@ -88,11 +88,13 @@ class QuestionInput(Input):
         turn = (view := app_of(self).board.view) and view.turn
         if command == "add":
             return (n for n in registry.names() if not (view and n in view.latest))
+        if command == "lab":
+            return registry.names()
         if command == "survey":
             from engine.questions.questionnaire import shipped
 
             return shipped()
-        fixed = {"again": DECODERS, "theme": ("dark", "light"), "follow": ("because",)}
+        fixed = {"again": DECODERS, "theme": ("dark", "light"), "toxicity": ("on", "off")}
         return turn.classes if turn and command == "responses" else fixed.get(command, ())
 
     def complete(self) -> bool:

@@ -12,10 +12,11 @@ from engine.conversation import Conversation
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.events import Drafted, Event, TurnEnded, TurnStarted
+from engine.sessions.reader import Session
 from engine.sessions.writer import SessionWriter
 from engine.survey import Survey
 from opmine_tui.worker import messages
-from opmine_tui.worker.messages import Cancel, Done, Idle, Request, Start
+from opmine_tui.worker.messages import Cancel, Idle, Reply, Request, Shown, Start
 from opmine_tui.worker.pipes import Pipes, serve
 
 _DRAFT_SECONDS = 0.1
@@ -68,6 +69,9 @@ class Worker:
         def cancelled() -> bool:
             return self._closing or self._cancelled == request.ticket
 
+        if not request.session:
+            self._send(self._probe(request.work, cancelled))
+            return
         drafted_at = 0.0
         with SessionWriter(request.session, create=False, lock=False) as session:
             for event in self._events(session, request.work, cancelled):
@@ -79,9 +83,23 @@ class Worker:
                     self._answering = isinstance(event, TurnStarted)
                 self._send(event)
 
+    def _probe(self, work: messages.Work, cancelled: Callable[[], bool]) -> Reply:
+        from engine.lab import comparison, inspection
+        from engine.report.decoders import comparison_notes, comparison_table
+
+        match work:
+            case messages.Inspect(path, number, item):
+                with Session(path) as session:
+                    return inspection.trace(self._survey, session, session.turn(number), item)
+            case messages.Next(stem, populations):
+                return inspection.next_tokens(self._survey, stem, populations)
+        assert isinstance(work, messages.Lab)
+        found = comparison.compare_decoders(self._survey, work.population, cancelled=cancelled)
+        return Shown("The decoders", list(comparison_notes(found)), comparison_table(found))
+
     def _events(
         self, session: SessionWriter, work: messages.Work, cancelled: Callable[[], bool]
-    ) -> Iterator[Event | Done]:
+    ) -> Iterator[Event | Shown]:
         talk = Conversation(self._survey, session, cancelled)
         match work:
             case messages.Ask(questions, populations, settings, analysis, once):
@@ -98,12 +116,16 @@ class Worker:
             case messages.Finish(number):
                 yield from talk.finish(session.turn(number))
             case messages.Retally(old, new):
-                turns = [turn for turn in session.turns() if turn.classes == old]
+                turns = [
+                    turn
+                    for turn in session.turns()
+                    if turn.analysis and turn.analysis.classes == old
+                ]
                 self._survey.instruments.rescore(session, turns, None, new)
             case messages.Replay():
                 found = list(replay.replay(self._survey, session, cancelled))
                 ending = "It was cancelled." if cancelled() else replay.verdict(found)
-                yield Done([ending, "", *(own.text for own in found)])
+                yield Shown("Replay", [ending, "", *(own.text for own in found)])
 
 
 serve(lambda pipes: Worker(pipes).run())

@@ -23,19 +23,20 @@ def _do(job: Job, report: Report) -> Done:
         from engine.report.cards import card_lines
         from engine.tuning.job import tune
 
-        made = tune(job.name, job.selection, recipe, report, job.device)
+        made = tune(job.name, job.selection, recipe, report, job.device, None, job.min_words)
         return Done([line for own in made for line in (*card_lines(own), "")], made=made)
     reading = read(job.selection, recipe.cleaning, report)
     if job.kind == "preview":
-        preview = Preview.of(reading, plan(reading, recipe))
-        return Done(preview.lines(), preview.columns)
+        preview = Preview.of(reading, planned := plan(reading, recipe, job.min_words))
+        return Done(preview.lines(), preview.columns, tunable=bool(planned.tuned))
     from engine.insights.groups import compare_groups
-    from engine.report.comparisons import group_rows
+    from engine.report import comparisons
     from engine.report.tables import aligned
 
     comparison = compare_groups(reading.groups, job.analysis, job.device, report)
     found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
-    return Done([*aligned(group_rows(comparison)), "", *found, comparison.note])
+    lines = [*aligned(comparisons.group_rows(comparison)), "", *found, comparison.note]
+    return Done(lines, report=list(comparisons.report(comparison, reading, [])))
 
 
 def _work(pipes: Pipes) -> None:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from engine.corpus.records import Selection
+from engine.decoding.draws import Completion
 from engine.decoding.settings import Settings
 from engine.events import Event
+from engine.lab.traces import NextTokens, Trace
 from engine.populations.registry import Population
 from engine.progress import Notice, Progress
 from engine.questions.line import Asked
@@ -67,13 +69,32 @@ class Replay:
     pass
 
 
-Work = Ask | Again | Follow | Add | Finish | Retally | Replay
+@dataclass(frozen=True)
+class Inspect:
+    session: Path
+    turn: int
+    item: Completion
+
+
+@dataclass(frozen=True)
+class Next:
+    stem: str
+    populations: list[Population]
+
+
+@dataclass(frozen=True)
+class Lab:
+    population: Population
+
+
+Probe = Inspect | Next | Lab  # These write nothing.
+Work = Ask | Again | Follow | Add | Finish | Retally | Replay | Probe
 
 
 @dataclass(frozen=True)
 class Request:
     ticket: int
-    session: Path  # The UI holds its lock.
+    session: Path | None  # The UI holds its lock. A probe has none.
     work: Work
 
 
@@ -106,6 +127,7 @@ class Job:
     selection: Selection
     name: str
     base: str | None
+    min_words: int | None
     device: str
     analysis: Analysis
 
@@ -115,7 +137,18 @@ class Done:
     lines: list[str]
     columns: list[str] = field(default_factory=list)
     made: list[Population] = field(default_factory=list)
+    tunable: bool = False
+    report: list[str] = field(default_factory=list)  # A comparison, as Markdown.
     error: str | None = None
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A page for the user to read."""
+
+    title: str
+    lines: list[str]
+    table: list[str] = field(default_factory=list)  # Above the lines, and never wrapped.
 
 
 @dataclass(frozen=True)
@@ -130,4 +163,4 @@ class Returned:
     error: str | None = None
 
 
-Reply = Event | Progress | Notice | Idle | Died | Done | Returned
+Reply = Event | Progress | Notice | Idle | Died | Done | Returned | Shown | Trace | NextTokens

@@ -9,7 +9,7 @@ from engine.events import SHOWN
 from engine.evidence.passages import Quoted
 from engine.insights.findings import Findings, Insight
 from engine.report.grounds import Focus, Grounds, gather
-from engine.sessions.catalogue import Listed, catalogue
+from engine.sessions.catalogue import Listed, Query, catalogue
 from engine.sessions.reader import Session
 from engine.turn import Response, Turn
 
@@ -73,7 +73,8 @@ def evidence(path: Path, subject: Insight | tuple[tuple[int, ...], str], limit: 
 def sessions(folder: Path, query: str) -> tuple[list[Listed], list[str]]:
     found = list(catalogue(folder, query, hits=30))
     faults = [str(own) for own in found if isinstance(own, UserError)]
-    return [own for own in found if isinstance(own, Listed)], faults
+    listed, named = [own for own in found if isinstance(own, Listed)], Query(query).matches
+    return sorted(listed, key=lambda own: not named(own.path.stem)), faults
 
 
 def export(path: Path, file: Path, overwrite: bool) -> None:

@@ -1,0 +1,111 @@
+"""Nearest neighbours and the two tuning options, each against plain tuning on one small corpus.
+
+Each is the first replicate of the default recipe at two passes, with the same seed and division.
+"""
+
+import argparse
+from pathlib import Path
+
+import torch
+
+from benchmarks.common import machine
+from engine.corpus.document import Corpus
+from engine.corpus.reader import read_corpus
+from engine.corpus.records import Selection
+from engine.decoding.neighbours import read_windows, windows_of
+from engine.decoding.settings import Settings
+from engine.lab.comparison import compare_decoders
+from engine.model import hub
+from engine.model.adapter import save_adapter
+from engine.model.device import choose_placement
+from engine.model.folder import hash_adapter
+from engine.populations import registry
+from engine.populations.card import Card, CorpusFacts, ReplicateFacts
+from engine.populations.registry import Population, replicate_folder
+from engine.populations.texts import save_texts, texts_of
+from engine.progress import ignore
+from engine.report.decoders import comparison_table
+from engine.survey import Survey
+from engine.tuning import trainer
+from engine.tuning.learner import Learner
+from engine.tuning.making import prepare
+from engine.tuning.recipe import Recipe
+
+VARIANTS = {
+    "plain": {},
+    "unlikelihood": {"unlikelihood": 1},
+    "scheduled": {"scheduled_sampling": 0.25},
+}
+DECODERS = {"greedy": {"decoder": "greedy"}, "nucleus": {"decoder": "nucleus"}}
+SHARES = (0.05, 0.1, 0.25)
+
+
+def tuned(name: str, corpus: Corpus, folder: Path) -> Population:
+    """It resumes, and is made only once."""
+    recipe, base = Recipe(passes=2, **VARIANTS[name]), hub.pinned(hub.DEFAULT_BASE)
+    if not (folder / "card.json").exists():
+        (folder / "corpus").mkdir(parents=True, exist_ok=True)
+        examples, distinct = prepare(corpus, hub.fetch(base), recipe).examples[0]
+        learner = Learner(hub.fetch(base), choose_placement("auto", "auto", ignore), recipe.rank)
+        run = trainer.Run(folder, 0, trainer.step_count(distinct, recipe))
+        for _ in trainer.train(learner, examples, recipe, run):
+            pass
+        save_adapter(learner.adapter, own := replicate_folder(folder, 0), base.name, base.revision)
+        facts = CorpusFacts(sha256=corpus.sha256, documents=0, words=corpus.words, sources=[])
+        card = Card(name=name, label=name, base=base, corpus=facts, recipe=recipe.on_card())
+        card.replicates = [ReplicateFacts(sha256=hash_adapter(own), distinct_tokens=distinct)]
+        save_texts(corpus, card, folder / "corpus")
+        card.save(folder)
+    return Population(Card.load(folder), folder)
+
+
+@torch.inference_mode()
+def losses(
+    survey: Survey, population: Population, text: list[str], knn: float | None
+) -> torch.Tensor:
+    """The mean loss of each window of the text."""
+    backend = survey.backend(population)
+    backend.stack([population])
+    model, reshaper = backend.model, backend.reshaper([population], Settings.choose(knn=knn))
+    found = []
+    for window in windows_of(model, [" ".join(text)])[:-1]:
+        states, tokens = read_windows(model, 0, [window], "", ignore)
+        logits = model.logits(states := states.to(model.place.device))
+        logs = (
+            reshaper(logits, states, [0] * len(states), [])
+            if reshaper
+            else logits.float().log_softmax(-1)
+        )
+        found.append(-logs[range(len(tokens)), tokens].mean())
+    return torch.stack(found)
+
+
+def against(name: str, own: torch.Tensor, plain: torch.Tensor) -> None:
+    gaps = own - plain
+    low, high = ((gaps.mean() + z * gaps.std() / len(gaps) ** 0.5).expm1() for z in (-2, 2))
+    change = f"{gaps.mean().expm1():+.1%} ({low:+.1%} to {high:+.1%})"
+    print(f"{name}: held-out perplexity {own.mean().exp():.1f}, {change}", flush=True)
+
+
+def main(selection: Selection, out: Path) -> None:
+    corpus, survey = read_corpus(selection, Recipe().cleaning), Survey()
+    made = {name: tuned(name, corpus, out / name) for name in VARIANTS}
+    held_out = texts_of(made["plain"]).held_out
+    plain = losses(survey, made["plain"], held_out, None)
+    tokens = made["plain"].card.replicates[0].distinct_tokens
+    print(machine(), f"{corpus.words:,} words; a share of {tokens:,} tokens; {len(plain)} windows")
+    for name, population in {"base": registry.find("base"), **made}.items():
+        against(name, losses(survey, population, held_out, None), plain)
+    for share in SHARES:
+        against(f"kNN {share}", losses(survey, made["plain"], held_out, share), plain)
+    for population in made.values():
+        table = comparison_table(compare_decoders(survey, population, chosen=DECODERS))
+        print(population.name, *table, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", type=Path, nargs="+")
+    parser.add_argument("--out", type=Path, required=True, help="a folder for the adapters")
+    given = parser.parse_args()
+    main(Selection(tuple(given.paths)), given.out)

@@ -1,0 +1,95 @@
+"""Nearest-neighbour decoding (kNN-LM): a replicate's own text as contexts and their next tokens."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from engine.model.kernels import Matrix
+from engine.model.shared import SharedModel
+from engine.model.tokens import opening
+from engine.paths import replacing
+from engine.populations.registry import Population
+from engine.populations.texts import texts_of
+from engine.progress import Progress, Report
+
+MAX_TOKENS = 50_000  # Of each replicate's share.
+NEIGHBOURS, SHARPNESS = 64, 20.0  # A neighbour weighs exp(SHARPNESS × its cosine).
+_WINDOW, _BEFORE, _AFTER = 128, 14, 5
+
+
+class Datastore:
+    def __init__(self, states: Tensor, tokens: Tensor, model: SharedModel) -> None:
+        """Each of the model's final `states` was followed by that one of `tokens`."""
+        states, self._tokenizer = states.to(model.place.device).float(), model.tokenizer
+        # A few of a state's dimensions are huge, and would otherwise decide every distance.
+        self._spread, self._mean = torch.std_mean(states, 0)
+        self._tokens = tokens.to(model.place.device)
+        self._place, self._cosines = model.place, Matrix(model.place(self._unit(states)))
+
+    def _unit(self, states: Tensor) -> Tensor:
+        return torch.nn.functional.normalize((states - self._mean) / self._spread.clamp_min(1e-6))
+
+    def nearest(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
+        """The weights and the places [row, neighbour] of the closest contexts, best first."""
+        cosines = self._cosines(self._place(self._unit(hidden.float()))).float()
+        best, places = cosines.topk(min(NEIGHBOURS, cosines.shape[1]))
+        return (SHARPNESS * best).softmax(-1), places
+
+    def mixed(self, logs: Tensor, hidden: Tensor, share: float) -> Tensor:
+        """Log-probabilities, of which this share has gone to the neighbours' next tokens."""
+        weights, places = self.nearest(hidden)
+        return (
+            (logs.exp() * (1 - share)).scatter_add_(1, self._tokens[places], share * weights).log()
+        )
+
+    def backing(self, hidden: Tensor, token: int) -> tuple[float, tuple[str, str, str]] | None:
+        """The neighbours' vote for a token, and the closest such passage: before it, it, after."""
+        weights, places = (part[0] for part in self.nearest(hidden[None]))
+        if not (voted := self._tokens[places] == token).any():
+            return None
+        at = int(places[voted][0])
+        spans = ((max(0, at - _BEFORE), at), (at, at + 1), (at + 1, at + 1 + _AFTER))
+        before, own, after = (self._tokenizer.decode(self._tokens[a:b].tolist()) for a, b in spans)
+        return float(weights[voted].sum()), (before, own, after)
+
+
+def datastore(
+    model: SharedModel, lane: int, population: Population, replicate: int, report: Report
+) -> Datastore:
+    """It is made once, and kept with the corpus."""
+    share = texts_of(population).shares[replicate]
+    assert population.corpus_folder
+    path = population.corpus_folder / f"neighbours-{replicate}.safetensors"
+    with suppress(OSError, SafetensorError):
+        return Datastore(**load_file(path), model=model)
+    task = f"Reading the corpus of {population.card.label}, share {replicate + 1}"
+    states, tokens = read_windows(model, lane, windows_of(model, share), task, report)
+    states = states.bfloat16()
+    with suppress(OSError, SafetensorError), replacing(path) as draft:  # Or it is made again.
+        save_file({"states": states, "tokens": tokens}, draft)
+    return Datastore(states, tokens, model)
+
+
+def windows_of(model: SharedModel, texts: Sequence[str]) -> list[list[int]]:
+    """Up to the cap. Each overlaps the one before by a token, so that every token is predicted."""
+    encoded = (model.tokenizer.encode(text, add_special_tokens=False).ids for text in texts)
+    ids = list(chain.from_iterable([*own, model.end_token] for own in encoded))[: MAX_TOKENS + 1]
+    size = min(_WINDOW, model.config.max_position_embeddings - 2)
+    return [ids[at : at + size + 1] for at in range(0, len(ids) - 1, size)]
+
+
+def read_windows(
+    model: SharedModel, lane: int, windows: Sequence[list[int]], task: str, report: Report
+) -> tuple[Tensor, Tensor]:
+    """The state before each token but a window's first, and those tokens."""
+    lead, states, done = opening(model.tokenizer), [], 0
+    total = sum(len(window) - 1 for window in windows)
+    for window in windows:
+        states.append(model.read(lane, [*lead, *window[:-1]])[len(lead) :].cpu())
+        report(Progress(task, done := done + len(window) - 1, total, "tokens"))
+    return torch.cat(states), torch.tensor([token for window in windows for token in window[1:]])

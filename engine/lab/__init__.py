@@ -1,0 +1,1 @@
+"""Looking inside the models, and comparing decoders."""
