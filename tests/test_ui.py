@@ -57,7 +57,7 @@ async def test_ask_change_settings_quit_and_resume():
     app = OpmineApp(plan_launch(each=60, seed=7))
     async with app.run_test(size=(120, 35)) as pilot:
         await pilot.pause()
-        assert all(label in screen(app) for label in ("Plato", "Bible", "EP", "Base", "Insights"))
+        assert all(label in screen(app) for label in ("Plato", "Bible", "EP", "Base", "Start here"))
         await pilot.press(*"hello", "enter")
         assert "Try: I believe in" in screen(app) and not app.desk.queue
         await ask(pilot, "I believe in")

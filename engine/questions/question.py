@@ -19,7 +19,8 @@ class Question:
 
     @classmethod
     def typed(cls, text: str) -> Self:
-        return cls(text.strip(), stems_for(text))
+        stems = stems_for(text)
+        return cls(stems[0] if is_quoted(text) else text.strip(), stems)
 
     @classmethod
     def worded(cls, text: str, wordings: Iterable[str]) -> Self:
