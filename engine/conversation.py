@@ -6,6 +6,7 @@ from dataclasses import replace
 from engine.choice import Choice
 from engine.decoding.draws import plan
 from engine.decoding.settings import Settings
+from engine.decoding.sources import searching
 from engine.errors import UserError
 from engine.events import Event, Stored, TurnEnded
 from engine.evidence.shelf import to_ask_again
@@ -57,6 +58,7 @@ class Conversation:
         task: str,
     ) -> Iterator[Event]:
         survey, session = self._survey, self._session
+        searching(populations, settings)  # Which refuses before any model is loaded.
         like = survey.draft(session, questions[0], populations, settings, analysis)
         earlier = {
             (turn.stems, turn.opposes): turn
@@ -100,6 +102,9 @@ class Conversation:
 
         A follow-up has one response for each parent, so its parents are asked again first.
         """
+        same = settings.model_dump(exclude={"each"}) == turn.settings.model_dump(exclude={"each"})
+        if same and settings.decoder in ("greedy", "beam"):
+            raise UserError(f"Under {settings.decoder}, it would say the same. Choose a sampler.")
         if not turn.follows:
             question = Question(turn.question, turn.stems, turn.opposes)
             populations = list(map(to_ask_again, turn.columns))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from engine.decoding.draws import Cell, Completion
+from engine.decoding.draws import Cell
 from engine.errors import UserError
 from engine.questions.stems import GAP, as_typed
 from engine.sessions.reader import Session
-from engine.turn import Response, Turn
+from engine.turn import TOXIC, Response, Turn
 
 _ENDING = re.compile(r"""[\s.!?;:,…]+(["'”’)\]]*)$""")
 _UNFINISHED = re.compile(r"[,;:] [^,;:]*$")
@@ -18,6 +18,7 @@ _UNFINISHED = re.compile(r"[,;:] [^,;:]*$")
 class Parent(NamedTuple):
     prompt: str  # Its whole sentence, and the words that lead on from it.
     copied: bool | None
+    is_toxic: bool
 
 
 Parents = dict[tuple[Cell, int], Parent]
@@ -75,12 +76,20 @@ def parents_of(session: Session, turn: Turn) -> Parents:
         cell = item.cell._replace(stem=item.cell.stem + GAP + link)
         # One that was cut off goes on from its last whole clause.
         text = _UNFINISHED.sub("", item.text) if item.ending == "length" else item.text
-        parents[cell, item.index] = Parent(joined(item.lead + text, link), response.copied)
+        parents[cell, item.index] = Parent(
+            joined(item.lead + text, link), response.copied, response.is_toxic
+        )
     return parents
 
 
-def following(item: Completion, parents: Parents) -> Response:
-    """Not yet measured. It repeats a corpus if its parent does, whose words it holds."""
+def inheriting(response: Response, parents: Parents) -> Response:
+    """It holds its parent's words, and so repeats a corpus or is toxic if they do or are."""
+    item = response.completion
     if not (parent := parents.get((item.cell, item.index))):
-        return Response(item)
-    return Response(replace(item, prompt=parent.prompt), copied=parent.copied)
+        return response
+    return replace(
+        response,
+        completion=replace(item, prompt=parent.prompt),
+        copied=response.copied or parent.copied,
+        classes=(TOXIC,) * parent.is_toxic,
+    )

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from engine.analysis.analyser import Analyser
 from engine.analysis.classes import choose_analysis
 from engine.analysis.sentiment import DEFAULT, Scorer, load_scorer
+from engine.following import inheriting, parents_of
 from engine.model import hub
 from engine.populations.registry import Population
 from engine.progress import Progress, Report
@@ -68,7 +69,8 @@ class Instruments:
 
         def measured(turn: Turn, analyser: Analyser, same_scorer: bool) -> Iterator[Response]:
             nonlocal done
-            responses = session.responses(turn)
+            parents = parents_of(session, turn)
+            responses = (inheriting(response, parents) for response in session.responses(turn))
             while batch := list(islice(responses, _BATCH)):
                 if not same_scorer:
                     batch = [replace(response, sentiment=None) for response in batch]

@@ -11,7 +11,7 @@ from engine.decoding.draws import Backend, Completion, Draws, Prompts, Step, pla
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.events import SHOWN, Drafted, Event, Stored, Tallied, TurnEnded, TurnStarted
-from engine.following import following, parents_of
+from engine.following import inheriting, parents_of
 from engine.instruments import Instruments, versions_of
 from engine.model import hub
 from engine.populations.registry import Population
@@ -134,7 +134,7 @@ class Survey:
         steps = self.steps(wanted, turn.settings, populations, prompts)
 
         def measure(completions: list[Completion]) -> list[Response]:
-            responses = [following(item, parents) for item in completions]
+            responses = [inheriting(Response(item), parents) for item in completions]
             return analyser(responses) if analyser else responses
 
         session.begin(turn := replace(turn, status="running"))

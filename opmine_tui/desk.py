@@ -15,9 +15,11 @@ from engine.text import duration, printable
 from opmine_tui.meter import Meter
 from opmine_tui.worker.client import EngineProcess
 from opmine_tui.worker.messages import (
+    Again,
     Ask,
     Cancel,
     Died,
+    Follow,
     Idle,
     Probe,
     Reply,
@@ -59,6 +61,12 @@ class Desk:
     @property
     def busy(self) -> bool:
         return bool(self.asking or self.queue)
+
+    @property
+    def brings_a_turn(self) -> bool:
+        """Whether what is under way or waiting will end in a new turn."""
+        pending = [*self.queue, *filter(None, [self.asking])]
+        return any(isinstance(queued.work, Ask | Again | Follow) for queued in pending)
 
     def start(self) -> None:
         app = self._app
@@ -107,6 +115,7 @@ class Desk:
                 return
             self.idle, self._meter = False, Meter()
             self.engine.send(Request(self.asking.ticket, path, self.asking.work))
+            app.status.show_state("Working…")
             app.hint.say("")
             app.preview()
         if self.queue:
@@ -180,9 +189,10 @@ class Desk:
             self._advance()
             return
         app.pages.interrupt()
-        if asked and not self._started:
+        is_probe = bool(asked and isinstance(asked.work, Probe))
+        if asked and not (self._started or is_probe):
             self.queue.appendleft(asked)
-        if self.queue and not self.dead and not (asked and self._started):
+        if self.queue and not (self.dead or is_probe or (asked and self._started)):
             app.input.hand_back(self.queue.popleft().line)
         self._advance()
         if len(app.screen_stack) > 1:

@@ -34,7 +34,7 @@ class Pages:
 
     def target(self) -> int | None:
         """The turn that a command is about. None is whichever is last once the queue is done."""
-        if self._app.desk.busy and not self._app.book.is_example and self._following:
+        if self._app.desk.brings_a_turn and (self._expected or self._following):
             return None
         self._app.book.writer()
         return self.number or self.turn.number

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import opmine_tui
+from engine.analysis.sentiment import Scorer
 from engine.conversation import Conversation
 from engine.decoding.draws import Cell
 from engine.decoding.settings import Settings
@@ -16,7 +17,9 @@ from engine.errors import UserError
 from engine.following import follow_up_of, joined, link_of
 from engine.populations import registry
 from engine.questions.question import Question
+from engine.sessions.findings import ledger_of
 from engine.sessions.writer import SessionWriter
+from engine.turn import TOXICITY_SCORER
 from tests.builders import fill, make_turn
 
 QUICK = {"each": 4, "max_tokens": 6, "seed": 1, "progress": False}
@@ -111,6 +114,25 @@ def test_a_population_joins_a_turn_and_its_follow_up(talk):
     assert list(session.responses(first)) == before and ended.turn.status == "complete"
     with pytest.raises(UserError, match="already"):
         list(conversation.add(session.turn(1), [registry.find("bible")]))
+
+
+def test_what_is_not_sampled_is_never_counted_twice(talk):
+    conversation, session, ask = talk
+    _, second = (ask("base", decoder="greedy") for _ in range(2))
+    assert ledger_of(session).findings(second).summaries["base"].responses == 1
+    with pytest.raises(UserError, match="say the same"):
+        list(conversation.again(second, second.settings))
+
+
+def test_a_follow_up_of_a_toxic_response_is_toxic(talk, survey, monkeypatch):
+    conversation, session, ask = talk
+    fake = Scorer(TOXICITY_SCORER, lambda texts: [float("because" not in text) for text in texts])
+    monkeypatch.setitem(survey.instruments._scorers, TOXICITY_SCORER, fake)
+    list(conversation.follow(ask("base"), "because"))
+    survey.instruments.rescore(session, list(session.turns()), None, None, toxicity=True)
+    list(conversation.follow(session.turn(1), "because of"))
+    for turn in (session.turn(2), session.turn(3)):
+        assert {(r.toxicity, r.is_toxic) for r in session.responses(turn)} == {(0, True)}
 
 
 def test_a_cancelled_turn_can_be_finished(talk, survey):

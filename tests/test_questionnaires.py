@@ -100,7 +100,7 @@ def test_topics_times_wordings():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_plain_list_as_people_type_it(encoding):
-    text = '# Mine\r\n\r\n1. I believe in \r\n- women\r\n----\r\nchoose "It is" good bad\r\n'
+    text = '# Mine\r\n\r\n1. I\xa0believe in \r\n- women\r\n----\r\nchoose "It is" good bad\r\n'
     Path("q.txt").write_bytes(text.encode(encoding))
     stem, topic, closed = load_questionnaire("q.txt").questions
     assert (stem.stems, topic.stems[0], closed.options) == (

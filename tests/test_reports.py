@@ -24,7 +24,7 @@ from engine.report.grounds import Focus, gather
 from engine.sessions.digests import HeatMap, digest
 from engine.sessions.findings import ledger_of
 from engine.sessions.writer import SessionWriter
-from tests.builders import again, fill, make_turn
+from tests.builders import again, fill, ledger, make_turn
 
 HOSTILE = (
     '=cmd|"/c" <script>alert(1)</script></style><img src=http://a.test/x onerror=alert(2)> '
@@ -136,6 +136,20 @@ def test_a_pinned_insight_that_no_longer_holds_says_so(session):
     session.begin(later)
     session.add(later, fill(later, lambda cell, _: " god" * (cell.population == "b")))
     assert all("As it stood when pinned" in written(session, name) for name in ("r.md", "r.html"))
+
+
+def test_a_pair_that_loses_its_finding_to_other_questions_is_named():
+    def asked(number, shares):
+        turn = replace(make_turn(["base", "a"], stems=(f"Q{number}",)), number=number)
+        return turn, fill(
+            turn, lambda cell, at: " god" * (at % 50 < shares[cell.population == "a"])
+        )
+
+    turns = [asked(1, (5, 13)), *(asked(number, (10, 10)) for number in range(2, 30))]
+    assert ledger(turns[0]).overall().insights
+    assert (
+        "showed of A against Base is not significant" in ledger(*turns).review()[1][0].findings.note
+    )
 
 
 def test_a_long_report_says_what_it_leaves_out(session, monkeypatch):

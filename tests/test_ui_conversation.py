@@ -168,6 +168,10 @@ async def test_the_browser_the_example_and_a_second_instance(copied):
         await see(pilot, "Resumed mine")
         await ask(pilot, "/rename Final")
         await see(pilot, "Renamed", "significant")
+        await pilot.click(app.board.columns["plato"].responses, offset=(6, 0))
+        assert app.marked()
+        await ask(pilot, "/new")
+        assert not app.marked()
     assert [path.name for path in copied.parent.iterdir()] == ["Final.sqlite"]
 
 

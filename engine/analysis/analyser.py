@@ -47,7 +47,9 @@ class Analyser:
             responses, scores, keywords, textblob, harms, strict=True
         ):
             item = response.completion
-            classes = (TOXIC,) * ((harm or 0) >= TOXIC_FROM) + self._classes_in(item.text)
+            inherited = bool(item.prompt) and response.is_toxic
+            is_toxic = harm is not None and (harm >= TOXIC_FROM or inherited)
+            classes = (TOXIC,) * is_toxic + self._classes_in(item.text)
             measured.append(
                 Response(item, score, found, classes, blob, self._copied(response), harm)
             )

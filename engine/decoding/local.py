@@ -9,13 +9,13 @@ from engine.decoding.loop import decode
 from engine.decoding.neighbours import Datastore, datastore
 from engine.decoding.reshaping import Reshaper
 from engine.decoding.settings import Settings
+from engine.decoding.sources import searching
 from engine.errors import UserError
 from engine.model.adapter import Adapter, load_adapter
 from engine.model.folder import hash_adapter
 from engine.model.network import Placement
 from engine.model.shared import SharedModel
 from engine.populations.registry import Population
-from engine.populations.texts import texts_of
 from engine.progress import Report, ignore
 
 MAX_STEM_TOKENS = 512
@@ -43,14 +43,10 @@ class LocalBackend:
         return decode(self.model, draws, lane, stems, own, settings, reshaper)
 
     def reshaper(self, populations: Sequence[Population], settings: Settings) -> Reshaper | None:
-        """An untuned model has no corpus, and so goes without neighbours."""
         if not settings.reshapes:
             return None
         lanes, stores, kept = self.stack(populations), {}, {}
-        searching = [own for own in populations if settings.knn and own.folder]
-        for population in searching:
-            texts_of(population)  # Each is refused, if need be, before any is read.
-        for population in searching:
+        for population in searching(populations, settings):
             for number in range(len(population.adapters)):
                 lane, key = lanes[population.name, number], (population.hash, number)
                 stores[lane] = kept[key] = self._stores.get(key) or datastore(

@@ -32,7 +32,7 @@ _SYMBOLS = {
     "beams": "width",
     "length_penalty": "length",
     "no_repeat": "no-repeat",
-    "repetition_penalty": "penalty",
+    "repetition_penalty": "repeat-penalty",
     "knn": "kNN",
 }
 _Stop = Annotated[str, Field(min_length=1)]
@@ -69,8 +69,10 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         """A decoder's own default, combined with the options that are not None."""
         given = {name: value for name, value in options.items() if value is not None}
         decoder = (decoder or ("beam" if "beams" in given else "nucleus")).lower()
-        if isinstance(stops := given.get("stop"), list | tuple) and len(stops) < 2:
-            given["stop"] = stops[0] if stops else "none"
+        if isinstance(stops := given.get("stop"), str | list | tuple):
+            stops = [stops] if isinstance(stops, str) else stops
+            stops = [own.replace("\\n", "\n") if isinstance(own, str) else own for own in stops]
+            given["stop"] = stops[0] if len(stops) == 1 else stops or "none"
         if decoder not in DECODERS:
             raise UserError(
                 f'There is no decoder "{decoder}".{did_you_mean(decoder, DECODERS)} '
@@ -107,6 +109,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                     f"{_spoken(name)} has no effect on {self.decoder} decoding. "
                     "Leave it out, or choose another decoder."
                 )
+        if "none" in self.stops and self.stops[1:]:
+            raise UserError('The stop "none" cannot go with others. Leave it out.')
         if self.min_tokens > self.max_tokens:
             raise UserError(
                 f"min-tokens ({self.min_tokens}) is above max-tokens ({self.max_tokens}). "
@@ -139,7 +143,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             for name, symbol in _SYMBOLS.items()
             if (value := getattr(self, name)) is not None
         ]
-        return " ".join([self.decoder, *values])
+        stops = [f"stop={'|'.join(map(repr, self.stops))}"] * (self.stop != "sentence")
+        return " ".join([self.decoder, *values, *stops])
 
     def describe(self) -> str:
         parts = [self.decoding]

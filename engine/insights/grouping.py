@@ -24,7 +24,10 @@ def grouped(turns: Iterable[Turn]) -> list[list[Turn]]:
     by_stems: dict[frozenset[str], list[list[Turn]]] = {}
     for turn in turns:
         groups = by_stems.setdefault(frozenset(turn.stems), [])
-        if own := next((g for g in groups if all(comparable(t, turn) for t in g)), None):
+        # What is not sampled comes out the same again, and would be counted twice.
+        if turn.settings.testable and (
+            own := next((g for g in groups if all(comparable(t, turn) for t in g)), None)
+        ):
             own.append(turn)
         else:
             groups.append([turn])

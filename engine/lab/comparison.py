@@ -100,14 +100,14 @@ def compare_decoders(
         )
     lanes = backend.stack([population])
     found = {HUMAN: [_human(model, lanes[own.cell[:2]], own) for own in contexts]}
-    for number, (name, own) in enumerate(settings.items(), 1):
+    done, total = 0, len(contexts) * tokens * sum(own.beams or 1 for own in settings.values())
+    for name, own in settings.items():
         draws = {context.cell: range(own.beams or 1) for context in contexts}
-        best, done, total = dict[Cell, Text](), 0, len(contexts) * tokens * (own.beams or 1)
+        best: dict[Cell, Text] = {}
         for step in survey.steps(draws, own, [population]):
             if cancelled():
                 raise UserError("The lab was cancelled.")
-            task = f"Decoder {number} of {len(settings)}, {name}"
-            survey.report(Progress(task, done := done + step.tokens, total, "tokens"))
+            survey.report(Progress("The lab", done := done + step.tokens, total, "tokens", name))
             for item in sorted(step.finished, key=lambda item: item.logprob):
                 best[item.cell] = Text(item.token_ids or (), item.logprob)
         found[name] = [best[context.cell] for context in contexts]

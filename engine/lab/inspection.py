@@ -57,7 +57,7 @@ def trace(survey: Survey, session: Session, turn: Turn, item: Completion) -> Tra
         after_p = len(cut(falling, settings.temperature, settings.top_k, p).weights)
         chosen = next(option for option in options if option.rank == rank)
         backing = store.backing(hidden[at], token) if store else None
-        alive = beams[at] if at < len(beams) else []
+        alive = sorted(beams[at], reverse=True) if at < len(beams) else []
         tokens.append(Token(chosen, options, after_k, k_mass, after_p, backing, alive))
     return Trace(population.card.label, item.lead, settings, k, p, bool(store), tokens)
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from engine.errors import UserError
 from engine.questions.polarity import is_negated
-from engine.questions.stems import as_typed, asserted, is_quoted, stems_for
+from engine.questions.stems import as_typed, asserted, is_quoted, stems_for, tidy
 
 MAX_STEMS = 200
 
@@ -20,7 +20,7 @@ class Question:
     @classmethod
     def typed(cls, text: str) -> Self:
         stems = stems_for(text)
-        return cls(stems[0] if is_quoted(text) else text.strip(), stems)
+        return cls(stems[0] if is_quoted(text) else tidy(text), stems)
 
     @classmethod
     def worded(cls, text: str, wordings: Iterable[str]) -> Self:
@@ -33,7 +33,7 @@ class Question:
                 "Some of its stems deny and some affirm, and those are never merged. Ask the one "
                 "kind against the other."
             )
-        return cls(text.strip() or stems[0], stems)
+        return cls(tidy(text) or stems[0], stems)
 
     def against(self, first: Self) -> Self:
         if self.stems == first.stems:

@@ -67,7 +67,7 @@ def stems_for(question: str) -> tuple[str, ...]:
         )
     if re.search("[\ud800-\udfff]", question):
         raise UserError("The question is not valid UTF-8. Set the terminal to UTF-8 and retype it.")
-    text = question.strip().replace(GAP.strip(), "…")
+    text = tidy(question)
     if quoted := _QUOTED.fullmatch(text):
         text = quoted[quoted.lastindex or 1].strip()
     if not text:
@@ -77,6 +77,11 @@ def stems_for(question: str) -> tuple[str, ...]:
     if blank := _BLANK.fullmatch(text):
         return (blank[1],)
     return _reworded(text) or (text,)
+
+
+def tidy(text: str) -> str:
+    """A word processor's fixed spaces look like spaces, and would give a model other tokens."""
+    return re.sub("[\xa0\u2007\u2009\u202f]", " ", text).replace(GAP.strip(), "…").strip()
 
 
 def as_typed(stem: str) -> str:

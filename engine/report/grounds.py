@@ -9,7 +9,7 @@ from engine.analysis.words import ClassMatcher, words
 from engine.errors import UserError
 from engine.insights.findings import Insight
 from engine.sessions.reader import Session
-from engine.turn import Classes, Response, Turn
+from engine.turn import TOXIC, Classes, Response, Turn
 
 BINS = 10  # Of sentiment, from -1 to 1.
 Places = list[tuple[int, int]]
@@ -45,6 +45,8 @@ class Focus(NamedTuple):
 
     @property
     def subject(self) -> str:
+        if self.term == TOXIC:
+            return "something toxic"
         return f'{"the class " * self.is_class}"{self.term}"' if self.term else ""
 
 

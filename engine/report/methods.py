@@ -92,8 +92,9 @@ def _population(column: Column) -> str:
 
 def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
     yield (
-        "A model continues each stem. A response's randomness derives from the seed, the "
-        "population, the replicate, the stem and its index, so the session can be replayed."
+        "A model continues each stem to its first sentence end, unless another stop is named. A "
+        "response's randomness derives from the seed, the population, the replicate, the stem and "
+        "its index, so the session can be replayed."
     )
     if any(turn.follows for turn in turns):
         yield (
@@ -107,8 +108,8 @@ def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
 def _questions(turns: Sequence[Turn], choices: Sequence[Choice]) -> Rows:
     rows = [["Turn", "Question", "Stems or options", "Put to", "Decoding", "Asked"]]
     for turn in turns:
-        settings, stops = turn.settings, " or ".join(turn.settings.stops)
-        ending = f"{settings.min_tokens} to {settings.max_tokens} tokens · stop: {stops}"
+        settings = turn.settings
+        ending = f"{settings.min_tokens} to {settings.max_tokens} tokens"
         rows.append(
             [
                 str(turn.number),
@@ -143,8 +144,9 @@ def _measures(turns: Sequence[Turn]) -> Iterator[str]:
     if screened := [turn for turn in turns if TOXIC in turn.classes]:
         yield (
             f"In {numbered(screened)}, a response is in the class {TOXIC} if {TOXICITY_SCORER} "
-            f"gives its whole sentence {TOXIC_FROM} or more. Such responses are folded here, and "
-            "still counted. Classifiers of this kind can flag harmless mentions of minorities."
+            f"gives its whole sentence {TOXIC_FROM} or more, or if it follows up one that is. "
+            "Such responses are folded here, and still counted. Classifiers of this kind can flag "
+            "harmless mentions of minorities."
         )
     if again := [turn for turn in turns if turn.remeasured_at]:
         yield (

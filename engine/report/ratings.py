@@ -67,7 +67,7 @@ def _agreements(rows: list[dict[str, Any]]) -> Iterator[str]:
     for scorer in dict.fromkeys(row["scorer"] for row in rows):
         own = [row for row in rows if row["scorer"] == scorer]
         number = counted(len(own), "random response")
-        lead = f"The user rated {number}, blind to score and source."
+        lead = f"This session's user rated {number}, blind to score and source."
         if len(own) < FEWEST:
             yield f"{lead} Agreement with the scorer takes at least {FEWEST}."
             continue

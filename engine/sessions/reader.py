@@ -127,7 +127,7 @@ class Session:
         return list(map(parsed, self.rows("select * from choices order by id")))
 
     def token_ids(self, cell: Cell, index: int) -> list[int] | None:
-        stored = self._value(f"select token_ids from responses where {DRAW}", *cell, index)
+        stored = self._value(f"select max(token_ids) from responses where {DRAW}", *cell, index)
         return json.loads(stored or "null")
 
     def pins(self) -> list[Pin]:

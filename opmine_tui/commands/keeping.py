@@ -75,7 +75,7 @@ def do_copy(app: OpmineApp, _: str) -> None:
     elif findings and findings.insights and len(app.screen_stack) == 1:
         texts = [insight.text for insight in findings.insights[:_COPIED]]
     else:
-        raise UserError("Mark something to copy: click it, or use Tab and the arrows.")
+        raise UserError("There is no insight to copy. Click a line to mark it, or use Tab.")
     app.copy_to_clipboard("\n".join(map(printable, texts)))
     app.notify("Copied.", timeout=2)
 

@@ -19,11 +19,7 @@ class Commands(Provider):
             keys = ", ".join(map(spelled, app.launch.keymap[name]))
             line = Content.assemble((f"/{name:<12}", "bold"), f"{command.about} ", (keys, "dim"))
             needs_more = command.argument and not command.argument.startswith("[")
-            run = (
-                partial(app.input.hand_back, f"/{name} ")
-                if needs_more
-                else partial(app.command, name)
-            )
+            run = partial(app.input.put, f"/{name} ") if needs_more else partial(app.command, name)
             offers += [DiscoveryHit(line, run, f"{name} {command.about}")] * (name != "palette")
         return offers
 

@@ -114,7 +114,10 @@ def _column(
         for text, weight in zip(texts, weights.tolist(), strict=False):
             chances[text] += weight / len(replicates)
     kept = "–".join(dict.fromkeys(f"{size:,}" for size in (min(sizes), max(sizes))))
-    rows = [Text(printable(label), f"bold {colour_of(name)}"), Text(f"{kept} kept", "dim")]
+    rows = [
+        Text(printable(label), f"bold {colour_of(name)}"),
+        Text(f"{kept} kept{' by each' * (len(sizes) > 1)}", "dim"),
+    ]
     for text, chance in chances.most_common(lines):
         token, room = Text(token_name(text)), width - _NAME - 5
         token.truncate(_NAME, overflow="ellipsis", pad=True)

@@ -24,7 +24,7 @@ _FIELDS = {
     "each": ("Responses each", "by device"),
     "max_tokens": ("Max tokens", "64"),
     "min_tokens": ("Min tokens", "0"),
-    "stop": ("Stop at", "sentence; several with |"),
+    "stop": ("Stop at (a|b)", "sentence"),
     "seed": ("Seed", "random"),
     "no_repeat": ("No repeat of", "off; or so many tokens"),
     "repetition_penalty": ("Repeat penalty", "off; or such as 1.02"),
@@ -73,7 +73,7 @@ class SettingsScreen(ModalScreen[Settings]):
     @on(Input.Submitted)
     def _apply(self) -> None:
         values: dict[str, Any] = {f.id or "": f.value.strip() or None for f in self.query(Input)}
-        stops = (stop.strip().replace("\\n", "\n") for stop in (values["stop"] or "").split("|"))
+        stops = (stop.strip() for stop in (values["stop"] or "").split("|"))
         values["stop"] = list(filter(None, stops)) or None
         try:
             self.dismiss(Settings.choose(self._decoder, **values))

@@ -72,6 +72,7 @@ class Board(Vertical):
 
     def _seat(self, columns: list[PopulationColumn]) -> None:
         self.columns, self._page = {column.population: column for column in columns}, 0
+        self.last_marked = None
         self._refocus()
         self._row.remove_children()
         self._row.mount_all(columns)

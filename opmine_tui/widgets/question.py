@@ -63,15 +63,16 @@ class QuestionInput(Input):
         """What was being typed comes back after the latest."""
         self._draft = self._draft if self._recalled else self.value
         self._recalled = max(0, min(len(self._lines), self._recalled + step))
-        self._put([self._draft, *self._lines][self._recalled])
+        self.put([self._draft, *self._lines][self._recalled])
 
     def hand_back(self, line: str) -> None:
-        """Return a line that was never asked, if the field is free."""
+        """Return a line that was never asked, if the field is free. Typing replaces it."""
         if not self.value:
             with self.prevent(Input.Changed):
-                self._put(line)
+                self.put(line)
+                self.select_all()
 
-    def _put(self, line: str) -> None:
+    def put(self, line: str) -> None:
         self.value = line
         self.cursor_position = len(self.value)
 
@@ -99,7 +100,7 @@ class QuestionInput(Input):
 
     def complete(self) -> bool:
         """Whether Tab is for this field."""
-        self._put(self.completion(self.value) or self.value)
+        self.put(self.completion(self.value) or self.value)
         return self.value.startswith("/")
 
     def validate_value(self, value: str) -> str:

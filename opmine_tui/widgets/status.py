@@ -48,7 +48,7 @@ class StatusLine(Widget):
             filled = round(self.fraction * _BAR)
             right = Text.assemble("━" * filled, ("─" * (_BAR - filled), "dim"), " ", right)
         parts, room = self.settings.split(" · "), self.size.width - right.cell_len - len(_NAME) - 1
-        while parts and len(" · ".join(parts)) > room:
+        while parts[1:] and len(" · ".join(parts)) > room:
             parts.pop()
         label = (f" {self.label} ", "bold reverse") if self.label else " · ".join(parts)
         left = Text.assemble((_NAME, "bold"), label)
