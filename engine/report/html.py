@@ -17,7 +17,7 @@ from engine.report.grounds import Focus, Grounds, Places, Shown, gather
 from engine.report.methods import numbered
 from engine.report.privacy import WITHHELD
 from engine.report.quotations import Quoter
-from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
+from engine.report.tables import CHOICE_KEY, choice_rows
 from engine.sessions.reader import Session
 from engine.text import counted, printable
 from engine.turn import FOLDED
@@ -115,7 +115,7 @@ def _environment() -> Environment:
         "FOLDED": FOLDED,
         "CHOICE_KEY": CHOICE_KEY,
     }
-    helpers = (counted, percent, measure_of, numbered, choice_rows, tally_rows, zip)
+    helpers = (counted, percent, measure_of, numbered, choice_rows, zip)
     environment.globals |= words | {helper.__name__: helper for helper in helpers}
     environment.globals |= {"marked": _marked, "SHARE_KINDS": SHARE_KINDS}
     return environment

@@ -20,7 +20,7 @@ from engine.text import printable
 from opmine_tui.widgets import app_of
 
 _WORD = re.compile(r"[^ ]+")
-_NARROW = 28  # Below this width, a hanging indent would cost too much of each line.
+_NARROW = 24  # With less left of a line, a hanging indent would cost too much of it.
 _KEPT, _KEPT_FOR_A_READER = 1_000, 20_000
 
 
