@@ -99,7 +99,8 @@ def test_a_trace_is_of_the_response_as_it_was_drawn(survey):
             ] * 5
         turn, items = asked(survey, session, registry.find("base"), beams=3)
         tokens = inspection.trace(survey, session, turn, items[0]).tokens
-        assert len(tokens[0].beams) == 3 and tokens[0].chosen.text in dict(tokens[0].beams).values()
+        alive = [text for _, text in tokens[0].beams]
+        assert len(alive) == 3 and tokens[0].chosen.text in alive
 
 
 def test_neighbours_and_the_lab_on_a_users_population(
