@@ -17,10 +17,12 @@ GOOD, BAD, WARNING = (f"color({len(COLOURS) + at})" for at in range(len(_SIGNALS
 DARK = Theme(
     "dark", "#5b9bf0", accent="#f2c063", foreground="#e2e4ea", background="#14161b",
     surface="#1d2027", panel="#292d37",
+    variables={"block-cursor-background": "#2c3f5d", "block-cursor-foreground": "#e2e4ea"},
 )  # fmt: skip
 LIGHT = Theme(
     "light", "#1659b5", accent="#835600", foreground="#000000", background="#ffffff",
     surface="#f3f4f7", panel="#e2e5eb", dark=False,
+    variables={"block-cursor-background": "#cfdcf0", "block-cursor-foreground": "#000000"},
 )  # fmt: skip
 _seats = seats([])
 

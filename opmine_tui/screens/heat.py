@@ -25,7 +25,9 @@ class HeatScreen(Tabbed):
         self._measures = [None, *self._map.classes()]
         titles = (Text(printable(name or self._map.measure)) for name in self._measures)
         tabs = Tabs(*(Tab(title, id=f"measure-{at}") for at, title in enumerate(titles)))
-        self._table: DataTable[Text] = DataTable(id="list", fixed_columns=1, cell_padding=0)
+        self._table: DataTable[Text] = DataTable(
+            id="list", fixed_columns=1, cell_padding=0, cursor_background_priority="css"
+        )
         self._about = Static(classes="about")
         keys = "Space next measure · arrows move · Enter responses"
         super().__init__(
