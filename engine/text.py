@@ -1,7 +1,7 @@
 """Text from users and models, made safe to show."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 _PICTURES = {code: 0x2400 + code for code in range(32)} | {0x7F: 0x2421}
 # C1 controls, direction overrides that would flip a whole screen line, and undecodable bytes.
@@ -20,6 +20,21 @@ def counted(number: int, noun: str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def bar(share: float, width: int) -> str:
+    """To the nearest half cell."""
+    whole, half = divmod(round(2 * width * share), 2)
+    return ("━" * whole + "╸" * half).ljust(width)
+
+
+def marked(text: str, places: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+    """Its parts in order, and whether each is at one of these places, which may overlap."""
+    at = 0
+    for start, end in places:
+        yield from ((text[at:start], False), (text[max(at, start) : end], True))
+        at = max(at, end)
+    yield text[at:], False
 
 
 def duration(seconds: float) -> str:

@@ -12,8 +12,6 @@ from engine.model.attention import Pool
 from engine.model.shared import Row, SharedModel, text_rows
 from engine.model.tokens import decode_on, encode_on
 
-_ROWS = 256  # Fed at once.
-
 
 @torch.inference_mode()
 def likelihoods(model: SharedModel, lane: int, stem: str, options: Sequence[str]) -> Tensor:
@@ -28,14 +26,13 @@ def likelihoods(model: SharedModel, lane: int, stem: str, options: Sequence[str]
         raise UserError(f"The stem and an option pass the model's {limit:,} tokens. Shorten them.")
     pool = Pool(model.config, model.place, len(lead) + longest)
     read = text_rows(lane, lead, pool)
-    for start in range(0, len(read), _ROWS):
-        after_stem = model.feed(read[start : start + _ROWS], pool)[-1:]
+    after_stem = model.feed_text(read, pool)[-1:]
     spare, continuing = tuple(pool.free), _continuing(model.tokenizer)
     logs = torch.zeros(len(options), dtype=torch.float64)
     for number, (option, tail) in enumerate(zip(options, tails, strict=True)):
         rows = [Row(lane, token, read[-1].cells + spare[: at + 1]) for at, token in enumerate(tail)]
-        hidden = [model.feed(rows[at : at + _ROWS], pool) for at in range(0, len(rows), _ROWS)]
-        steps = model.logits(torch.cat([after_stem, *hidden])).float().log_softmax(-1).cpu()
+        hidden = model.feed_text(rows, pool)
+        steps = model.logits(torch.cat([after_stem, hidden])).float().log_softmax(-1).cpu()
         logs[number] = steps[range(len(tail)), tail].double().sum()
         if option[-1].isalnum():
             logs[number] += steps[-1].index_fill(0, continuing, -torch.inf).logsumexp(0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from engine.analysis.terms import lemmas_of
 from engine.evidence.frequencies import EVERY
-from engine.insights.findings import Insight, Kind, Source
+from engine.insights.findings import Insight, Kind, Source, named
 from engine.insights.rows import CLASS, Sample
 from engine.insights.statistics import Differences
 from engine.insights.study import ERROR_RATE
@@ -123,6 +123,4 @@ def candidates(
 
 
 def subject(insight: Insight) -> str:
-    if insight.term == TOXIC:
-        return "something toxic"
-    return f'the class "{insight.term}"' if insight.is_class else f'"{insight.term}"'
+    return named(insight.term, insight.is_class)

@@ -230,6 +230,12 @@ def unfolded(insights: Iterable[Insight]) -> Iterator[Insight]:
         yield from insight.also
 
 
+def named(term: str | None, is_class: bool) -> str:
+    if term == TOXIC:
+        return "something toxic"
+    return f'the class "{term}"' if is_class else f'"{term}"'
+
+
 def under(decoder: str) -> str:
     """What to add to a question's name, if it was not decoded as usual."""
     return "" if decoder == _USUAL_DECODER else f" under {decoder}"

@@ -14,6 +14,8 @@ from engine.model.kernels import Matrix
 from engine.model.lora import RoutedLinear, Routing
 from engine.model.network import Placement, load_network
 
+_ROWS = 256  # Of one text, fed at once.
+
 
 class Row(NamedTuple):
     """One token to feed."""
@@ -80,5 +82,9 @@ class SharedModel:
     def read(self, lane: int, tokens: Sequence[int]) -> Tensor:
         """The final hidden state after each token of one text."""
         pool = Pool(self.config, self.place, len(tokens))
-        rows = text_rows(lane, tokens, pool)
-        return torch.cat([self.feed(rows[at : at + 256], pool) for at in range(0, len(rows), 256)])
+        return self.feed_text(text_rows(lane, tokens, pool), pool)
+
+    def feed_text(self, rows: Sequence[Row], pool: Pool) -> Tensor:
+        """Successive rows of one text, of any number."""
+        parts = (rows[at : at + _ROWS] for at in range(0, len(rows), _ROWS))
+        return torch.cat([self.feed(part, pool) for part in parts])

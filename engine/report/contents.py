@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.insights.findings import Findings, Insight, under, unfolded
+from engine.insights.ledger import Ledger
 from engine.pins import Pin, insight_key
 from engine.report import ratings
 from engine.report.methods import methods
 from engine.report.privacy import Screen
 from engine.sessions import files
 from engine.sessions.digests import HeatMap, digest
-from engine.sessions.findings import ledger_of
 from engine.sessions.reader import Session
 from engine.text import counted
 from engine.turn import Column, Response, Turn
@@ -47,7 +47,7 @@ class Contents:
         self.session = session
         self.turns, self.choices = list(session.turns()), session.choices()
         self.screen = Screen(session, passages)
-        self.overall, reviewed = ledger_of(session).review(self.turns)
+        self.overall, reviewed = Ledger(self.turns, session.responses).review()
         self.questions = [
             Asked(
                 turns[-1].question + under(turns[-1].settings.decoding),

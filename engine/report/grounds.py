@@ -7,9 +7,9 @@ from typing import NamedTuple, Self
 from engine.analysis.terms import class_terms, places, terms
 from engine.analysis.words import ClassMatcher, words
 from engine.errors import UserError
-from engine.insights.findings import Insight
+from engine.insights.findings import Insight, named
 from engine.sessions.reader import Session
-from engine.turn import TOXIC, Classes, Response, Turn
+from engine.turn import Classes, Response, Turn
 
 BINS = 10  # Of sentiment, from -1 to 1.
 Places = list[tuple[int, int]]
@@ -45,9 +45,7 @@ class Focus(NamedTuple):
 
     @property
     def subject(self) -> str:
-        if self.term == TOXIC:
-            return "something toxic"
-        return f'{"the class " * self.is_class}"{self.term}"' if self.term else ""
+        return named(self.term, self.is_class) if self.term else ""
 
 
 class Shown(NamedTuple):

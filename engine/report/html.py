@@ -8,18 +8,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from engine.analysis.sentiment import measure_of
 from engine.evidence.passages import Quoted
-from engine.insights.findings import SHARE_KINDS, Insight, percent
+from engine.insights.findings import Insight, percent
 from engine.insights.ranking import TOP
 from engine.pins import insight_key
 from engine.report import palette
 from engine.report.contents import GENERATED, LAPSED, Contents
-from engine.report.grounds import Focus, Grounds, Places, Shown, gather
+from engine.report.grounds import Focus, Grounds, Shown, gather
 from engine.report.methods import numbered
 from engine.report.privacy import WITHHELD
 from engine.report.quotations import Quoter
 from engine.report.tables import CHOICE_KEY, choice_rows
 from engine.sessions.reader import Session
-from engine.text import counted, printable
+from engine.text import counted, marked, printable
 from engine.turn import FOLDED
 
 # What a browser opens at once. The rest is left to the data exports.
@@ -91,14 +91,6 @@ def _ceiling(sizes: Sequence[int], budget: int) -> int:
     return budget
 
 
-def _marked(text: str, places: Places) -> Iterator[tuple[str, bool]]:
-    at = 0
-    for start, end in places:
-        yield from ((text[at:start], False), (text[max(at, start) : end], True))
-        at = max(at, end)
-    yield text[at:], False
-
-
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
@@ -115,7 +107,6 @@ def _environment() -> Environment:
         "FOLDED": FOLDED,
         "CHOICE_KEY": CHOICE_KEY,
     }
-    helpers = (counted, percent, measure_of, numbered, choice_rows, zip)
+    helpers = (counted, marked, percent, measure_of, numbered, choice_rows, zip)
     environment.globals |= words | {helper.__name__: helper for helper in helpers}
-    environment.globals |= {"marked": _marked, "SHARE_KINDS": SHARE_KINDS}
     return environment

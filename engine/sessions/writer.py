@@ -45,7 +45,6 @@ class SessionWriter(Session):
 
     def close(self) -> None:
         if not self._keep:
-            self._keep = True  # If in doubt.
             self._keep = bool(self.turn_count() or self.choices())
         super().close()
 

@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from engine.choice import Choice
 from engine.insights.findings import percent
-from engine.text import printable
+from engine.text import bar, printable
 from opmine_tui.colours import colour_of
 
 _BAR = 20
@@ -42,13 +42,12 @@ class ChoiceScreen(ModalScreen[None]):
         for at, option in enumerate(self.choice.options):
             for row, answer in enumerate(self.choice.answers.values()):
                 own, share = [100 * shares[at] for shares in answer.shares], answer.mean[at]
-                whole, half = divmod(round(2 * _BAR * share), 2)
                 gain = 100 * self.choice.against_base(answer)[at]
                 tuned = answer.name != answer.base
                 table.add_row(
                     Text(printable(option) * (not row), "bold"),
                     Text(printable(answer.label), colour_of(answer.name)),
-                    Text(("━" * whole + "╸" * half).ljust(_BAR), colour_of(answer.name)),
+                    Text(bar(share, _BAR), colour_of(answer.name)),
                     percent(share),
                     f"{min(own):.0f}–{max(own):.0f}%" * tuned,
                     f"{gain:+z.0f} points" * tuned,

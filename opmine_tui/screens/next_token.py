@@ -15,7 +15,7 @@ from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.insights.findings import percent
 from engine.lab.traces import Distribution, NextTokens, cut
-from engine.text import printable
+from engine.text import bar, printable
 from opmine_tui.colours import colour_of
 from opmine_tui.screens.dialogs import Dialog
 from opmine_tui.screens.inspector import token_name
@@ -121,11 +121,8 @@ def _column(
     for text, chance in chances.most_common(lines):
         token, room = Text(token_name(text)), width - _NAME - 5
         token.truncate(_NAME, overflow="ellipsis", pad=True)
-        whole, half = divmod(round(2 * room * chance), 2)
         rows.append(
-            Text.assemble(
-                token, f"{percent(chance):>4} ", ("━" * whole + "╸" * half, colour_of(name))
-            )
+            Text.assemble(token, f"{percent(chance):>4} ", (bar(chance, room), colour_of(name)))
         )
     for row in rows:
         row.truncate(width, overflow="ellipsis", pad=True)

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from engine.decoding.draws import Draft
 from engine.pins import Pin
 from engine.questions.stems import GAP
-from engine.text import printable
+from engine.text import marked, printable
 from engine.turn import FOLDED, Response, Turn
 from opmine_tui.colours import BAD, GOOD, border_of
 from opmine_tui.view import TurnView
@@ -102,13 +102,10 @@ def response_entry(
     turn: Turn, response: Response, lead: str, places: Sequence[tuple[int, int]] = ()
 ) -> Entry:
     """With the text at `places` marked."""
-    item, at = response.completion, 0
-    body = Text.assemble((printable(lead), "dim"))
-    for start, end in places:
-        body.append(printable(item.text[at:start]))
-        body.append(printable(item.text[max(at, start) : end]), "bold underline")
-        at = max(at, end)
-    body.append(printable(item.text[at:])).append(" …" * (item.ending == "length"), "dim")
+    item, body = response.completion, Text.assemble((printable(lead), "dim"))
+    for part, is_term in marked(item.text, places):
+        body.append(printable(part), "bold underline" * is_term)
+    body.append(" …" * (item.ending == "length"), "dim")
     body.append(" [copied]" * bool(response.copied), "italic")
     entry = Entry(_score(response.sentiment), body, Pin.of_response(turn, response), response)
     if response.is_toxic:

@@ -6,7 +6,7 @@ from textual.widget import Widget
 
 from engine.insights.findings import Coverage, Findings, Summary, percent, unfolded
 from engine.populations.registry import BASE
-from engine.text import printable
+from engine.text import bar, printable
 from opmine_tui.colours import WARNING, colour_of
 from opmine_tui.widgets import app_of
 
@@ -89,7 +89,5 @@ class Tallies(Widget):
             min(_NAME_WIDTH, self.size.width - _SHARE_WIDTH), overflow="ellipsis", pad=True
         )
         room = max(0, self.size.width - _NAME_WIDTH - _SHARE_WIDTH)
-        whole, part = divmod(round(share * room * 2), 2)
-        bar = ("━" * whole + "╸" * part).ljust(room)
         figure = f"{percent(share):>4}{mark or ' '}"
-        return Text.assemble(label, (bar, colour_of(self._population)), figure)
+        return Text.assemble(label, (bar(share, room), colour_of(self._population)), figure)
