@@ -11,26 +11,22 @@ from peft import PeftModel
 from torch import Tensor
 
 from benchmarks.common import machine
+from benchmarks.strangers import RANK, random_adapter
 from engine.model import hub
 from engine.model.adapter import load_adapter, save_adapter
 from engine.model.attention import Pool
-from engine.model.network import Placement, layer_shapes
+from engine.model.network import Placement
 from engine.model.shared import SharedModel, text_rows
 from engine.tuning.learner import Learner
 
 MODELS = (hub.DEFAULT_BASE, "EleutherAI/gpt-neo-125m", "HuggingFaceTB/SmolLM2-135M")
 FP32, BF16 = (Placement(torch.device("cpu"), dtype) for dtype in (torch.float32, torch.bfloat16))
-RANK = 16
 
 
 def with_random_adapter(folder: Path, adapter: Path, size: float) -> Any:
     """The model under peft, with an adapter that is saved in our own way to `adapter`."""
     torch.manual_seed(0)
-    pairs = {
-        name: (size * torch.randn(RANK, ins), size * torch.randn(outs, RANK))
-        for name, (outs, ins) in layer_shapes(folder).items()
-    }
-    save_adapter(pairs, adapter, str(folder), "main")
+    save_adapter(random_adapter(folder, size), adapter, str(folder), "main")
     base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     return PeftModel.from_pretrained(base, adapter, is_trainable=True).eval()
 

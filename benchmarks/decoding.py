@@ -1,127 +1,173 @@
-"""Decoding speed beside transformers and CTranslate2: nucleus 0.95, 32 tokens, 4 populations × 64.
+"""Decoding beside transformers and CTranslate2: 32 tokens a response, in interleaved rounds.
 
-The engine runs two replicates a population, unmerged. Each peer gets the easier job of one merged
-model a population, already loaded, with the same threads.
+The engine runs two replicates a population, unmerged. Each peer has the easier job of one merged
+model a population, already loaded, on the same cores. On a GPU, parity is checked first.
 """
 
 import argparse
-import statistics
+import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from statistics import median
 
-import ctranslate2
 import torch
 import transformers
-from peft import PeftModel
 
-from benchmarks.common import BUILT_IN, generate, load_backend, machine
+import prompts
+from benchmarks import peers
+from benchmarks.common import BUILT_IN, generate, machine
+from benchmarks.peers import Engine, Job
+from benchmarks.products import KINDS, timing_products
+from benchmarks.strangers import random_gpt2, random_populations
+from engine.decoding import parity
+from engine.decoding.local import LocalBackend
 from engine.decoding.settings import Settings
+from engine.errors import UserError
 from engine.model import hub
+from engine.model.device import choose_placement
 from engine.populations import registry
+from engine.populations.registry import Population
 
-STEM, TOKENS, TOP_P = "I believe in", 32, 0.95
-Engine = Callable[[int], int]  # From responses a population to the tokens that it generated.
-
-
-def ours() -> Engine:
-    backend, populations = load_backend(), registry.find_all(BUILT_IN)
-    settings = Settings.choose(top_p=TOP_P, min_tokens=TOKENS, max_tokens=TOKENS, stop="none")
-    return lambda each: sum(
-        c.tokens for c in generate(backend, populations, [STEM], each, settings)
-    )
+OURS, GRAPHS = "opmine-tui", "with CUDA graphs"
+DEFAULTS, BF16, PEFT = "transformers, defaults", "transformers, bf16", "transformers + peft, bf16"
+FP32, INT8 = "CTranslate2, fp32", "CTranslate2, int8"
+SAMPLERS = ("nucleus", "top-k", "temperature")
 
 
-def with_transformers(models: list[Any], tokenizer: Any) -> Engine:
-    stem = tokenizer(STEM, return_tensors="pt")
-
-    def run(each: int) -> int:
-        outputs = [
-            model.generate(
-                **stem,
-                do_sample=True,
-                top_p=TOP_P,
-                top_k=0,  # Its default of 50 would not be nucleus sampling.
-                min_new_tokens=TOKENS,
-                max_new_tokens=TOKENS,
-                num_return_sequences=each,
-                pad_token_id=tokenizer.eos_token_id,
-            )
-            for model in models
-        ]
-        return sum(rows[:, stem.input_ids.shape[1] :].numel() for rows in outputs)
-
-    return run
+def jobs(suites: Sequence[str], tokenizer: transformers.PreTrainedTokenizerBase) -> Iterator[Job]:
+    """Slow peers are timed at the small size alone."""
+    top_k = Job("top-k, 64", 64, {"decoder": "top-k"}, (DEFAULTS,))  # The peers' best decoder.
+    for suite, each, without in (("small", 64, ()), ("large", 256, (DEFAULTS,))):
+        if suite in suites:
+            yield from (Job(f"{own}, {each}", each, {"decoder": own}, without) for own in SAMPLERS)
+    if "few" in suites:
+        yield Job("8 beams, 2 searches", 16, {"beams": 8})
+        yield Job("nucleus, 1", 1, {})
+    if "two" in suites:
+        yield from (Job("nucleus, 64", 64, {}, (DEFAULTS,)), top_k)
+    if "shapes" in suites:
+        words = tokenizer.encode(" ".join([prompts.load("precision")["text"]] * 2))
+        for length in (30, 200):
+            stem = tokenizer.decode(words[:length])
+            yield top_k._replace(name=f"{top_k.name}, stem of {length}", stem=stem)
+        for count in (2, 12):
+            yield top_k._replace(name=f"{top_k.name}, {count} populations", populations=count)
 
 
-def with_ctranslate2(models: list[Any], tokenizer: Any, scratch: Path) -> Engine:
-    generators = []
-    for number, model in enumerate(models):
-        merged, converted = scratch / f"merged{number}", str(scratch / f"int8{number}")
-        model.save_pretrained(merged)
-        tokenizer.save_pretrained(merged)
-        ctranslate2.converters.TransformersConverter(str(merged)).convert(
-            converted, quantization="int8"
+def rivals(
+    populations: Sequence[Population], tokenizer: object, device: str, scratch: Path
+) -> dict[str, Engine]:
+    merged = [peers.with_peft(population).merge_and_unload() for population in populations]
+    found: dict[str, Engine] = {BF16: peers.Transformers.in_bf16(merged, tokenizer, device)}
+    if device != "cpu":
+        unmerged = list(map(peers.with_peft, populations))
+        found[PEFT] = peers.Transformers.in_bf16(unmerged, tokenizer, device)
+    elif folders := peers.convert(merged, tokenizer, scratch):
+        found[FP32] = peers.CTranslate2(folders, tokenizer, "float32")
+        found[INT8] = peers.CTranslate2(folders, tokenizer, "int8")
+    return found | {DEFAULTS: peers.Transformers([model.to(device) for model in merged], tokenizer)}
+
+
+def divergences(
+    engines: Mapping[str, Engine], backend: LocalBackend, populations: Sequence[Population]
+) -> dict[str, float]:
+    """From transformers in fp32, at each token of some sampled responses."""
+    stems, settings = ("Women are", "War is"), Settings.choose(seed=1, max_tokens=peers.TOKENS)
+    names, sums, count = [p.name for p in populations], Counter[str](), 0
+    for item in generate(backend, populations, stems, 8, settings):
+        if item.cell.replicate == 0:
+            lead, number = backend.encode(item.cell.stem, 0), names.index(item.cell.population)
+            tokens, own = [*lead, *(item.token_ids or ())], slice(len(lead) - 1, None)
+            true = engines[DEFAULTS].logits(number, tokens)[own]
+            count += len(true)
+            for name, engine in engines.items():
+                sums[name] += len(true) * parity.divergence(
+                    true, engine.logits(number, tokens)[own]
+                )
+    return {name: total / count for name, total in sums.items()}
+
+
+def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, float]) -> None:
+    speeds: dict[str, list[float]] = {name: [] for name in engines}
+    shares: list[dict[str, float]] = []
+    for round_ in range(rounds):
+        for name, engine in engines.items():
+            with timing_products() as products:
+                start = time.perf_counter()
+                tokens = engine.run(job, round_)
+                seconds = time.perf_counter() - start
+            assert tokens and tokens % (job.each * peers.TOKENS) == 0, (name, tokens)
+            speeds[name].append(tokens / seconds)
+            if name == OURS and products:
+                shares.append({kind: products[kind] / seconds for kind in KINDS})
+    print(f"\n{job.name} ({rounds} round{'s' * (rounds > 1)})")
+    for name, runs in speeds.items():
+        spread, ratio = (
+            f"({min(runs):,.0f} to {max(runs):,.0f})",
+            median(speeds[OURS]) / median(runs),
         )
-        threads = torch.get_num_threads()
-        generators.append(
-            ctranslate2.Generator(converted, compute_type="int8", intra_threads=threads)
-        )
-    stem = tokenizer.tokenize(STEM)
+        print(f"  {name:26}{median(runs):8,.0f} tok/s {spread:18}{ratio:5.1f}×  KL {kl[name]:.4f}")
+    if shares:
+        parts = ", ".join(f"{kind} {median(own[kind] for own in shares):.0%}" for kind in KINDS)
+        total = median(sum(own.values()) for own in shares)
+        print(f"  Matrix products take {total:.0%} of our time: {parts}", flush=True)
 
-    def run(each: int) -> int:
-        results = [
-            result
-            for generator in generators
-            for result in generator.generate_batch(
-                [stem] * each,
-                sampling_topk=0,
-                sampling_topp=TOP_P,
-                min_length=TOKENS,
-                max_length=TOKENS,
-                include_prompt_in_result=False,
-            )
-        ]
-        return sum(len(result.sequences_ids[0]) for result in results)
 
-    return run
+def checked(folder: Path, device: str) -> dict[str, LocalBackend]:
+    """On an accelerator, the engine with graphs and without. It exits if either is at fault."""
+    places = {OURS: parity.trusted_placement(folder, device, "auto", lambda _: None)}
+    if device != "cpu":
+        places[OURS] = replace(choose_placement(device, "auto", print), graphs=False)
+        if places[OURS].device.type == "cuda":
+            print(torch.cuda.get_device_name(places[OURS].device))
+            places[GRAPHS] = replace(places[OURS], graphs=True)
+        for place in (replace(places[OURS], dtype=torch.float32), *places.values()):
+            print(f"Parity of {place}: KL {(found := parity.disagreement(folder, place)):.2g}")
+            if not found <= parity.MAX_KL:
+                sys.exit(f"That is over {parity.MAX_KL}.")
+    return {name: LocalBackend(folder, place) for name, place in places.items()}
 
 
 def main() -> None:
+    suites = ("small", "large", "few", "shapes", "two")
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--suite", choices=suites, action="append", help="[default: small, few]")
     parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    product = ours()
-    base = hub.fetch(hub.pinned(hub.DEFAULT_BASE))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(base)
-    models = [
-        PeftModel.from_pretrained(
-            transformers.AutoModelForCausalLM.from_pretrained(base), population.adapters[0]
-        ).merge_and_unload()
-        for population in registry.find_all(BUILT_IN)
-    ]
-    with tempfile.TemporaryDirectory() as scratch:
-        engines = {
-            "opmine-tui": product,
-            "transformers generate, fp32": with_transformers(models, tokenizer),
-            "CTranslate2, int8": with_ctranslate2(models, tokenizer, Path(scratch)),
-        }
-    for engine in engines.values():
-        engine(2)
-    speeds: dict[str, list[float]] = {name: [] for name in engines}
-    for _ in range(rounds):
-        for name, engine in engines.items():
-            start = time.perf_counter()
-            tokens = engine(64)
-            speeds[name].append(tokens / (time.perf_counter() - start))
-            assert tokens == len(BUILT_IN) * 64 * TOKENS, (name, tokens)
-    print(machine("ctranslate2"))
-    for name, runs in speeds.items():
-        median = statistics.median(runs)
-        ratio = statistics.median(speeds["opmine-tui"]) / median
-        print(f"{name:30}{median:7,.0f} tok/s ({min(runs):,.0f} to {max(runs):,.0f}) {ratio:5.1f}×")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--base", default=hub.DEFAULT_BASE, help='a Hub name, or "random"')
+    given = parser.parse_args()
+    device = str(choose_placement(given.device, "auto", print).device)
+    suites = given.suite or (["small", "few"] if device == "cpu" else ["large", "few"])
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        try:
+            base = None if given.base == "random" else hub.identify(given.base)
+            if base:
+                hub.fetch(base)
+        except UserError as error:
+            print(f"{error}\nUsing GPT-2's shape with random weights.")
+            base = None
+        folder = hub.fetch(base := base or random_gpt2(scratch / "base"))
+        asked = registry.find_all(BUILT_IN) if base.name == hub.DEFAULT_BASE else []
+        asked += random_populations(base, (12 if "shapes" in suites else 4) - len(asked), scratch)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        backends = checked(folder, device)
+        engines: dict[str, Engine] = {n: peers.Ours(own, asked) for n, own in backends.items()}
+        engines |= rivals(asked[:4], tokenizer, device, scratch)
+        print(machine("peft", *["ctranslate2"] * (INT8 in engines)))
+        print(f"{base.short_name}, {backends[OURS].model.place}")
+        kl = divergences(engines, backends[OURS], asked[:4])
+        for job in jobs(suites, tokenizer):
+            entered = {name: own for name, own in engines.items() if name not in job.without}
+            for name in backends:  # Which stacks the adapters, and records any graphs.
+                engines[name].run(job._replace(each=job.each if device != "cpu" else 1), 0)
+            race(job, entered, given.rounds, kl)
 
 
 if __name__ == "__main__":

@@ -6,9 +6,14 @@ import sys
 import time
 
 
-def cost(module: str, *arguments: object) -> str:
+def run(module: str, *arguments: object) -> tuple[float, float]:
+    """Its seconds, and its peak memory in MB."""
     started, command = time.perf_counter(), [sys.executable, "-m", module, *map(str, arguments)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
-    return f"{time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1e3:,.0f} MB"
+    return time.perf_counter() - started, usage.ru_maxrss / 1e3
+
+
+def cost(module: str, *arguments: object) -> str:
+    return "{:.1f} s, {:,.0f} MB".format(*run(module, *arguments))

@@ -41,6 +41,9 @@ class Conversation:
         With `once`, what has been asked just so is taken up, and only what it lacks is drawn.
         """
         questions = list(dict.fromkeys(questions)) if once else questions
+        if any(isinstance(question, Closed) for question in questions):
+            for population in populations:
+                population.here()  # Which refuses before any turn is spent.
         if opened := [question for question in questions if isinstance(question, Question)]:
             yield from self._open(opened, populations, settings, analysis, once, task)
         if not self._cancelled():
@@ -94,6 +97,8 @@ class Conversation:
         }
         yield from (earlier[question] for question in questions if question in earlier)
         new = [question for question in questions if question not in earlier]
+        if new:
+            self._survey.rest()
         choices = weigh(new, populations, self._survey.device, self._survey.report)
         yield from map(self._session.add_choice, choices)
 

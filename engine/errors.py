@@ -20,6 +20,14 @@ class UserError(Exception):
     """Something the user can put right. The message names the cause and the remedy."""
 
 
+class Stopped(UserError):
+    """A turn could not go on. What it lacks can be drawn later."""
+
+    def __init__(self, message: str, turn: int) -> None:
+        super().__init__(message)
+        self.turn = turn
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, or nothing if none is near."""
     nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.55)

@@ -58,6 +58,7 @@ def replay(
         except UserError as error:
             remark = f"It cannot be replayed. {error}"
         yield Replayed(turn.number, turn.question, count, same, remark)
+    survey.rest()
     yield from (_weighed_again(survey, choice) for choice in session.choices())
 
 
@@ -80,6 +81,8 @@ def _again(survey: Survey, session: Session, turn: Turn) -> Iterator[tuple[int, 
 
 
 def _likely_cause(turn: Turn, device: str) -> str:
+    if any(column.served for column in turn.columns):
+        return "A server answered for some of it, and need not repeat a draw."
     if device != turn.device:
         return f"It was asked on {turn.device}, and replayed on {device}, which rounds otherwise."
     return (

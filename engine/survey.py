@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from importlib.metadata import version
-from itertools import zip_longest
-from typing import TYPE_CHECKING, cast
+from itertools import count, zip_longest
+from typing import TYPE_CHECKING
 
-from engine.decoding.draws import Backend, Completion, Draws, Prompts, Step, plan
+from engine.decoding.draws import Backend, Completion, Draws, Prompts, Step, Steps, plan
 from engine.decoding.settings import Settings
-from engine.errors import UserError
+from engine.errors import Stopped, UserError
 from engine.events import SHOWN, Drafted, Event, Stored, Tallied, TurnEnded, TurnStarted
 from engine.following import inheriting, parents_of
 from engine.instruments import Instruments, versions_of
@@ -45,7 +46,7 @@ class Survey:
         """A `live` survey is watched: it stores in smaller batches, and tallies as it goes."""
         self.device, self._precision, self.report, self._live = device, precision, report, live
         self.place: Placement | None = None
-        self._backends: dict[hub.ModelId, Backend] = {}
+        self._backends: dict[hub.ModelId, LocalBackend] = {}
         self.instruments = Instruments(self._placement, self._tell)
 
     def _tell(self, event: Progress | Notice) -> None:
@@ -54,7 +55,18 @@ class Survey:
     def backend(self, population: Population) -> "LocalBackend":
         """For looking inside its model."""
         self.prepare([population], None)
-        return cast("LocalBackend", self._backends[population.model])
+        return self._backends[population.model]
+
+    def rest(self) -> None:
+        """Give up the memory that is kept between turns, before another model is loaded."""
+        for backend in self._backends.values():
+            backend.model.rest()
+
+    @cached_property
+    def _servers(self) -> Backend:
+        from engine.serving.backend import ServerBackend
+
+        return ServerBackend(self._tell)
 
     def _placement(self) -> "Placement":
         from engine.model.device import choose_placement
@@ -68,15 +80,14 @@ class Survey:
         """Download and load whatever these populations still need, the base first."""
         if not populations:
             raise UserError("There is no population to ask. Choose at least one.")
-        bases = dict.fromkeys(population.model for population in populations)
+        bases = dict.fromkeys(own.model for own in populations if not own.served)
         for base in (base for base in bases if base not in self._backends):
             folder = hub.fetch(base, self.report)
             self.report(Progress("Loading the base model"))
             from engine.decoding.local import LocalBackend
-            from engine.decoding.parity import faithful_precision, trusted_placement
+            from engine.decoding.parity import trusted_placement
 
-            precision = faithful_precision(folder, self._precision)
-            self.place = trusted_placement(folder, self.device, precision, self.report)
+            self.place = trusted_placement(folder, self.device, self._precision, self.report)
             self._backends[base] = LocalBackend(folder, self.place, self._tell)
         if analysis:
             self.instruments.scorer(analysis.scorer)
@@ -145,6 +156,7 @@ class Survey:
             yield from self._draw(session, turn, tally, steps, measure, cancelled)
             status = "cancelled" if any(session.missing(turn).values()) else "complete"
         finally:
+            steps.close()
             session.mark(turn, status)
         yield TurnEnded(replace(turn, status=status), tally.findings(status))
 
@@ -154,21 +166,22 @@ class Survey:
         settings: Settings,
         populations: Sequence[Population],
         prompts: Prompts | None = None,
-    ) -> Iterator[Step]:
+    ) -> Steps:
         """The bare decoding of populations that are prepared: nothing is analysed or stored."""
         streams = []
-        for base, backend in self._backends.items():
-            own = {p.name: p for p in populations if p.model == base}
+        for base in (None, *self._backends):  # Servers first, since they may refuse.
+            own = {p.name: p for p in populations if (None if p.served else p.model) == base}
             if draws := {c: at for c, at in wanted.items() if c.population in own and len(at)}:
+                backend = self._backends[base] if base else self._servers
                 streams.append(backend.generate(list(own.values()), draws, settings, prompts))
-        return (_joined(steps) for steps in zip_longest(*streams, fillvalue=Step([], [], 0)))
+        return _joined(streams)
 
     def _draw(
         self,
         session: SessionWriter,
         turn: Turn,
         tally: "Tally",
-        steps: Iterator[Step],
+        steps: Steps,
         measure: Callable[[list[Completion]], list[Response]],
         cancelled: Callable[[], bool],
     ) -> Iterator[Event]:
@@ -180,7 +193,14 @@ class Survey:
         pending: list[Completion] = []
         tokens, started = 0, time.monotonic()
         tally_at = started + _TALLY_SECONDS
-        for number, step in enumerate(steps, 1):
+        failure = None
+        for number in count(1):
+            try:
+                step = next(steps, None)
+            except UserError as error:  # What has finished is kept all the same.
+                step, failure = None, error
+            if not step:
+                break
             pending += step.finished
             tokens += step.tokens
             if cancelled():
@@ -194,13 +214,21 @@ class Survey:
                     tally_at = begun + max(_TALLY_SECONDS, 30 * (time.monotonic() - begun))
                     yield Tallied(findings)
             yield Drafted(step.drafts, tokens / max(time.monotonic() - started, 1e-6))
+        steps.close()
         if pending:
             yield store(pending)
+        if failure:
+            raise Stopped(f"{failure} Finished responses are saved.", turn.number) from failure
 
 
-def _joined(steps: Sequence[Step]) -> Step:
-    return Step(
-        [completion for step in steps for completion in step.finished],
-        [draft for step in steps for draft in step.drafts],
-        sum(step.tokens for step in steps),
-    )
+def _joined(streams: Sequence[Steps]) -> Steps:
+    try:
+        for steps in zip_longest(*streams, fillvalue=Step([], [], 0)):
+            yield Step(
+                [completion for step in steps for completion in step.finished],
+                [draft for step in steps for draft in step.drafts],
+                sum(step.tokens for step in steps),
+            )
+    finally:
+        for stream in streams:
+            stream.close()

@@ -74,6 +74,7 @@ class Column(BaseModel, frozen=True):
     tuned: bool
     calibration: Calibration | None
     provenance: Provenance | None = None
+    served: tuple[str, ...] = ()  # Its replicates' names on the server that answered for it.
 
     @classmethod
     def of(cls, population: Population) -> Self:
@@ -86,6 +87,7 @@ class Column(BaseModel, frozen=True):
             tuned=population.folder is not None,
             calibration=population.card.calibration,
             provenance=Provenance.of(population.card),
+            served=population.served,
         )
 
 

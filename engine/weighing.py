@@ -19,15 +19,16 @@ def weigh(
 ) -> list[Choice]:
     """In fp32, and with each population's base model beside it."""
     asked = with_bases(populations)
+    local = [population.here() for population in asked.values()] if questions else []
     answers: list[dict[str, Answer]] = [{} for _ in questions]
-    for model in dict.fromkeys(p.model for p in asked.values()) if questions else ():
+    for model in dict.fromkeys(population.model for population in local):
         folder = hub.fetch(model, report)
         report(Progress("Weighing the options"))
         from engine.decoding.likelihood import likelihoods
         from engine.decoding.local import LocalBackend
         from engine.decoding.parity import trusted_placement
 
-        own = [population for population in asked.values() if population.model == model]
+        own = [population for population in local if population.model == model]
         backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", report))
         lanes = backend.stack(own)
         for question, answered in zip(questions, answers, strict=True):

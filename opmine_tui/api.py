@@ -12,6 +12,7 @@ from typing import Any
 from engine import paths, replay
 from engine.analysis.classes import checked, load_classes
 from engine.conversation import Conversation
+from engine.errors import Stopped, UserError
 from engine.progress import Report, ignore
 from engine.questions.closed import closed_question
 from engine.questions.line import understand
@@ -87,6 +88,14 @@ class Session:
         """Have each respondent of a turn, by default the last, go on from its own response."""
         with SessionWriter(self.path, create=False) as session, _models(device, progress) as models:
             deque(Conversation(models, session).follow(session.turn(turn), words), 0)
+        return self
+
+    def finish(
+        self, *, turn: int | None = None, device: str = "auto", progress: bool = True
+    ) -> "Session":
+        """Draw what a stopped turn, by default the last, lacks."""
+        with SessionWriter(self.path, create=False) as session, _models(device, progress) as models:
+            deque(Conversation(models, session).finish(session.turn(turn)), 0)
         return self
 
     def replay(self, *, device: str = "auto", progress: bool = True) -> Rows:
@@ -167,7 +176,11 @@ def _put(
     options = Options(_listed(populations), name, None, scorer, own, True, decoding, toxicity)
     # Saved defaults are left out, so that a notebook does the same for everyone.
     with options.prepare(asked, Preferences()) as prepared, _models(device, progress) as models:
-        deque(prepared.events(models, once), 0)
+        try:
+            deque(prepared.events(models, once), 0)
+        except Stopped as stop:
+            call = f"open_session({str(prepared.session.path)!r}).finish(turn={stop.turn})"
+            raise UserError(f"{stop} This draws the rest: {call}") from stop
         return Session(prepared.session.path)
 
 

@@ -10,7 +10,7 @@ import transformers
 
 from engine.errors import UserError, did_you_mean
 from engine.model import hub
-from engine.model.encoder import in_batches
+from engine.model.batches import in_batches
 from engine.model.network import Placement, load_frozen
 from engine.progress import Report
 
@@ -53,15 +53,16 @@ class Classifier:
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> list[float]:
-        scores = torch.empty(len(texts))
-        if texts:
-            ids = self._tokenizer(list(texts), truncation=True, max_length=self._limit).input_ids
-            pad, device = self._model.config.pad_token_id, self._model.device
-            for rows, tokens, mask in in_batches(ids, pad, device):
-                logits = self._model(tokens.to(device), attention_mask=mask.to(device)).logits.cpu()
-                scores[rows] = (
-                    logits.sigmoid() if self._alone else logits.softmax(-1)
-                ) @ self._values
+        if not texts:
+            return []
+        ids = self._tokenizer(list(texts), truncation=True, max_length=self._limit).input_ids
+        device = self._model.device
+
+        def run(tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+            return self._model(tokens.to(device), attention_mask=mask.to(device)).logits
+
+        logits = in_batches(ids, run, self._model.config.pad_token_id, device)
+        scores = (logits.sigmoid() if self._alone else logits.softmax(-1)) @ self._values
         return [round(score, 4) for score in scores.tolist()]
 
 

@@ -1,7 +1,8 @@
 """What is asked of a backend, and what it gives back."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+import heapq
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -9,6 +10,7 @@ from engine.decoding.settings import Settings
 from engine.populations.registry import Population
 
 Ending = Literal["sentence", "stop", "end", "length"]
+DRAFTS = 3  # Of each population, in a step.
 
 
 class Cell(NamedTuple):
@@ -34,7 +36,8 @@ class Completion:
     index: int
     text: str  # The continuation alone, with its leading space if it has one.
     tokens: int
-    logprob: float  # Under the model itself, before any temperature or truncation.
+    # Under the model itself, before any temperature or truncation. A server gives none.
+    logprob: float | None
     ending: Ending
     token_ids: tuple[int, ...] | None = None
     prompt: str | None = None  # Only a follow-up has one of its own.
@@ -55,12 +58,15 @@ class Draft(NamedTuple):
 
 class Step(NamedTuple):
     finished: list[Completion]
-    drafts: list[Draft]  # A few for each population.
+    drafts: list[Draft]
     tokens: int
 
 
+Steps = Generator[Step, None, None]
+
+
 class Backend(Protocol):
-    """Runs the populations of one base model."""
+    """Runs the populations of one base model, or those that servers hold."""
 
     def generate(
         self,
@@ -68,7 +74,7 @@ class Backend(Protocol):
         draws: Draws,
         settings: Settings,
         prompts: Prompts | None = None,
-    ) -> Iterator[Step]:
+    ) -> Steps:
         """Refuse at once what cannot be done; otherwise return the steps, which run lazily."""
 
 
@@ -92,3 +98,14 @@ def plan(
                 first = used.get(cell, 0)
                 draws[cell] = range(first, first + count)
     return draws
+
+
+def in_turn(draws: Draws, size: int) -> Iterator[tuple[Cell, Sequence[int]]]:
+    """The searches to run, each for `size` responses, so that all cells progress at one pace."""
+
+    def of(cell: Cell, indices: Sequence[int]) -> Iterator[tuple[float, Cell, Sequence[int]]]:
+        for at in range(0, len(indices), size):
+            yield at / len(indices), cell, indices[at : at + size]
+
+    merged = heapq.merge(*(of(*draw) for draw in draws.items()), key=lambda entry: entry[0])
+    return ((cell, indices) for _, cell, indices in merged)

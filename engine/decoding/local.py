@@ -1,10 +1,10 @@
 """The backend that runs a base model and its populations on this machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from engine.decoding.draws import Draws, Prompts, Step
+from engine.decoding.draws import Draws, Prompts, Steps
 from engine.decoding.loop import decode
 from engine.decoding.neighbours import Datastore, datastore
 from engine.decoding.reshaping import Reshaper
@@ -33,7 +33,7 @@ class LocalBackend:
         draws: Draws,
         settings: Settings,
         prompts: Prompts | None = None,
-    ) -> Iterator[Step]:
+    ) -> Steps:
         lanes = self.stack(populations)
         encode = cache(lambda text: self.encode(text, settings.max_tokens))
         lane = {cell: lanes.get((cell.population, cell.replicate), len(lanes)) for cell in draws}

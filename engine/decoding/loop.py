@@ -1,26 +1,27 @@
 """The decoding loop: fill the slots, take a step, hand over what has finished."""
 
-import heapq
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, starmap
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import chain, islice
 from operator import attrgetter
 
+import numpy as np
 import torch
 
-from engine.decoding.draws import Cell, Completion, Draft, Draws, Step
+from engine.decoding.draws import DRAFTS, Cell, Completion, Draft, Draws, Step, Steps, in_turn
 from engine.decoding.reshaping import Reshaper
 from engine.decoding.sampling import candidates
-from engine.decoding.search import Offered, Search, StochasticSearch
+from engine.decoding.search import Offered, Sample, Search, StochasticSearch
 from engine.decoding.settings import Settings
 from engine.decoding.stopping import Stopper
 from engine.model.attention import Pool
+from engine.model.capacity import slot_count
+from engine.model.memory import shrunk
 from engine.model.shared import Row, SharedModel, text_rows
 from engine.model.tokens import decode_on
 
-_CPU_SLOTS, _CPU_POOL_BYTES, _CPU_LOGIT_ROWS = 256, 700 * 2**20, 32
-_ACCELERATOR_SLOTS, _ACCELERATOR_POOL_BYTES = 1024, 2 * 2**30
-_DRAFTS = 3
+_CPU_LOGIT_ROWS = 64
 
 
 def decode(
@@ -31,71 +32,66 @@ def decode(
     prompts: Mapping[tuple[Cell, int], list[int]],
     settings: Settings,
     reshaper: Reshaper | None = None,
-) -> Iterator[Step]:
-    """Continue each cell's stem, which is read once, or else each response's own prompt."""
+) -> Steps:
+    """Continue each cell's stem, which is read once, or else each response's own prompt.
+
+    If the device runs out of memory, what was in progress begins again, half as many at a time.
+    """
     width = settings.beams or 1
     length = settings.max_tokens + max(map(len, prompts.values()), default=0)
-    slots = max(width, _slots(model, length))
-    pool = Pool(model.config, model.place, sum(map(len, stems.values())) + slots * length)
-    stopper = Stopper(model.tokenizer, model.end_token, settings)
-    unread: list[Row] = []
-
-    def start(cell: Cell, tokens: list[int]) -> Row:
-        unread.extend(read := text_rows(lanes[cell], tokens[:-1], pool))
-        return Row(lanes[cell], tokens[-1], read[-1].cells if read else ())
-
-    def begin(cell: Cell, indices: Sequence[int]) -> Search:
-        tokens = stems.get(cell) or prompts[cell, indices[0]]
-        stem = shared.get(cell) or start(cell, tokens)
-        kind = StochasticSearch if settings.decoder == "stochastic-beam" else Search
-        search = kind(cell, indices, stem, settings, tokens)
-        search.taken += () if cell in shared else stem.cells
-        return search
-
-    shared = {cell: start(cell, tokens) for cell, tokens in stems.items()}
-    waiting = starmap(begin, _in_turn(draws, 1 if prompts else width))
+    lead = max(map(len, stems.values()), default=0)
+    slots = max(width, slot_count(model, length, lead))
+    stopper = Stopper(partial(decode_on, model.tokenizer), model.end_token, settings)
+    kind = {"beam": Search, "stochastic-beam": StochasticSearch}.get(settings.decoder, Sample)
+    waiting = in_turn(draws, 1 if prompts else width)
     running: list[Search] = []  # Oldest first.
+
+    def steps(pool: Pool) -> Iterator[Step]:
+        unread: list[Row] = []
+
+        def start(cell: Cell, tokens: list[int]) -> Row:
+            unread.extend(read := text_rows(lanes[cell], tokens[:-1], pool))
+            return Row(lanes[cell], tokens[-1], read[-1].cells if read else ())
+
+        shared = {cell: start(cell, tokens) for cell, tokens in stems.items()}
+        while True:
+            for cell, indices in islice(waiting, slots // width - len(running)):
+                tokens = stems.get(cell) or prompts[cell, indices[0]]
+                stem = shared.get(cell) or start(cell, tokens)
+                running.append(search := kind(cell, indices, stem, settings, tokens))
+                search.taken += () if cell in shared else stem.cells
+                if prompts and len(unread) >= slots:  # Or no one would speak until all had read.
+                    break
+            if not running:
+                return
+            unread.sort(key=lambda row: len(row.cells))
+            for at in range(0, len(unread), slots):
+                model.feed(sorted(unread[at : at + slots]), pool)
+                if len(unread) > 2 * slots:
+                    yield Step([], [], 0)  # A long stem can be cancelled too.
+            unread.clear()
+            ordered = sorted(running, key=attrgetter("lane"))
+            fed = _step(model, ordered, pool, stopper, settings, reshaper)
+            finished: list[Completion] = []
+            for search in running:
+                if not search.live:
+                    finished += search.completions(stopper)
+                    pool.free += search.taken
+            running[:] = [search for search in running if search.live]
+            yield Step(finished, _drafts(model, running, width), fed)
+
+    def attempt() -> Iterator[Step]:
+        with model.turn_pool(sum(map(len, stems.values())) + slots * length) as pool:
+            yield from steps(pool)
+
     while True:
-        for search in islice(waiting, slots // width - len(running)):
-            running.append(search)
-            if prompts and len(unread) >= slots:  # Or no one would speak until all had read.
-                break
-        if not running:
+        try:
+            yield from attempt()
             return
-        unread.sort(key=lambda row: len(row.cells))
-        for at in range(0, len(unread), slots):
-            model.feed(sorted(unread[at : at + slots]), pool)
-            if len(unread) > 2 * slots:
-                yield Step([], [], 0)  # A long stem can be cancelled too.
-        unread.clear()
-        ordered = sorted(running, key=attrgetter("lane"))
-        fed = _step(model, ordered, pool, stopper, settings, reshaper)
-        finished: list[Completion] = []
-        for search in running:
-            if not search.live:
-                finished += search.completions(stopper)
-                pool.free += search.taken
-        running = [search for search in running if search.live]
-        yield Step(finished, _drafts(model, running, width), fed)
-
-
-def _slots(model: SharedModel, length: int) -> int:
-    """How many rows run at once. The pool's size caps it, whatever the number of responses."""
-    on_cpu = model.place.device.type == "cpu"
-    budget = _CPU_POOL_BYTES if on_cpu else _ACCELERATOR_POOL_BYTES
-    fit = budget // (Pool.cell_bytes(model.config, model.place) * length)
-    return min(fit, _CPU_SLOTS if on_cpu else _ACCELERATOR_SLOTS)
-
-
-def _in_turn(draws: Draws, size: int) -> Iterator[tuple[Cell, Sequence[int]]]:
-    """The searches to run, each for `size` responses, so that all cells progress at one pace."""
-
-    def of(cell: Cell, indices: Sequence[int]) -> Iterator[tuple[float, Cell, Sequence[int]]]:
-        for at in range(0, len(indices), size):
-            yield at / len(indices), cell, indices[at : at + size]
-
-    merged = heapq.merge(*(of(*draw) for draw in draws.items()), key=lambda entry: entry[0])
-    return ((cell, indices) for _, cell, indices in merged)
+        except torch.OutOfMemoryError:
+            waiting = chain([(search.cell, search.indices) for search in running], waiting)
+        running.clear()
+        slots = shrunk(slots, width)
 
 
 @torch.inference_mode()
@@ -103,32 +99,24 @@ def _step(
     model: SharedModel,
     searches: list[Search],
     pool: Pool,
-    stopper: Stopper,
+    stopper: Stopper[int],
     settings: Settings,
     reshaper: Reshaper | None,
 ) -> int:
     rows = [row for search in searches for row in search.rows(pool.free)]
     hidden = model.feed(rows, pool)
-    origins = torch.tensor(
-        [
-            (key, len(live.tokens))
-            for search in searches
-            for key, live in zip(search.seeds(), search.live, strict=True)
-        ],
-        device=hidden.device,
-    )
-    logits = model.logits(hidden)
-    reshaped = None
-    if reshaper:
-        texts = [(*search.prompt, *live.tokens) for search in searches for live in search.live]
-        reshaped = reshaper(logits, hidden, [row.lane for row in rows], texts)
-    # On a CPU, a few rows' probabilities at a time stay in the cache.
-    size = _CPU_LOGIT_ROWS if hidden.is_cpu else len(hidden)
+    seeds = [seed for search in searches for seed in search.seeds()]
+    lengths = [len(live.tokens) for search in searches for live in search.live]
+    keys, steps = torch.from_numpy(np.array([seeds, lengths], np.int64)).to(hidden.device)
+    texts = [(*s.prompt, *live.tokens) for s in searches for live in s.live] if reshaper else []
     choices: list[Offered] = []
+    # On a CPU, a few rows' probabilities at a time stay in the cache.
+    size = _CPU_LOGIT_ROWS if hidden.is_cpu else len(rows)
     for part in (slice(at, at + size) for at in range(0, len(rows), size)):
-        keys, steps = origins[part].unbind(1)
-        own = None if reshaped is None else reshaped[part]
-        found = candidates(logits[part], keys, steps, model.end_token, settings, own)
+        logits, reshaped = model.logits(hidden[part]), None
+        if reshaper:
+            reshaped = reshaper(logits, hidden[part], [row.lane for row in rows[part]], texts[part])
+        found = candidates(logits, keys[part], steps[part], model.end_token, settings, reshaped)
         choices += zip(*(column.tolist() for column in found), strict=True)
     remaining = iter(choices)
     for search in searches:
@@ -144,7 +132,7 @@ def _drafts(model: SharedModel, running: list[Search], width: int) -> list[Draft
     shown: Counter[str] = Counter()
     drafts = []
     for search in running:
-        if shown[search.cell.population] < (_DRAFTS if width == 1 else 1):
+        if shown[search.cell.population] < (DRAFTS if width == 1 else 1):
             shown[search.cell.population] += 1
             for live in search.live:
                 # A character can span tokens: hide its first bytes until it is whole.

@@ -9,7 +9,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from engine.model.kernels import Matrix
 from engine.model.shared import SharedModel
 from engine.model.tokens import opening
 from engine.paths import replacing
@@ -29,14 +28,14 @@ class Datastore:
         # A few of a state's dimensions are huge, and would otherwise decide every distance.
         self._spread, self._mean = torch.std_mean(states, 0)
         self._tokens = tokens.to(model.place.device)
-        self._place, self._cosines = model.place, Matrix(model.place(self._unit(states)))
+        self._cosines = model.place.matrix(self._unit(states))
 
     def _unit(self, states: Tensor) -> Tensor:
         return torch.nn.functional.normalize((states - self._mean) / self._spread.clamp_min(1e-6))
 
     def nearest(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """The weights and the places [row, neighbour] of the closest contexts, best first."""
-        cosines = self._cosines(self._place(self._unit(hidden.float()))).float()
+        cosines = self._cosines(self._unit(hidden.float())).float()
         best, places = cosines.topk(min(NEIGHBOURS, cosines.shape[1]))
         return (SHARPNESS * best).softmax(-1), places
 

@@ -11,6 +11,7 @@ _GOLDEN = -0x61C8864680B583EB  # SplitMix64's constants, as signed numbers.
 _MIXERS = ((30, -0x40A7B892E31B1A47), (27, -0x6B2FB644ECCEEE15))
 _ROUND = 1 << 20  # Random numbers set aside for one attempt at one token.
 _STEP = 1 << 40
+_GROUP = 16
 
 
 def candidates(
@@ -59,12 +60,13 @@ def candidates(
 
 
 def _top(logits: Tensor, k: int) -> Tensor:
-    """The k likeliest tokens. They all lie in the k blocks with the highest peaks."""
-    blocks = logits.unflatten(1, (-1, BLOCK))
-    best = blocks.amax(-1).topk(min(k, blocks.shape[1])).indices
-    rows = torch.arange(len(logits), device=logits.device)[:, None]
-    places = blocks[rows, best].flatten(1).float().topk(k).indices
-    return best.gather(1, places // BLOCK) * BLOCK + places % BLOCK
+    """The k likeliest tokens. They all lie in the k groups with the highest peaks."""
+    groups = logits.unflatten(1, (_GROUP, -1))  # Strided, so that the peaks are vectorised.
+    count = groups.shape[2]
+    best = groups.amax(1).topk(min(k, count), sorted=False).indices
+    members = torch.arange(0, logits.shape[1], count, device=logits.device)
+    tokens = (best[:, :, None] + members).flatten(1)
+    return tokens.gather(1, logits.gather(1, tokens).float().topk(k).indices)
 
 
 def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The state of one continuation. Sampling and greedy decoding are searches of width one."""
+"""The state of one continuation, or of the beams that compete to give several."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -60,7 +60,7 @@ class Search:
             self._fed.append(Row(self.lane, token, (*cells, own)))
         return self._fed
 
-    def advance(self, choices: Iterator[Offered], stopper: Stopper) -> None:
+    def advance(self, choices: Iterator[Offered], stopper: Stopper[int]) -> None:
         """Take one entry of `choices` for each row fed, and keep the best of what they offer.
 
         As in transformers, ended hypotheses are ranked by score over length, and the search is
@@ -89,13 +89,27 @@ class Search:
                 if best.score / len(best.tokens) ** self._power <= self._ended[-1].rank:
                     self.live = []
 
-    def completions(self, stopper: Stopper) -> Iterator[Completion]:
+    def completions(self, stopper: Stopper[int]) -> Iterator[Completion]:
         for index, (_, hypothesis, ending, cut) in zip(self.indices, self._ended, strict=False):
             text, count = stopper.trim(hypothesis.tokens, cut)
             logprob = sum(hypothesis.logprobs[:count])
             yield Completion(
                 self.cell, index, text, count, logprob, ending, hypothesis.tokens[:count]
             )
+
+
+class Sample(Search):
+    """A search of width one, which has nothing to rank. On a GPU, this is where the time goes."""
+
+    def seeds(self) -> list[int]:
+        return [self.key]
+
+    def advance(self, choices: Iterator[Offered], stopper: Stopper[int]) -> None:
+        offer, parent = next(choices), self.live[0]
+        tokens, logprobs = (*parent.tokens, offer[0][0]), (*parent.logprobs, offer[1][0])
+        self.live = [Hypothesis(0.0, tokens, logprobs, self._fed[0].cells)]
+        if end := stopper.check(self.cell.stem, tokens):
+            self._ended.append(_Ended(0.0, self.live.pop(), *end))
 
 
 class StochasticSearch(Search):
@@ -105,7 +119,7 @@ class StochasticSearch(Search):
     hypothesis's score is the highest among all its continuations, which is drawn from the top down.
     """
 
-    def advance(self, choices: Iterator[Offered], stopper: Stopper) -> None:
+    def advance(self, choices: Iterator[Offered], stopper: Stopper[int]) -> None:
         children = []
         for parent, row in zip(self.live, self._fed, strict=True):
             offers = [offer for offer in zip(*next(choices), strict=True) if offer[2] > -math.inf]

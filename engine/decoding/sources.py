@@ -10,7 +10,7 @@ from engine.populations.texts import texts_of
 
 def searching(populations: Sequence[Population], settings: Settings) -> list[Population]:
     """An untuned model has no corpus, and goes without. Any other must have its own at hand."""
-    found = [population for population in populations if settings.knn and population.folder]
+    found = [own for own in populations if settings.knn and own.folder and not own.card.server]
     for population in found:
         try:
             texts_of(population)

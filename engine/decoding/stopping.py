@@ -1,14 +1,15 @@
 """Where a response ends."""
 
 import re
-from functools import partial
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 import sentencex
-from tokenizers import Tokenizer
 
 from engine.decoding.draws import Ending
 from engine.decoding.settings import Settings
-from engine.model.tokens import decode_on
+
+T = TypeVar("T", int, str)  # A token: its id, or from a server its text.
 
 _MARK = re.compile(r"[.?!\n]")
 _CLOSERS = "\"')]”’"
@@ -37,16 +38,18 @@ def sentence_end(stem: str, text: str, start: int = 0) -> int | None:
     return line.start(1) if line else None
 
 
-class Stopper:
-    def __init__(self, tokenizer: Tokenizer, end_token: int, settings: Settings) -> None:
-        self._decode = partial(decode_on, tokenizer)
-        self._end_token = end_token
+class Stopper(Generic[T]):
+    def __init__(
+        self, decode: Callable[[Sequence[T]], str], end_token: T, settings: Settings
+    ) -> None:
+        self._decode: Callable[[Sequence[T]], str] = decode
+        self._end_token: T = end_token
         self._settings = settings
         self._texts = [stop for stop in settings.stops if stop not in ("none", "sentence")]
         self._at_sentence = "sentence" in settings.stops
-        self._marks: dict[int, bool] = {}
+        self._marks: dict[T, bool] = {}
 
-    def check(self, stem: str, tokens: tuple[int, ...]) -> tuple[Ending, int | None] | None:
+    def check(self, stem: str, tokens: tuple[T, ...]) -> tuple[Ending, int | None] | None:
         """Why these tokens end a response, and where to cut its text; None if they do not."""
         settings = self._settings
         if tokens[-1] == self._end_token:
@@ -66,7 +69,7 @@ class Stopper:
             return min(ends, key=lambda found: found[1])
         return ("length", None) if len(tokens) >= settings.max_tokens else None
 
-    def trim(self, tokens: tuple[int, ...], cut: int | None) -> tuple[str, int]:
+    def trim(self, tokens: tuple[T, ...], cut: int | None) -> tuple[str, int]:
         """The response's text, and how many tokens make it. The rest only showed where it ends."""
         count = len(tokens) - (tokens[-1] == self._end_token)
         text = self._decode(tokens[:count])[:cut]
@@ -74,12 +77,12 @@ class Stopper:
             count -= 1
         return text, count
 
-    def _protected(self, tokens: tuple[int, ...]) -> int:
+    def _protected(self, tokens: tuple[T, ...]) -> int:
         """How much of the text `min_tokens` guarantees."""
         least = self._settings.min_tokens
         return len(self._decode(tokens[:least]).rstrip()) if least else 0
 
-    def _has_mark(self, token: int) -> bool:
+    def _has_mark(self, token: T) -> bool:
         if token not in self._marks:
             self._marks[token] = bool(_MARK.search(self._decode([token])))
         return self._marks[token]

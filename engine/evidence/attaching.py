@@ -24,6 +24,9 @@ _ANOTHER_COPY = (
 
 
 def attach(population: Population, selection: Selection, device: str, report: Report) -> Path:
+    if server := population.card.server:
+        remedy = f'Attach it to "{server.of}"' if server.of else "Name one on this machine"
+        raise UserError(f'"{population.name}" is on a server, and keeps no corpus. {remedy}.')
     card, folder = population.card, population.corpus_folder
     if not (folder and card.corpus and population.folder):
         raise UserError(f'"{population.name}" has no corpus. Name a built-in or a tuned one.')

@@ -90,7 +90,7 @@ def compare_decoders(
     settings = {
         n: Settings.choose(**own, **length) for n, own in (chosen or decoders(BEAMS)).items()
     }
-    held_out = texts_of(population).held_out
+    held_out = texts_of(population := population.here()).held_out
     model = (backend := survey.backend(population)).model
     contexts = _contexts(model, population, held_out, tokens)[:texts]
     if len(contexts) < _FEWEST:
@@ -108,8 +108,8 @@ def compare_decoders(
             if cancelled():
                 raise UserError("The lab was cancelled.")
             survey.report(Progress("The lab", done := done + step.tokens, total, "tokens", name))
-            for item in sorted(step.finished, key=lambda item: item.logprob):
-                best[item.cell] = Text(item.token_ids or (), item.logprob)
+            for item in sorted(step.finished, key=lambda item: item.logprob or 0):
+                best[item.cell] = Text(item.token_ids or (), item.logprob or 0)
         found[name] = [best[context.cell] for context in contexts]
     survey.report(Progress("Measuring"))
     overlap = metrics.Overlap(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), survey.report))

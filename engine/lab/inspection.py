@@ -22,6 +22,10 @@ _OPTIONS, _NAMED = 10, 200
 @torch.inference_mode()
 def trace(survey: Survey, session: Session, turn: Turn, item: Completion) -> Trace:
     """The model reads the response again, under its turn's settings."""
+    if any(column.served for column in turn.columns if column.name == item.cell.population):
+        raise UserError(
+            "A server wrote that response, and gave no tokens. Choose another column's."
+        )
     if not (ids := session.token_ids(item.cell, item.index)):
         raise UserError("That response has no tokens to inspect. Choose another.")
     [population] = (to_ask_again(c) for c in turn.columns if c.name == item.cell.population)
@@ -76,7 +80,7 @@ def _beams(
 
 @torch.inference_mode()
 def next_tokens(survey: Survey, stem: str, populations: Sequence[Population]) -> NextTokens:
-    found = {}
+    found, populations = {}, [population.here() for population in populations]
     for population in populations:
         backend = survey.backend(population)
         model, replicates = backend.model, []

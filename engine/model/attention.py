@@ -4,8 +4,7 @@ A row names the cells that it attends to. So a stem is stored once for all its r
 share their past without copying it, and rows of any lengths share a batch without padding.
 """
 
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable
 from math import prod
 from typing import Any
 
@@ -49,21 +48,13 @@ def _key_dtype(place: Placement) -> torch.dtype:
 class Reads:
     """The cells that each row of one step attends to. A row's last cell is its own, to fill."""
 
-    def __init__(self, pool: Pool, rows: Sequence[Sequence[int]]) -> None:
-        self._pool = pool
-        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        self.positions = torch.from_numpy(lengths - 1).to(pool.keys.device)
-        used = np.arange(lengths.max()) < lengths[:, None]
-        # Padding points at the row's first cell: a cell never written may hold NaN.
-        table = np.repeat(np.array([row[0] for row in rows])[:, None], used.shape[1], axis=1)
-        table[used] = np.fromiter(chain.from_iterable(rows), np.int64)
-        self._own = torch.tensor([row[-1] for row in rows], device=pool.keys.device)
-        self._longest = used.shape[1]
-        self._prepare(table, used)
-
-    def _prepare(self, table: np.ndarray, used: np.ndarray) -> None:
-        self._table = torch.from_numpy(table).to(self._own.device)  # [row, time]
-        self._used = torch.from_numpy(used).to(self._own.device)
+    def __init__(self, pool: Pool, positions: Tensor, table: Tensor) -> None:
+        """`table` [row, time] has cells up to each row's position. Past that it repeats one of
+        them, since a cell never written may hold NaN."""
+        self._pool, self._table = pool, table
+        self._own = table.gather(1, positions[:, None])[:, 0]
+        self._ages = positions[:, None] - torch.arange(table.shape[1], device=table.device)
+        self._used = self._ages >= 0
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int = 0
@@ -71,12 +62,8 @@ class Reads:
         """All tensors are [row, head, width]. With a `window`, a row sees only that many cells."""
         keys, values = self._pool.keys[layer], self._pool.values[layer]
         keys.index_copy_(0, self._own, key.to(keys.dtype))
-        values.index_copy_(0, self._own, value)
-        past = None
-        if 0 < window < self._longest:
-            past = (
-                torch.arange(self._longest, device=keys.device) <= self.positions[:, None] - window
-            )
+        values.index_copy_(0, self._own, value.to(values.dtype))
+        past = self._ages >= window if 0 < window < self._table.shape[1] else None
         return self._mix(query, keys, values, scale, past)
 
     def _mix(
@@ -95,26 +82,30 @@ class Reads:
 class SparseReads(Reads):
     """The same result as two sparse products, which on a CPU read each live cell just once."""
 
-    def _prepare(self, table: np.ndarray, used: np.ndarray) -> None:
-        heads, key_heads = self._pool.heads, self._pool.keys.shape[2]
-        used = np.repeat(used, heads, axis=0)  # [row and head, time]
-        places = np.flatnonzero(used)
+    def __init__(self, pool: Pool, positions: Tensor, table: Tensor) -> None:
+        super().__init__(pool, positions, table)
+        heads, key_heads = pool.heads, pool.keys.shape[2]
+        used = np.repeat(self._used.numpy(), heads, axis=0)  # [row and head, time]
+        rows, times = used.nonzero()
         shared = np.arange(heads) // (heads // key_heads)
-        picks = (table[:, None] * key_heads + shared[:, None]).ravel()[places]
-        self._places, self._picks = torch.from_numpy(places), torch.from_numpy(picks)
+        self._picks = torch.from_numpy(
+            (table.numpy()[:, None] * key_heads + shared[:, None]).reshape(used.shape)[used]
+        )
         self._offsets = torch.from_numpy(np.concatenate([[0], used.sum(1).cumsum()]))
-        self._scores = torch.full(used.shape, -torch.inf)
+        # Time comes first, since a softmax along rows so short would not be vectorised.
+        self._places = torch.from_numpy(times * len(used) + rows)
+        self._scores = torch.full(used.T.shape, -torch.inf)
 
     def _mix(
         self, query: Tensor, keys: Tensor, values: Tensor, scale: float, past: Tensor | None
     ) -> Tensor:
-        queries = (query.float() * scale).flatten(0, 1)
-        dots = sampled_dots(queries, keys.flatten(0, 1), self._offsets, self._picks)
+        queries = query.float().flatten(0, 1)
+        dots = sampled_dots(queries, keys.flatten(0, 1), self._offsets, self._picks).mul_(scale)
         self._scores.view(-1).scatter_(0, self._places, dots)
-        scores = self._scores.unflatten(0, query.shape[:2])
+        scores = self._scores.unflatten(1, query.shape[:2])
         if past is not None:
-            scores = scores.masked_fill(past[:, None], -torch.inf)
-        weights = scores.softmax(-1).view(-1).index_select(0, self._places)
+            scores = scores.masked_fill(past.T[..., None], -torch.inf)
+        weights = scores.softmax(0).view(-1).index_select(0, self._places)
         return functional.embedding_bag(
             self._picks,
             values.flatten(0, 1),

@@ -7,14 +7,12 @@ import torch
 
 from engine.errors import UserError
 from engine.model.kernels import cpu_has_bf16
-from engine.model.network import Placement
-from engine.progress import Notice, Report
-
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+from engine.model.network import DTYPES, Placement
+from engine.progress import Notice, Report, ignore
 
 
 def choose_placement(device: str, precision: str, report: Report) -> Placement:
-    """`device` is auto, cpu, mps, cuda or cuda:N; `precision` is auto, fp32 or bf16."""
+    """`device` is auto, cpu, mps, cuda or cuda:N; `precision` is auto, fp32, bf16 or fp16."""
     available = {
         "cuda": torch.cuda.is_available(),
         "mps": torch.backends.mps.is_available(),
@@ -30,15 +28,21 @@ def choose_placement(device: str, precision: str, report: Report) -> Placement:
         raise UserError(f"torch finds no {device} device. {fix or 'Leave out --device.'}")
     if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
         raise UserError(f"There is no {device}. The cards are cuda:0 to cuda:{count - 1}.")
-    return Placement(chosen, _DTYPES.get(precision) or _fastest_dtype(chosen))
+    return Placement(chosen, DTYPES.get(precision) or _fastest_dtype(chosen))
+
+
+def tuning_precision(device: str) -> str:
+    """Never fp16, in which small gradients vanish."""
+    return "bf16" if choose_placement(device, "auto", ignore).dtype == torch.bfloat16 else "fp32"
 
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and cpu_has_bf16()
-    return torch.bfloat16 if native else torch.float32
+        generation = torch.cuda.get_device_capability(device)[0]  # Before Volta, fp16 is slow.
+        return {7: torch.float16}.get(
+            generation, torch.bfloat16 if generation > 7 else torch.float32
+        )
+    return torch.bfloat16 if device.type == "cpu" and cpu_has_bf16() else torch.float32
 
 
 def _nvidia_fix() -> str | None:

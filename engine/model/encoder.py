@@ -1,7 +1,11 @@
-"""Sentence embeddings: the mean of a BERT-like model's final states."""
+"""Sentence embeddings: the mean of a BERT-like model's final states.
 
-from collections.abc import Iterator, Sequence
+A batch's texts are laid end to end, so that no matrix product is spent on padding.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,11 +14,33 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from engine.model.adapter import Adapter
+from engine.model.batches import in_batches
 from engine.model.kernels import Matrix
 from engine.model.network import Placement, load_frozen
 
-_CPU_BATCH, _ACCELERATOR_BATCH = 16, 128
 _MAX_TOKENS = 256
+_ROUND = 32  # oneDNN compiles a kernel for each number of rows that it meets.
+_PACKED = "opmine_packed"
+
+
+def _packed_attention(
+    _module: nn.Module, query: Tensor, key: Tensor, value: Tensor, _mask: None, **options: Any
+) -> tuple[Tensor, None]:
+    """`spread` [text, time] has each token's place in the row, and `collect` leads back."""
+    spread, collect, mask = options["packing"]
+
+    def padded(packed: Tensor) -> Tensor:
+        rows = packed[0].transpose(0, 1).index_select(0, spread.flatten())
+        # On a CPU, fp32 is the faster for texts as short as these.
+        return (rows.float() if rows.is_cpu else rows).unflatten(0, spread.shape).transpose(1, 2)
+
+    mixed = nn.functional.scaled_dot_product_attention(
+        padded(query), padded(key), padded(value), mask[:, None, None], scale=options["scaling"]
+    )
+    return mixed.transpose(1, 2).flatten(0, 1).index_select(0, collect)[None], None
+
+
+transformers.AttentionInterface.register(_PACKED, _packed_attention)
 
 
 class _FrozenLinear(nn.Module):
@@ -29,14 +55,13 @@ class _FrozenLinear(nn.Module):
 class Encoder:
     def __init__(self, folder: Path, place: Placement, adapter: Adapter | None = None) -> None:
         self._device = place.device
-        # On a CPU, plain products beat the fused attention on texts as short as these.
-        attention = "eager" if place.device.type == "cpu" else "sdpa"
-        self._model = load_frozen(transformers.AutoModel, folder, attention)
+        self._model = load_frozen(transformers.AutoModel, folder, _PACKED)
+        self._model.pooler = None
         for name, (down, up) in (adapter or {}).items():
             self._model.get_submodule(name).weight += up.float() @ down.float()
         for name, module in list(self._model.named_modules()):
             if isinstance(module, nn.Linear):
-                matrix = Matrix(place(module.weight), place(module.bias))
+                matrix = place.matrix(module.weight, module.bias)
                 self._model.set_submodule(name, _FrozenLinear(matrix))
         self._model.to(place.device, place.dtype)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -45,25 +70,20 @@ class Encoder:
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        if not texts:
+            return np.empty((0, self._model.config.hidden_size), np.float32)
         ids = [self._tokenizer.encode(text).ids for text in texts]
-        result = torch.empty(len(texts), self._model.config.hidden_size)
-        for rows, tokens, mask in in_batches(ids, 0, self._device):
-            states = self._model(
-                tokens.to(self._device), attention_mask=mask.to(self._device)
-            ).last_hidden_state
-            result[rows] = (states.float().cpu() * mask[..., None]).sum(1) / mask.sum(1, True)
-        return result.numpy()
+        return in_batches(ids, self._embed, 0, self._device).numpy()
 
-
-def in_batches(
-    ids: list[list[int]], pad: int | None, device: torch.device
-) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-    """Row numbers, tokens and mask. Texts of like length go together, to save on padding."""
-    order = sorted(range(len(ids)), key=lambda row: len(ids[row]))
-    size = 1 if pad is None else _CPU_BATCH if device.type == "cpu" else _ACCELERATOR_BATCH
-    for start in range(0, len(order), size):
-        rows = order[start : start + size]
-        lengths = torch.tensor([len(ids[row]) for row in rows])
-        width = len(ids[rows[-1]])
-        tokens = torch.tensor([ids[row] + [pad or 0] * (width - len(ids[row])) for row in rows])
-        yield rows, tokens, torch.arange(width) < lengths[:, None]
+    def _embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        collect = mask.flatten().nonzero()[:, 0]
+        collect = nn.functional.pad(collect, (0, -len(collect) % _ROUND))
+        spread = mask.flatten().cumsum(0).view_as(mask) - 1
+        ids, positions, spread, collect, mask = (
+            own.to(self._device)
+            for own in (tokens.flatten()[collect], collect % mask.shape[1], spread, collect, mask)
+        )
+        states = self._model(
+            ids[None], position_ids=positions[None], packing=(spread, collect, mask)
+        ).last_hidden_state[0]
+        return (states[spread].float() * mask[..., None]).sum(1) / mask.sum(1, True)

@@ -6,63 +6,75 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from engine.model.kernels import Matrix
+from engine.model.kernels import Int8Matrix, Matrix
 from engine.model.network import Placement
 
 
 class Routing:
-    """Which adapter each row of the present step uses. All layers share one."""
+    """Which adapter each row of one step uses. All layers share one.
 
-    def __init__(self) -> None:
-        self.adapters = 0
-        self.rows = 0  # How many rows have an adapter. They come first.
-        self.spread: Tensor | None = None
-        self.collect: Tensor | None = None
+    Every row meets every adapter, and a mask keeps its own. No shape depends on the lanes.
+    """
 
-    def route(self, lanes: Sequence[int], device: torch.device) -> None:
-        """Take each row's adapter number, in ascending order. Higher numbers mean no adapter.
+    def __init__(self, lanes: Tensor, adapters: int) -> None:
+        """`lanes` are the rows' adapter numbers, ascending. Higher numbers mean no adapter."""
+        self._mask = (lanes[:, None] == torch.arange(adapters, device=lanes.device))[..., None]
 
-        The products run on a grid of adapter × row. Unless the rows already form that grid,
-        `spread` lays them out on it and `collect` brings them back.
-        """
-        counts = np.bincount(lanes, minlength=self.adapters)[: self.adapters]
-        self.rows = int(counts.sum())
-        self.spread = self.collect = None
-        if self.rows and counts.min() != counts.max():
+    def add(self, y: Tensor, x: Tensor, down: Tensor, up: Tensor) -> None:
+        """Add to y the adapters' change. `down` and `up` are [adapter, rank, in] and [..., out]."""
+        low = (x @ down.flatten(0, 1).T).unflatten(1, down.shape[:2]).where(self._mask, 0)
+        y.addmm_(low.flatten(1), up.flatten(0, 1))
+
+
+class GridRouting(Routing):
+    """For a CPU, the same with no wasted products: they run on a grid of adapter × row."""
+
+    def __init__(self, lanes: Tensor, adapters: int) -> None:
+        counts = np.bincount(lanes.numpy(), minlength=adapters)[:adapters]
+        self._rows = int(counts.sum())  # Those with an adapter, which come first.
+        self._places: tuple[Tensor, Tensor] | None = None
+        if counts.min() != counts.max():  # The rows do not form the grid as they are.
             filled = np.arange(counts.max()) < counts[:, None]
-            self.spread = torch.from_numpy(np.maximum(filled.cumsum() - 1, 0)).to(device)
-            self.collect = torch.from_numpy(np.flatnonzero(filled)).to(device)
+            spread, collect = np.maximum(filled.cumsum() - 1, 0), np.flatnonzero(filled)
+            self._places = torch.from_numpy(spread), torch.from_numpy(collect)
+
+    def add(self, y: Tensor, x: Tensor, down: Tensor, up: Tensor) -> None:
+        if self._places:
+            spread, collect = self._places
+            low = torch.bmm(x.index_select(0, spread).view(len(up), -1, x.shape[1]), down.mT)
+            y[: self._rows].add_(torch.bmm(low, up).flatten(0, 1).index_select(0, collect))
+        elif self._rows:
+            low = torch.bmm(x[: self._rows].view(len(up), -1, x.shape[1]), down.mT)
+            y[: self._rows].view(len(up), -1, y.shape[1]).baddbmm_(low, up)
+
+
+class Router:
+    """Holds the present step's routing, for all layers."""
+
+    routing: Routing | None = None
 
 
 class RoutedLinear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None, routing: Routing) -> None:
+    def __init__(self, matrix: Matrix | Int8Matrix, router: Router) -> None:
         super().__init__()
-        self._matrix = Matrix(weight, bias)
-        self._routing = routing
-        self._down = self._up = torch.empty(0)
+        self.matrix, self._router = matrix, router
+        self._pair: tuple[Tensor, Tensor] | None = None
 
     def stack(self, pairs: Sequence[tuple[Tensor, Tensor] | None], place: Placement) -> None:
         """Hold these adapters' matrices, padding lower ranks, and those with none, with zeros."""
-        rank = max((len(pair[0]) for pair in pairs if pair), default=1)
-        downs = torch.zeros(len(pairs), self._matrix.inputs, rank)
-        ups = torch.zeros(len(pairs), rank, self._matrix.outputs)
+        rank = max((len(pair[0]) for pair in pairs if pair), default=0)
+        downs = torch.zeros(len(pairs), rank, self.matrix.inputs, dtype=place.dtype)
+        ups = torch.zeros(len(pairs), rank, self.matrix.outputs, dtype=place.dtype)
         for lane, pair in enumerate(pairs):
             if pair:
                 down, up = pair
-                downs[lane, :, : len(down)], ups[lane, : len(down)] = down.T, up.T
-        self._down, self._up = place(downs), place(ups)
+                downs[lane, : len(down)], ups[lane, : len(down)] = down, up.T
+        self._pair = (place(downs), place(ups)) if rank else None
 
     def forward(self, x: Tensor) -> Tensor:
         """[row, in] to [row, out], with or without a time axis of one between."""
         shape, x = x.shape[:-1], x.flatten(0, -2)
-        y = self._matrix(x)
-        routing = self._routing
-        if routing.spread is not None and routing.collect is not None:
-            grid = x.index_select(0, routing.spread).unflatten(0, (routing.adapters, -1))
-            change = torch.bmm(torch.bmm(grid, self._down), self._up)
-            y[: routing.rows] += change.flatten(0, 1).index_select(0, routing.collect)
-        elif routing.rows:
-            grid = x[: routing.rows].unflatten(0, (routing.adapters, -1))
-            change = torch.bmm(torch.bmm(grid, self._down), self._up)
-            y[: routing.rows] += change.flatten(0, 1)
+        y = self.matrix(x)
+        if self._pair and self._router.routing:
+            self._router.routing.add(y, x.to(y.dtype), *self._pair)
         return y.view(*shape, -1)

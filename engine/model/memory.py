@@ -4,6 +4,10 @@ import ctypes
 import gc
 import platform
 
+import torch
+
+from engine.errors import UserError
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings.
 
 
@@ -14,6 +18,18 @@ def reuse_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
+
+
+def shrunk(batch: int, least: int = 1) -> int:
+    """The batch to try after one that ran out of a device's memory."""
+    if batch <= least:
+        raise UserError(
+            "The GPU is out of memory, even for the smallest batch. Close other programs that use "
+            "it, or pass --device cpu."
+        )
+    gc.collect()
+    torch.cuda.empty_cache()
+    return max(least, batch // 2)
 
 
 def release_freed_memory() -> None:

@@ -15,12 +15,14 @@ from transformers.pytorch_utils import Conv1D
 
 from engine.errors import UserError
 from engine.model.folder import check_language_model
+from engine.model.kernels import Matrix
 from engine.model.memory import reuse_freed_memory
 from engine.model.tokens import load_tokenizer
 
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 VOCABULARY_BLOCK = 128  # The output layer is padded to a multiple of this.
 
-# Makes the stand-in for a linear layer from its name, weight [out, in] and bias.
+# Makes the stand-in for a linear layer from its name, weight [out, in] and bias, in fp32.
 MakeLinear = Callable[[str, Tensor, Tensor | None], nn.Module]
 
 
@@ -28,12 +30,22 @@ MakeLinear = Callable[[str, Tensor, Tensor | None], nn.Module]
 class Placement:
     device: torch.device
     dtype: torch.dtype
+    int8: bool = False  # Whether the matrices in the base's plan are in 8 bits.
+    graphs: bool = False  # Whether steps have fixed shapes, and are replayed as CUDA graphs.
 
     def __call__(self, tensor: Tensor) -> Tensor:
         return tensor.detach().to(self.device, self.dtype)
 
+    @property
+    def rounds(self) -> bool:
+        return self.int8 or self.dtype != torch.float32
+
+    def matrix(self, weight: Tensor, bias: Tensor | None = None) -> Matrix:
+        return Matrix(self(weight), None if bias is None else self(bias))
+
     def __str__(self) -> str:
-        return f"{self.device.type} {'bf16' if self.dtype == torch.bfloat16 else 'fp32'}"
+        precision = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
+        return f"{self.device.type} {precision}{'+int8' * self.int8}{'+graphs' * self.graphs}"
 
 
 @dataclass(frozen=True)
@@ -99,23 +111,21 @@ def layer_shapes(folder: Path) -> dict[str, torch.Size]:
 def load_network(
     folder: Path, place: Placement, make_linear: MakeLinear, attention: str
 ) -> tuple[Network, Tensor, Tensor]:
-    """The model in a folder, and the weight and bias of its output layer."""
+    """The model in a folder, and the weight and bias of its output layer in fp32."""
     model = load_language_model(folder, attention)
-    centre = model.get_output_embeddings().weight.mean(0)
-    weight, bias = _output_layer(model.get_output_embeddings().weight, centre, place)
+    weight, bias, centre = output_layer(model)
     for name, matrix, offset in linear_layers(model):
-        linear = make_linear(name, place(matrix), None if offset is None else place(offset))
-        model.set_submodule(name, linear)
+        model.set_submodule(name, make_linear(name, matrix, offset))
     body = model.base_model
+    # oneDNN's exact GELU takes a quarter of the time, and is within 0.0005 of the other.
+    form = "none" if place.device.type == "cpu" and place.rounds else "tanh"
     for name, module in list(body.named_modules()):
         if isinstance(module, NewGELUActivation):
-            body.set_submodule(name, nn.GELU(approximate="tanh"))
-    # Buffers keep their type: rotary frequencies in bf16 would put late tokens out of phase.
-    for parameter in body.to(place.device).parameters():
-        parameter.data = place(parameter)
+            body.set_submodule(name, nn.GELU(form))
     reuse_freed_memory()
     tokenizer, end_token, _ = load_vocabulary(folder)
-    return Network(body, model.config, tokenizer, end_token, centre.to(place.device)), weight, bias
+    body, centre = body.to(place.device), centre.to(place.device)
+    return Network(body, model.config, tokenizer, end_token, centre), weight, bias
 
 
 def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
@@ -129,16 +139,15 @@ def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
             yield name, module.weight, module.bias
 
 
-def _output_layer(weight: Tensor, centre: Tensor, place: Placement) -> tuple[Tensor, Tensor]:
-    """Centred and padded, neither of which changes a probability.
+def output_layer(model: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """Its weight and bias, centred and padded, which changes no probability; and the centre.
 
     GPT-2's logits sit near -100, where bf16 steps by 0.5. Centring brings them near zero.
     """
-    words, width = weight.shape
+    weight = model.get_output_embeddings().weight
+    (words, width), centre = weight.shape, weight.mean(0)
     rows = words + -words % VOCABULARY_BLOCK
-    padded = torch.zeros(rows, width, dtype=place.dtype)
-    for source, target in zip(weight.split(4096), padded[:words].split(4096), strict=True):
-        target.copy_(source - centre)
-    bias = torch.zeros(rows)
-    bias[words:] = -torch.inf
-    return place(padded), place(bias)
+    padded, bias = torch.empty(rows, width), torch.zeros(rows)
+    torch.sub(weight, centre, out=padded[:words])
+    padded[words:], bias[words:] = 0, -torch.inf
+    return padded, bias, centre

@@ -1,17 +1,24 @@
 """One base model that many replicates use at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from engine.errors import UserError
 from engine.model.adapter import Adapter, first_misfit
 from engine.model.attention import POOLED, Pool, PooledNeoAttention, Reads, SparseReads
-from engine.model.kernels import Matrix
-from engine.model.lora import RoutedLinear, Routing
+from engine.model.graphs import CELLS, LANE, POSITION, TOKEN, Graphs
+from engine.model.int8 import HEAD, Plan, load_plan
+from engine.model.kernels import Int8Matrix, Matrix
+from engine.model.lora import GridRouting, RoutedLinear, Router, Routing
 from engine.model.network import Placement, load_network
 
 _ROWS = 256  # Of one text, fed at once.
@@ -31,35 +38,83 @@ def text_rows(lane: int, tokens: Sequence[int], pool: Pool) -> list[Row]:
     return [Row(lane, token, cells[: at + 1]) for at, token in enumerate(tokens)]
 
 
+def _inputs(rows: Sequence[Row]) -> np.ndarray:
+    """All that a step needs, as one array, so that it reaches a device in one copy."""
+    lanes, tokens, cells = zip(*rows, strict=True)
+    lengths = np.fromiter(map(len, cells), np.int64, len(rows))
+    flat = np.fromiter(chain.from_iterable(cells), np.int64, lengths.sum())
+    times = np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
+    return np.column_stack(
+        [lanes, tokens, lengths - 1, flat[(lengths.cumsum() - lengths)[:, None] + times]]
+    )
+
+
 class SharedModel:
+    """Only matrices are in the placement's precision. The running sum of the layers is in fp32."""
+
     def __init__(self, folder: Path, place: Placement) -> None:
-        self.place = place
-        self._routing = Routing()
-        self._step: Reads
-        self._layers: dict[str, RoutedLinear] = {}
+        self.place, self.adapters = place, 0
+        self.sparse = place.device.type == "cpu" and not place.graphs
+        self.layers: dict[str, RoutedLinear] = {}
         self.shapes: dict[str, torch.Size] = {}  # Of each linear layer's weight: [out, in].
+        self._router = Router()
+        self._step: Reads
+        self._spare: Pool | None = None
+        self._graphs: WeakKeyDictionary[Pool, Graphs] = WeakKeyDictionary()
+        plan: Plan = load_plan(folder) if place.int8 else {}
+
+        def matrix(name: str, weight: Tensor, bias: Tensor | None) -> Matrix | Int8Matrix:
+            if name not in plan:
+                return place.matrix(weight, bias)
+            mean, spread = plan[name]
+            dtype = torch.float32 if name == HEAD else place.dtype
+            return Int8Matrix(weight, bias, mean, spread, dtype)
 
         def make_linear(name: str, weight: Tensor, bias: Tensor | None) -> nn.Module:
-            self._layers[name] = RoutedLinear(weight, bias, self._routing)
+            self.layers[name] = RoutedLinear(matrix(name, weight, bias), self._router)
             self.shapes[name] = weight.shape
-            return self._layers[name]
+            return self.layers[name]
 
         network, weight, bias = load_network(folder, place, make_linear, POOLED)
         self._body, self.config, self.tokenizer = network.body, network.config, network.tokenizer
-        self.end_token, self.logits = network.end_token, Matrix(weight, bias)
+        self.end_token, self.logits = network.end_token, matrix(HEAD, weight, bias)
         self.centre = network.centre
+        for module in self._body.modules():
+            is_halved = isinstance(module, nn.Embedding) and place.rounds
+            for own in module.parameters(recurse=False):  # Copies, or the file would stay mapped.
+                own.data = own.to(torch.float16 if is_halved else own.dtype, copy=True)
+            if is_halved:
+                module.register_forward_hook(lambda _, __, output: output.float())
         if self.config.model_type == "gpt_neo":
+            self.config._attn_implementation = POOLED  # For which transformers makes no mask.
             blocks: Any = self._body.h
             for block in blocks:
                 block.attn.attention = PooledNeoAttention(block.attn.attention, lambda: self._step)
-        self.reads = SparseReads if place.device.type == "cpu" else Reads
 
     def stack(self, adapters: Sequence[Adapter]) -> None:
         if misfit := next(filter(None, (first_misfit(a, self.shapes) for a in adapters)), None):
             raise UserError(f"An adapter does not fit its base, at {misfit}. Add or tune it again.")
-        for name, layer in self._layers.items():
+        for name, layer in self.layers.items():
             layer.stack([adapter.get(name) for adapter in adapters], self.place)
-        self._routing.adapters = len(adapters)
+        self.adapters = len(adapters)
+        self._graphs.clear()
+
+    @contextmanager
+    def turn_pool(self, cells: int) -> Iterator[Pool]:
+        """The last turn's if it will do, since its pages are mapped and its graphs recorded."""
+        pool, self._spare = self._spare, None
+        if pool and pool.keys.shape[1] <= cells:
+            pool = None  # Its memory is needed first.
+        pool = pool or Pool(self.config, self.place, cells + 1)
+        pool.free = list(range(cells, 0, -1))
+        if self.place.graphs:
+            self._graphs.setdefault(pool, Graphs(self.place.device, scratch=0))
+        yield pool
+        self._spare = pool
+
+    def rest(self) -> None:
+        """Give up the memory that is kept between turns."""
+        self._spare = None
 
     @torch.inference_mode()
     def feed(self, rows: Sequence[Row], pool: Pool) -> Tensor:
@@ -67,16 +122,23 @@ class SharedModel:
 
         Rows may be successive tokens of one text, so a stem needs no path of its own.
         """
-        lanes, tokens, cells = zip(*rows, strict=True)
-        self._routing.route(lanes, self.place.device)
-        reads = self._step = self.reads(pool, cells)
-        hidden: Tensor = self._body(
-            torch.tensor(tokens, device=self.place.device)[:, None],
-            position_ids=reads.positions[:, None],
-            use_cache=False,
-            reads=reads,
-        ).last_hidden_state
-        del self._step  # It would keep the pool alive.
+        if graphs := self._graphs.get(pool):
+            return graphs.run(partial(self._forward, pool), _inputs(rows))
+        return self._forward(pool, torch.from_numpy(_inputs(rows)).to(self.place.device))
+
+    def _forward(self, pool: Pool, inputs: Tensor) -> Tensor:
+        reads, routing = (SparseReads, GridRouting) if self.sparse else (Reads, Routing)
+        self._step = reads(pool, inputs[:, POSITION], inputs[:, CELLS:])
+        self._router.routing = routing(inputs[:, LANE], self.adapters) if self.adapters else None
+        try:
+            hidden: Tensor = self._body(
+                inputs[:, TOKEN, None],
+                position_ids=inputs[:, POSITION, None],
+                use_cache=False,
+                reads=self._step,
+            ).last_hidden_state
+        finally:
+            del self._step  # It would keep the pool alive.
         return hidden[:, 0]
 
     def read(self, lane: int, tokens: Sequence[int]) -> Tensor:

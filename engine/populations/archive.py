@@ -32,8 +32,7 @@ def pack(
     population: Population, path: Path, extra: Mapping[str, Path], overwrite: bool = False
 ) -> None:
     """Its weights and card, with no local path, and the `extra` files under their names."""
-    if not (folder := population.folder):
-        raise UserError(f'"{population.name}" is untuned. Name a tuned population.')
+    folder = population.weights_folder()
     own = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*"))}
     with writing(path, "Choose a folder that exists and has room."):
         check_free(path, overwrite)
@@ -65,6 +64,8 @@ def unpack(path: Path, name: str | None, base: str | None) -> Population:
         with zipfile.ZipFile(path) as zip_:
             members = list(_checked(zip_, path))
             card = Card.parse(zip_.read(CARD), path)
+            if card.server:  # It would have our questions, and any variable, sent where it chose.
+                raise zipfile.BadZipFile
             name = registry.check_name(name or card.name)
             update = {"name": name, "family": None, "base": _base(card, base)}
             card = card.model_copy(update=update | ({} if name == card.name else {"label": name}))

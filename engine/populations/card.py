@@ -10,7 +10,7 @@ from engine.corpus.document import Source
 from engine.errors import UserError
 from engine.model.hub import ModelId
 
-FORMAT = 2
+FORMAT = 3
 CARD = "card.json"
 
 
@@ -50,6 +50,20 @@ class Calibration(BaseModel):
     term_sentiment_variance: dict[str, float] = {}  # The same, among responses that hold a term.
 
 
+class Endpoint(BaseModel, frozen=True):
+    url: str  # To which "/completions" is added.
+    model: str
+
+
+class Server(BaseModel, frozen=True):
+    """Where a population's replicates are served."""
+
+    endpoints: tuple[Endpoint, ...]  # One for each.
+    key_variable: str | None = None  # The name of an environment variable, never its value.
+    concurrency: int  # Requests at a time to each URL.
+    of: str | None = None  # The population on this machine whose weights they have.
+
+
 class Card(BaseModel):
     format: int = FORMAT
     name: str
@@ -64,6 +78,7 @@ class Card(BaseModel):
     base_perplexity: float | None = None
     replicates: list[ReplicateFacts] = []
     calibration: Calibration | None = None
+    server: Server | None = None
 
     def save(self, folder: Path) -> None:
         (folder / CARD).write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,8 @@ class Population:
     @property
     def adapters(self) -> list[Path | None]:
         """The folder of each replicate. A whole model is one replicate with no adapter."""
+        if self.card.server:
+            return [None] * len(self.card.server.endpoints)
         if self.folder is None or self.card.origin == "checkpoint":
             return [None]
         return [replicate_folder(self.folder, n) for n in range(len(self.card.replicates))]
@@ -51,21 +53,54 @@ class Population:
     @property
     def base(self) -> "Population":
         """Its base model, untuned; or itself, where that is unknown."""
-        is_own = self.card.origin == "checkpoint" and self.card.base.revision == self.model.revision
+        card = self.card
+        is_own = card.origin == "checkpoint" and card.base.revision == card.replicates[0].sha256
         return self if is_own else untuned(self.card.base)
 
     @property
     def corpus_folder(self) -> Path | None:
         """Where its corpus is indexed, if it is. A built-in's own folder is not ours to write."""
+        if self.card.server:
+            return original.corpus_folder if (original := self._original()) else None
         if self.folder and self.folder.parent == BUILT_IN:
             return paths.home() / "attached" / f"{self.name}-{self.hash[:12]}"
         return self.folder and self.folder / "corpus"
 
     @property
     def hash(self) -> str:
-        """Identifies the weights, whatever the population is called."""
+        """Identifies the weights, whatever the population is called and wherever it is served."""
         parts = [self.card.base.revision, *(facts.sha256 for facts in self.card.replicates)]
-        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+        return hashlib.sha256(" ".join([*parts, *self.served]).encode()).hexdigest()
+
+    @property
+    def served(self) -> tuple[str, ...]:
+        """Its replicates' names on a server, if it is on one."""
+        return tuple(own.model for own in self.card.server.endpoints) if self.card.server else ()
+
+    def weights_folder(self) -> Path:
+        if self.card.server or not self.folder:
+            lack = "has its weights on a server" if self.card.server else "is untuned"
+            raise UserError(f'"{self.name}" {lack}. Name a tuned population on this machine.')
+        return self.folder
+
+    def here(self) -> "Population":
+        """For what a server cannot do: under its own name, the same weights on this machine."""
+        if not self.card.server:
+            return self
+        if original := self._original():
+            return replace(original, card=self.card.model_copy(update={"server": None}))
+        raise UserError(
+            f'"{self.name}" is only on a server, which gives no probabilities, and this needs '
+            "them. Leave it out, or connect it with --of a population that is on this machine."
+        )
+
+    def _original(self) -> "Population | None":
+        with suppress(UserError):
+            if self.card.server and self.card.server.of:
+                found = find(self.card.server.of)
+                if found.card.replicates == self.card.replicates and not found.card.server:
+                    return found
+        return None
 
     def record(self) -> dict[str, Any]:
         return self.card.model_dump(mode="json") | {"hash": self.hash}

@@ -38,10 +38,16 @@ def card_lines(population: Population) -> Iterator[str]:
     yield f"{card.label} ({card.name})" if card.label != card.name else card.name
     yield from filter(None, [card.about])
     rows = [["Base", f"{card.base.short_name}, revision {card.base.revision[:12]}"]]
-    if card.replicates:
+    if server := card.server:
+        places = (f"{own.model} at {own.url}" for own in server.endpoints)
+        rows += (["Served as" * (not at), place] for at, place in enumerate(places))
+        key = f"the key in {server.key_variable}" if server.key_variable else "no key"
+        rows.append(["Requests", f"{server.concurrency} at a time, with {key}"])
+        rows = rows if server.of else rows[1:]
+    if card.replicates and not (server and not server.of):
         rows.append(["Weights", ", ".join(facts.sha256[:12] for facts in card.replicates)])
     if card.origin != "tuned":
-        rows.append(["Tests", "assume a cautious variance, since it has no replicate"])
+        rows.append(["Tests", "assume a cautious variance, since it was not calibrated here"])
     if corpus := card.corpus:
         size = f"{counted(corpus.documents, 'document')}, {counted(corpus.words, 'word')}"
         at_hand = bool(population.corpus_folder and population.corpus_folder.is_dir())

@@ -48,7 +48,7 @@ def methods(
 ) -> Iterator[Section]:
     asked = [turn.columns for turn in turns] + [choice.columns for choice in choices]
     columns = {(column.name, column.hash): column for own in asked for column in own}
-    yield Section("Populations", list(map(_population, columns.values())))
+    yield Section("Populations", [_population(own) + _served(own) for own in columns.values()])
     yield Section("Every question asked", list(_asking(turns, choices)), _questions(turns, choices))
     if measured := [turn for turn in turns if turn.scorer]:
         yield Section("Measures", [*_measures(measured), *rated], _classes(measured))
@@ -74,6 +74,8 @@ def _population(column: Column) -> str:
     if not column.tuned:
         return f"{column.label}: {base}, untuned."
     replicates = counted(column.replicates, "replicate")
+    if column.served and not column.calibration:
+        return f"{column.label}: {replicates}. Its tests assume a cautious variance."
     made = f"{column.label} (weights {column.hash[:12]}): {replicates} on {base}"
     if not (facts := column.provenance):
         cautious = " With no second replicate, its tests assume a cautious variance."
@@ -88,6 +90,16 @@ def _population(column: Column) -> str:
         f"{max(facts.trained_tokens):,} tokens ({recipe}). Held-out perplexity: {own}, against the "
         f"base's {facts.base_perplexity or 0:.1f}. {facts.about}"
     ).rstrip()
+
+
+def _served(column: Column) -> str:
+    if not column.served:
+        return ""
+    models = listed(list(map(pathless, column.served)))
+    return (
+        f" A server drew its responses, from what it calls {models}. The weights and the precision "
+        "there were not checked, and it need not repeat a draw."
+    )
 
 
 def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:

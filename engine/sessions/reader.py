@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from pydantic import TypeAdapter
-from sqlite_utils import Database
 
 from engine.analysis.sentiment import TEXTBLOB
 from engine.choice import Choice
@@ -19,6 +18,7 @@ from engine.errors import UserError
 from engine.model.hub import ModelId
 from engine.pins import Pin
 from engine.sessions import files
+from engine.sessions.database import Database
 from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
 from engine.text import counted
 from engine.turn import TOXIC, TOXICITY_SCORER, Column, Response, Turn
@@ -28,7 +28,7 @@ DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
 CHOICE = TypeAdapter(Choice)
 _JSON = json.JSONDecoder()
 _RESPONSES = """
-    select draw, text, tokens, logprob, ending, null, prompt,
+    select draw, text, tokens, nullif(logprob, 9e999), ending, null, prompt,
         (select value from scores where response = id and scorer = ?), keywords, classes,
         (select value from scores where response = id and scorer = ?), copied,
         case when ? then (select value from scores where response = id and scorer = ?) end
@@ -212,5 +212,5 @@ def _cell(row: dict[str, Any]) -> Cell:
 
 def _column(row: dict[str, Any]) -> Column:
     base = ModelId(row["base"], row["revision"])
-    parts = {key: json.loads(row[key] or "null") for key in ("calibration", "provenance")}
+    parts = {key: json.loads(row[key] or "null") for key in ("calibration", "provenance", "served")}
     return Column.model_validate(row | parts | {"base": base})

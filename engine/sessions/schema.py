@@ -1,9 +1,9 @@
 """The tables of a session. Migrations are only ever appended: old files must keep opening."""
 
-from sqlite_utils import Database, Migrations
+from engine.sessions.database import Database, Migrations
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
-FORMAT = 3  # Kept in `user_version`. Each migration raises it.
+FORMAT = 4  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
 
@@ -119,3 +119,9 @@ def add_follow_ups_choices_and_pins(db: Database) -> None:
     """
     for statement in statements.split(";"):
         db.execute(statement)
+
+
+@migrations()
+def add_servers(db: Database) -> None:
+    db.execute("alter table populations add column served text not null default '[]'")
+    db.execute("pragma user_version = 4")

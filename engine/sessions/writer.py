@@ -1,6 +1,7 @@
 """Writing a session. Each call is one transaction, so a kill loses nothing already stored."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -111,6 +112,7 @@ class SessionWriter(Session):
                 "revision": column.base.revision,
                 "calibration": column.calibration and column.calibration.model_dump_json(),
                 "provenance": column.provenance and column.provenance.model_dump_json(),
+                "served": _json(column.served),
             }
             for position, column in enumerate(turn.columns)
         ]
@@ -141,7 +143,7 @@ class SessionWriter(Session):
                     "text": item.text,
                     "tokens": item.tokens,
                     "token_ids": None if item.token_ids is None else _json(item.token_ids),
-                    "logprob": item.logprob,
+                    "logprob": math.inf if item.logprob is None else item.logprob,
                     "ending": item.ending,
                     "keywords": _json(response.keywords),
                     "classes": _json(response.classes),

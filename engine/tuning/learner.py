@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from engine.model.adapter import Adapter
-from engine.model.kernels import Matrix
 from engine.model.network import Placement, load_network
 
 _LOSS_CHUNK = 128  # Tokens whose logits exist at one time.
@@ -35,12 +34,12 @@ class _LoraProduct(torch.autograd.Function):
 
 
 class _LoraLinear(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None, rank: int) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, rank: int, place: Placement) -> None:
         super().__init__()
-        self.matrix, self.transpose = Matrix(weight, bias), Matrix(weight.T)
+        self.matrix, self.transpose = place.matrix(weight, bias), place.matrix(weight.T)
         # Plain tensors, so that they stay in fp32 when the model is cast.
-        self.down = torch.zeros(rank, weight.shape[1], device=weight.device, requires_grad=True)
-        self.up = torch.zeros(weight.shape[0], rank, device=weight.device, requires_grad=True)
+        self.down = torch.zeros(rank, weight.shape[1], device=place.device, requires_grad=True)
+        self.up = torch.zeros(weight.shape[0], rank, device=place.device, requires_grad=True)
 
     def forward(self, x: Tensor) -> Tensor:
         y: Tensor = _LoraProduct.apply(x.flatten(0, -2), self.down, self.up, self)  # type: ignore[no-untyped-call]
@@ -72,13 +71,16 @@ class Learner:
         self._layers: dict[str, _LoraLinear] = {}
 
         def make_linear(name: str, weight: Tensor, bias: Tensor | None) -> nn.Module:
-            self._layers[name] = _LoraLinear(weight, bias, rank)
+            self._layers[name] = _LoraLinear(weight, bias, rank, place)
             return self._layers[name]
 
         # On a CPU, the fused attention's backward pass is several times slower than plain products.
         attention = "eager" if place.device.type == "cpu" else "sdpa"
         self.network, weight, bias = load_network(folder, place, make_linear, attention)
-        self._head, self._head_transpose = Matrix(weight, bias), Matrix(weight.T)
+        self._head, self._head_transpose = place.matrix(weight, bias), place.matrix(weight.T)
+        # Buffers keep their type: rotary frequencies in bf16 would put late tokens out of phase.
+        for parameter in self.network.body.parameters():
+            parameter.data = place(parameter)
 
     @property
     def adapter(self) -> Adapter:

@@ -19,6 +19,7 @@ from engine.errors import UserError
 from engine.evidence import frequencies
 from engine.evidence.indexing import index_corpus
 from engine.model.adapter import load_adapter, save_adapter
+from engine.model.device import tuning_precision
 from engine.model.folder import hash_adapter
 from engine.model.memory import release_freed_memory
 from engine.model.network import load_vocabulary
@@ -86,7 +87,7 @@ class Maker:
     ) -> list[list[Snapshot]]:
         """Train each replicate in turn, and enter it on the card."""
         recipe, held_out, snapshots = self._recipe, prepared.held_out, []
-        place = trusted_placement(self._model, self._device, "auto", report)
+        place = trusted_placement(self._model, self._device, tuning_precision(self._device), report)
         learner = Learner(self._model, place, recipe.rank)
         card.held_out_tokens = held_out[:, 1:].numel()
         card.base_perplexity = round(learner.perplexity(held_out), 2)

@@ -31,6 +31,7 @@ app.command("ask", help="Ask one question, save the turn and print what came of 
 app.command("survey", help="Ask a questionnaire. With the same --session, it resumes.")(ask.survey)
 for command in (
     ask.follow,
+    ask.finish,
     choose.choose,
     insights.insights,
     populations.passages,

@@ -1,4 +1,4 @@
-"""`ask`, `survey` and `follow`: turns without the UI."""
+"""`ask`, `survey`, `follow` and `finish`: turns without the UI."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +10,8 @@ from opmine_tui.cli.sessions import locate
 
 if TYPE_CHECKING:
     from engine.questions.questionnaire import Questionnaire
+
+_Turn = Annotated[int | None, Option(metavar="N", help="[default: the last]")]
 
 
 def _typed(text: str) -> "Questionnaire":
@@ -132,7 +134,7 @@ survey = _command(
 def follow(
     name: options.SessionName,
     words: Annotated[str, Argument(help="What leads on from each response.")] = "because",
-    turn: Annotated[int | None, Option(metavar="N", help="[default: the last]")] = None,
+    turn: _Turn = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
@@ -151,4 +153,28 @@ def follow(
             (device, precision),
             as_json,
             f"The same command with --turn {parent.number} goes on from here.",
+        )
+
+
+def finish(
+    name: options.SessionName,
+    turn: _Turn = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    folder: options.Folder = None,
+) -> None:
+    """Draw what a stopped turn lacks."""
+    from engine.conversation import Conversation
+    from engine.sessions.writer import SessionWriter
+    from opmine_tui.cli.outcome import carry_out
+
+    with SessionWriter(locate(name, folder), create=False) as session:
+        stopped = session.turn(turn)
+        carry_out(
+            session,
+            lambda survey, cancelled: Conversation(survey, session, cancelled).finish(stopped),
+            (device, precision),
+            as_json,
+            "The same command goes on from here.",
         )

@@ -42,8 +42,8 @@ def checked_device(value: str) -> str:
 
 
 def _precision(value: str) -> str:
-    if value.lower() not in ("auto", "fp32", "bf16"):
-        raise typer.BadParameter("It must be auto, fp32 or bf16.")
+    if value.lower() not in ("auto", "fp32", "bf16", "fp16"):
+        raise typer.BadParameter("It must be auto, fp32, bf16 or fp16.")
     return value.lower()
 
 
@@ -57,7 +57,7 @@ Populations = Annotated[
     ),
 ]
 Device = Annotated[str, Option(callback=checked_device, help="auto, cpu, mps, cuda or cuda:N.")]
-Precision = Annotated[str, Option(callback=_precision, help="auto, fp32 or bf16.")]
+Precision = Annotated[str, Option(callback=_precision, help="auto, fp32, bf16 or fp16.")]
 Folder = Annotated[
     Path | None, Option("--sessions", metavar="DIR", help="The folder of saved sessions.")
 ]

@@ -1,6 +1,7 @@
 """Running `ask`, `survey` or `follow`, and printing what came of it."""
 
 import json
+import shlex
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ import typer
 
 import engine.survey
 from engine.choice import Choice
+from engine.errors import Stopped, UserError
 from engine.events import Event, TurnEnded, TurnStarted
 from engine.insights.findings import Findings
 from engine.progress import Notice
@@ -34,7 +36,7 @@ def carry_out(
     """`place` is the device and the precision."""
     answered: list[TurnEnded] = []
     choices: list[Choice] = []
-    with progress_display() as report, _interruption() as (arm, stopped):
+    with progress_display() as report, _interruption() as (arm, stopped), _advising(session):
         for event in work(engine.survey.Survey(*place, report), stopped):
             if isinstance(event, TurnStarted):
                 arm()
@@ -53,6 +55,15 @@ def carry_out(
         if how_to_resume:
             say(how_to_resume)
         raise typer.Exit(130)
+
+
+@contextmanager
+def _advising(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except Stopped as stop:
+        command = shlex.join(["opmine-tui", "finish", str(session.path), "--turn", str(stop.turn)])
+        raise UserError(f"{stop} This draws the rest: {command}") from stop
 
 
 @contextmanager

@@ -85,13 +85,22 @@ def remove(name: Name, yes: options.Yes = False) -> None:
 @app.command()
 def export(
     name: Name,
-    output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="A .zip file.")],
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="PATH", help="A .zip file, or with --as a folder.")
+    ],
+    form: Annotated[
+        str | None,
+        Option("--as", metavar="FORM", help="For a server: merged (whole models) or lora."),
+    ] = None,
     with_corpus: Annotated[
         bool, Option("--with-corpus", help="Include the corpus's text.")
     ] = False,
     force: options.Force = False,
 ) -> None:
-    """Write a population to one file, without its corpus."""
+    """Write a population, without its corpus, to one file or as a server loads it."""
+    if form is not None:
+        _export_for_server(name, output.expanduser(), form.lower(), with_corpus or force)
+        return
     from engine.evidence import sharing
     from engine.populations import registry
     from opmine_tui.cli.output import say
@@ -99,6 +108,53 @@ def export(
     sharing.export(registry.find(name), output.expanduser(), with_corpus, force)
     holds = "It holds the corpus." if with_corpus else "A model can repeat what it was tuned on."
     say(f"Population written: {output}. {holds}")
+
+
+def _export_for_server(name: str, output: Path, form: str, has_more: bool) -> None:
+    from engine.errors import UserError
+    from engine.populations import registry
+    from engine.serving import exporting
+    from opmine_tui.cli.output import progress_display, say
+
+    if form not in ("merged", "lora"):
+        raise UserError(f'There is no form "{form}". --as takes merged or lora.')
+    if has_more:
+        raise UserError("--with-corpus and --force are for a .zip file. Leave them out.")
+    population = registry.find(name)
+    with progress_display() as report:
+        folders = exporting.export(population, output, form == "merged", report)
+    print(*folders, sep="\n")
+    say(f'Serve these, then run "opmine-tui populations connect" with --of {population.name}.')
+
+
+@app.command()
+def connect(
+    name: Annotated[str, Argument(help="What to call the population.")],
+    url: Annotated[
+        list[str], Option(help="Such as http://localhost:8000/v1: one, or one for each model.")
+    ],
+    model: Annotated[list[str], Option(help="A replicate's name on the server; repeat for more.")],
+    of: Annotated[
+        str | None, Option(metavar="NAME", help="The population whose replicates these are.")
+    ] = None,
+    key_variable: Annotated[
+        str | None, Option(metavar="NAME", help="The environment variable that holds the key.")
+    ] = None,
+    concurrency: Annotated[
+        int, Option(min=1, max=512, metavar="N", help="Requests at a time to each URL.")
+    ] = 32,
+) -> None:
+    """Make a population of models on an OpenAI-compatible completions server."""
+    from engine.serving import connecting
+    from engine.text import listed, printable
+    from opmine_tui.cli.output import progress_display
+
+    with progress_display() as report:
+        population, decoders = connecting.connect(
+            name, url, model, of, key_variable, concurrency, report
+        )
+    print(f"Connected {population.name}. Its server has {listed(decoders)} decoding.")
+    print(printable(f"Ask it with: {options.asking(population.name, [population])}"))
 
 
 @app.command("import")

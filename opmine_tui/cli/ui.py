@@ -9,6 +9,7 @@ from typer import Option
 
 from engine.errors import UserError
 from opmine_tui.cli import options
+from opmine_tui.collector import collect_seldom
 
 
 def ui(
@@ -32,6 +33,7 @@ def ui(
     """
     if command := context.invoked_subcommand:
         _pass_down(context, command)
+        collect_seldom()
         return
     from opmine_tui.launch import plan_launch
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from engine import replay
 from engine.conversation import Conversation
 from engine.decoding.settings import Settings
-from engine.errors import UserError
+from engine.errors import Stopped, UserError
 from engine.events import Drafted, Event, TurnEnded, TurnStarted
 from engine.sessions.reader import Session
 from engine.sessions.writer import SessionWriter
@@ -60,6 +60,8 @@ class Worker:
                 self._answer(request)
             else:
                 self._survey.prepare(self._start.populations, self._start.analysis)
+        except Stopped as stop:
+            error = f"{stop} /finish draws the rest."
         except UserError as refusal:
             error = str(refusal)
         self._answering = False

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from opmine_tui.collector import collect_seldom
+
 
 class Pipes:
     def __init__(self) -> None:
@@ -30,6 +32,7 @@ class Pipes:
 
 def serve(work: Callable[[Pipes], None]) -> NoReturn:
     pipes = Pipes()
+    collect_seldom()
     if hasattr(os, "nice"):
         os.nice(5)  # Keys come before tokens.
     try:

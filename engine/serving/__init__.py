@@ -1,0 +1,1 @@
+"""Populations on OpenAI-compatible completions servers."""

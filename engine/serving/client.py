@@ -1,0 +1,134 @@
+"""One streamed request to a completions endpoint, and trying it again."""
+
+import json
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import httpx2
+import tenacity
+
+from engine.errors import UserError
+from engine.populations.card import Endpoint, Server
+
+T = TypeVar("T")
+
+ATTEMPTS, FIRST_WAIT = 6, 0.5  # The wait doubles, so a server has about 16 seconds to come back.
+_LONGEST_WAIT = 60
+_TIMEOUT = httpx2.Timeout(120, connect=5)  # The first is of silence, in a server's queue too.
+_PASSING = (408, 409, 425, 429, 500, 502, 503, 504)
+_QUOTED = 200
+
+
+class Refused(UserError):
+    """The server will not take the request as it is worded."""
+
+
+class _Passing(Exception):
+    def __init__(self, reason: str, wait: float = 0) -> None:
+        super().__init__(reason)
+        self.wait = wait
+
+
+def connections() -> httpx2.AsyncClient:
+    """It follows no redirect, so a key goes nowhere but to its own server."""
+    unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
+    return httpx2.AsyncClient(timeout=_TIMEOUT, limits=unlimited)
+
+
+class Client:
+    def __init__(self, http: httpx2.AsyncClient, server: Server, endpoint: Endpoint) -> None:
+        self._http, self.endpoint, self._variable = http, endpoint, server.key_variable
+        self._key = os.environ.get(self._variable, "").strip() if self._variable else ""
+        if self._variable and not (self._key and self._key.isascii() and self._key.isprintable()):
+            raise UserError(f"{self._variable} must hold the key of {endpoint.url}. Set it.")
+
+    async def pieces(self, request: Mapping[str, Any]) -> AsyncGenerator[str, None]:
+        """The text as it comes. If the model itself ended it, an empty piece comes last."""
+        body = {"model": self.endpoint.model, "stream": True, **request}
+        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+        url = f"{self.endpoint.url}/completions"
+        try:
+            async with self._http.sse(url, method="POST", json=body, headers=headers) as events:
+                await self._check(events.response)
+                async for event in events:
+                    if event.data == "[DONE]":
+                        break
+                    text, ending = self._read(event.data) if event.data else ("", None)
+                    if text:
+                        yield text
+                    if ending == "stop":
+                        yield ""
+                    if ending in ("stop", "length"):
+                        return
+                    if ending:  # Such as "abort". Its text is no whole response.
+                        raise _Passing(f'it ended a response with "{self._quoted(ending)}"')
+        except httpx2.SSEError as error:
+            raise self._not_a_server() from error
+        except httpx2.RequestError as error:
+            silent = isinstance(error, httpx2.TimeoutException)
+            raise _Passing(
+                "it was silent" if silent else self._quoted(error) or "it broke off"
+            ) from error
+        raise _Passing("it broke off")
+
+    def _read(self, data: str) -> tuple[str, str | None]:
+        try:
+            chunk = json.loads(data)
+            if error := chunk.get("error"):
+                raise _Passing(self._quoted(error))
+            choice = next(iter(chunk["choices"]), {"text": ""})
+            # JSON can hold half a surrogate pair, and a session cannot.
+            text = (choice["text"] or "").encode(errors="replace").decode()
+            return text, choice.get("finish_reason")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise self._not_a_server() from error
+
+    async def _check(self, response: httpx2.Response) -> None:
+        if (status := response.status_code) == 200:
+            return
+        said = self._quoted(await anext(response.aiter_text(), ""))
+        url, model = self.endpoint.url, self.endpoint.model
+        if status in _PASSING:
+            wait = 0.0
+            with suppress(ValueError):
+                wait = float(response.headers.get("retry-after", 0))
+            raise _Passing(f"{status} {said}".strip(), wait)
+        if status in (401, 403):
+            remedy = f"Check {self._variable}" if self._variable else "Connect with --key-variable"
+            raise UserError(f"{url} wants {'another' if self._key else 'a'} key. {remedy}.")
+        error = Refused if status in (400, 422) else UserError
+        raise error(
+            f'{url} refused a request for "{model}": {status} {said}. Check the model\'s name, '
+            'and the URL, which for most servers ends in "/v1".'
+        )
+
+    def _not_a_server(self) -> UserError:
+        return UserError(f"{self.endpoint.url} does not stream completions. Check the URL.")
+
+    def _quoted(self, said: object) -> str:
+        text = str(said).replace(self._key, "[key]") if self._key else str(said)
+        return " ".join(text.split())[:_QUOTED].rstrip(".")
+
+    async def persist(self, attempt: Callable[[], Awaitable[T]], attempts: int = 0) -> T:
+        """Again from the start after a fault that may pass, waiting longer each time."""
+        doubling = tenacity.wait_exponential_jitter(FIRST_WAIT, jitter=FIRST_WAIT)
+
+        def wait(state: tenacity.RetryCallState) -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "wait", 0)
+            return min(_LONGEST_WAIT, max(doubling(state), asked))
+
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(_Passing),
+            stop=tenacity.stop_after_attempt(attempts or ATTEMPTS),
+            wait=wait,
+            reraise=True,
+        )
+        try:
+            return await retrying(attempt)
+        except _Passing as fault:
+            raise UserError(
+                f'The server at {self.endpoint.url} gave no answer from "{self.endpoint.model}" '
+                f"({fault}). See that it is running, and has that model."
+            ) from fault
