@@ -110,7 +110,7 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
             f"({min(runs):,.0f} to {max(runs):,.0f})",
             median(speeds[OURS]) / median(runs),
         )
-        print(f"  {name:26}{median(runs):8,.0f} tok/s {spread:18}{ratio:5.1f}×  KL {kl[name]:.4f}")
+        print(f"  {name:26}{median(runs):8,.0f} tok/s {spread:18}{ratio:5.1f}×  KL {kl[name]:z.4f}")
     if shares:
         parts = ", ".join(f"{kind} {median(own[kind] for own in shares):.0%}" for kind in KINDS)
         total = median(sum(own.values()) for own in shares)

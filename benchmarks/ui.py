@@ -30,25 +30,26 @@ class Terminal:
         self.started = time.perf_counter()
         self.process = subprocess.Popen(command, stdin=child, stdout=child, stderr=child)
         atexit.register(self.process.kill)
-        self._seen = b""
+        self._seen = bytearray()
 
     def read(self, seconds: float) -> None:
         if select.select([self._screen], [], [], seconds)[0]:
-            self._seen += os.read(self._screen, 1 << 16)
+            self._seen.extend(os.read(self._screen, 1 << 16))
 
-    def wait_for(self, text: str, since: int = 0) -> float:
-        deadline = time.perf_counter() + 60
+    def wait_for(self, text: str, since: int = 0, patience: float = 60) -> float:
+        deadline = time.perf_counter() + patience
         while self._seen.find(text.encode(), since) < 0:
             assert time.perf_counter() < deadline, f"never saw {text!r}"
+            since = max(since, len(self._seen) - 100)
             self.read(0.1)
         return time.perf_counter()
 
-    def answer(self, keys: str, text: str) -> float:
+    def answer(self, keys: str, text: str, patience: float = 60) -> float:
         """The seconds from these keys until the screen shows this text anew."""
         self.rest()
-        self._seen, start = b"", time.perf_counter()
+        self._seen, start = bytearray(), time.perf_counter()
         self.type(keys)
-        return self.wait_for(text) - start
+        return self.wait_for(text, 0, patience) - start
 
     def rest(self) -> None:
         rested = time.perf_counter() + 0.2
@@ -60,7 +61,7 @@ class Terminal:
 
     def latencies_until(self, text: str) -> list[float]:
         """Type and rub out a letter, again and again, until the screen shows `text`."""
-        self._seen, found = b"", []
+        self._seen, found = bytearray(), []
         while text.encode() not in self._seen:
             key, since, start = next(KEYS), len(self._seen), time.perf_counter()
             self.type(key)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 EACH_ON_CPU, EACH_ON_GPU = 100, 1_000
 USUAL = Analysis()
 # Batches are counted in steps, not timed, so that a turn's rounding is the same every time.
-_LIVE_BATCH_STEPS, _BATCH_STEPS = 3, 12
+_LIVE_BATCH_STEPS, _BATCH_STEPS = 6, 12
 _TALLY_SECONDS = 0.5
 
 
@@ -211,7 +211,7 @@ class Survey:
                 if self._live and (begun := time.monotonic()) >= tally_at:
                     findings = tally.findings("running")
                     # Testing slows as the vocabulary grows, and must stay a small part of the turn.
-                    tally_at = begun + max(_TALLY_SECONDS, 30 * (time.monotonic() - begun))
+                    tally_at = begun + max(_TALLY_SECONDS, 50 * (time.monotonic() - begun))
                     yield Tallied(findings)
             yield Drafted(step.drafts, tokens / max(time.monotonic() - started, 1e-6))
         steps.close()

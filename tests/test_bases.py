@@ -10,9 +10,7 @@ import torch
 import transformers
 
 from benchmarks.architectures import FP32, RANK, gradient_gaps, logit_gaps, with_random_adapter
-from benchmarks.tiny import CONFIGS, save_tiny
-from engine.decoding.parity import faithful_precision
-from engine.model.attention import Reads, SparseReads
+from benchmarks.tiny import CONFIGS
 from engine.model.shared import SharedModel
 from engine.model.tokens import decode_on, encode_on, load_tokenizer
 from engine.populations import registry
@@ -21,17 +19,11 @@ from engine.tuning.windows import windows
 from tests.conftest import corpus_text
 
 
-@pytest.fixture(scope="module")
-def bases(tmp_path_factory):
-    return {kind: save_tiny(kind, tmp_path_factory.mktemp(kind), corpus_text()) for kind in CONFIGS}
-
-
 @pytest.mark.parametrize("kind", CONFIGS)
 def test_logits_loss_and_gradients_match(bases, kind, tmp_path):
     oracle, model = with_random_adapter(bases[kind], tmp_path, 0.1), SharedModel(bases[kind], FP32)
     batch = torch.randint(2, 60, (5, 61))
-    for reads in (SparseReads, Reads):
-        model.reads = reads
+    for model.sparse in (True, False):
         assert logit_gaps(model, oracle, tmp_path, batch[0].tolist())[0] < 1e-3
     assert max(gradient_gaps(Learner(bases[kind], FP32, RANK), oracle, tmp_path, batch)) < 1e-4
 
@@ -53,12 +45,6 @@ def test_populations_on_different_bases_sit_side_by_side(bases, cli, quick_calib
     others = [part for kind in ("gpt_neo", "opt") for part in ("-p", f"base:{bases[kind]}")]
     code, out, _ = cli("ask", "The farmer is", "-p", "l", *others, "-n", 4, "--json")
     assert code == 0 and len({r["population"] for r in json.loads(out)["responses"]}) == 3
-
-
-def test_gpt_neo_alone_is_kept_from_bf16_by_default(bases):
-    chosen = {kind: faithful_precision(folder, "auto") for kind, folder in bases.items()}
-    assert chosen == {"gpt2": "auto", "gpt_neo": "fp32", "opt": "auto", "llama": "auto"}
-    assert faithful_precision(bases["gpt_neo"], "bf16") == "bf16"
 
 
 def peft_adapter(base, folder, **options):

@@ -11,8 +11,7 @@ from engine.decoding import loop
 from engine.decoding.draws import plan
 from engine.decoding.settings import Settings
 from engine.errors import UserError
-from engine.model import kernels
-from engine.model.attention import Reads
+from engine.model import capacity, kernels
 from engine.model.folder import ADAPTER_WEIGHTS
 from engine.populations import registry
 
@@ -65,8 +64,25 @@ def test_default_precision_keeps_the_distribution(oracle, populations, sampled):
 def test_the_paths_for_other_processors_agree(oracle, populations, sampled, monkeypatch):
     monkeypatch.setattr(kernels, "_can_pack", lambda: False)
     plain = load_backend()
-    plain.model.reads = Reads
+    plain.model.sparse = False
     assert divergences(plain, oracle, populations, sampled[::3]).max() < 1e-4
+
+
+@pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
+def test_a_processor_with_int8_but_no_bf16_keeps_it_too(oracle, populations, sampled, monkeypatch):
+    monkeypatch.setattr("engine.model.device.cpu_has_bf16", lambda: False)
+    backend = load_backend()
+    assert str(backend.model.place) == "cpu fp32+int8"
+    assert divergences(backend, oracle, populations, sampled[::2]).mean() <= 0.002
+
+
+def test_two_turns_at_once_do_not_share_cells(exact, populations):
+    def steps(stem):
+        settings = Settings.choose(seed=1, max_tokens=5)
+        return exact.generate(populations, plan(populations, [stem], 2, settings, {}), settings)
+
+    alone = [list(steps(stem)) for stem in STEMS]
+    assert list(zip(*map(steps, STEMS), strict=True)) == list(zip(*alone, strict=True))
 
 
 def test_logprob_is_the_models_own(oracle, sampled):
@@ -83,7 +99,7 @@ def test_first_tokens_fit_the_oracle(exact, oracle, populations):
 
 
 def test_responses_do_not_depend_on_the_batch(exact, populations, sampled, monkeypatch):
-    monkeypatch.setattr(loop, "_CPU_SLOTS", 3)  # Also makes every slot and cell be reused.
+    monkeypatch.setattr(capacity, "_CPU_SLOTS", 3)  # Also makes every slot and cell be reused.
     alone = generate(exact, populations[2:], STEMS, 5, Settings.choose(seed=1))
     assert [c.text for c in alone] == [c.text for c in sampled if c.cell.population == "ep"]
 
@@ -97,6 +113,7 @@ def test_the_pool_does_not_grow_with_the_responses(exact, populations, monkeypat
 
     monkeypatch.setattr(loop.Pool, "__init__", spy)
     for each in (1_000, 1_000_000):
+        exact.model.rest()
         settings = Settings.choose()
         next(exact.generate(populations, plan(populations, STEMS, each, settings, {}), settings))
     assert sizes[0] == sizes[1]

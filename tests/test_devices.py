@@ -1,29 +1,33 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from engine.decoding import parity
 from engine.errors import UserError
-from engine.model import attention, device
+from engine.model import attention, device, kernels
 from engine.model.network import Placement
 
 CPU = Placement(torch.device("cpu"), torch.float32)
+BF16 = Placement(CPU.device, torch.bfloat16)
 MPS = Placement(torch.device("mps"), torch.float32)
 
 
 def test_parity_passes_on_rounding(gpt2):
-    assert parity.disagreement(gpt2, Placement(CPU.device, torch.bfloat16)) is None
+    assert parity.disagreement(gpt2, BF16) < parity.MAX_KL
 
 
-def test_parity_catches_a_faulty_kernel(gpt2, monkeypatch):
+def test_parity_catches_a_faulty_kernel(tiny_base, monkeypatch):
     mix = attention.SparseReads._mix
 
     def faulty(self, query, keys, values, scale, past):
-        return mix(self, query, keys, values, scale * (1 + (query.dtype == torch.bfloat16)), past)
+        return mix(self, query, keys, values, scale * (1 + 9 * (query.dtype != CPU.dtype)), past)
 
     monkeypatch.setattr(attention.SparseReads, "_mix", faulty)
-    assert "differ" in parity.disagreement(gpt2, Placement(CPU.device, torch.bfloat16))
+    assert parity.disagreement(tiny_base, BF16) > parity.MAX_KL
 
 
 @pytest.mark.skipif(torch.backends.mps.is_available(), reason="needs a device that is absent")
@@ -37,9 +41,63 @@ def test_an_accelerator_that_fails_gives_way_to_the_cpu(tiny_base, monkeypatch):
 def test_an_accelerator_is_checked_once(tiny_base, monkeypatch):
     checks = []
     monkeypatch.setattr(parity, "choose_placement", lambda *_: MPS)
-    monkeypatch.setattr(parity, "disagreement", lambda *_: checks.append(1))
+    monkeypatch.setattr(parity, "disagreement", lambda *_: checks.append(1) or 0.0)
     assert [parity.trusted_placement(tiny_base, "auto", "auto", print) for _ in "12"] == [MPS] * 2
     assert checks == [1]
+
+
+@pytest.mark.parametrize(
+    ("precision", "figures", "chosen"),
+    [
+        ("auto", {}, "cuda fp16+graphs"),
+        ("auto", {"cuda fp16+graphs": 1}, "cuda fp16"),
+        ("auto", {"cuda fp16+graphs": 0.003, "cuda fp16": float("nan")}, "cuda fp32"),
+        ("fp16", {"cuda fp16+graphs": 0.003}, "cuda fp16+graphs"),
+        ("auto", {"cuda fp16+graphs": 1, "cuda fp16": 1, "cuda fp32": 1}, "cpu bf16"),
+        (
+            "auto",
+            dict.fromkeys(["cuda fp16+graphs", "cuda fp16", "cuda fp32", "cpu bf16"], 1),
+            "cpu fp32",
+        ),
+    ],
+)
+def test_what_fails_gives_way_by_degrees(tiny_base, monkeypatch, precision, figures, chosen):
+    card = Placement(torch.device("cuda"), torch.float16)
+    monkeypatch.setenv("OPMINE_CUDA_GRAPHS", "1")
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "T4")
+    monkeypatch.setattr(parity, "choose_placement", lambda n, *_: BF16 if n == "cpu" else card)
+    monkeypatch.setattr(parity, "disagreement", lambda _, place: figures.get(str(place), 0.0))
+    for _ in ("measured", "remembered"):
+        assert str(parity.trusted_placement(tiny_base, "auto", precision, print)) == chosen
+
+
+@pytest.mark.parametrize(
+    ("generation", "decoding", "tuning"),
+    [(6, "cuda fp32", "fp32"), (7, "cuda fp16", "fp32"), (8, "cuda bf16", "bf16")],
+)
+def test_a_card_gets_its_own_precision_and_no_graphs(monkeypatch, generation, decoding, tuning):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (generation, 0))
+    monkeypatch.setattr(parity, "_checked", lambda *_: None)
+    assert str(parity.trusted_placement(Path(), "auto", "auto", print)) == decoding
+    assert device.tuning_precision("auto") == tuning
+
+
+@pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
+@given(st.integers(0, 10**6), st.integers(1, 9), st.sampled_from([0, 1e-3, 1, 1e4]))
+def test_int8_rows_are_near_and_depend_on_no_other(seed, rows, size):
+    torch.manual_seed(seed)
+    weight, bias, mean, spread = (
+        torch.randn(24, 64),
+        torch.randn(24),
+        torch.randn(64),
+        torch.rand(64) + 0.5,
+    )
+    matrix = kernels.Int8Matrix(weight, bias, mean, spread, torch.float32)
+    x = mean + size * torch.randn(rows, 64)
+    assert (matrix(x) - (x @ weight.T + bias)).abs().max() <= 0.8 * size + 1e-4
+    assert torch.allclose(matrix(torch.cat([x, 1e6 * x]))[:rows], matrix(x), rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(("build", "fix"), [(None, "CUDA build"), ("13.0", "driver")])

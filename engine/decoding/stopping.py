@@ -9,7 +9,7 @@ import sentencex
 from engine.decoding.draws import Ending
 from engine.decoding.settings import Settings
 
-T = TypeVar("T", int, str)  # A token: its id, or from a server its text.
+T = TypeVar("T", int, str)  # A token: its id, or from a server a word.
 
 _MARK = re.compile(r"[.?!\n]")
 _CLOSERS = "\"')]”’"

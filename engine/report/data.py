@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from engine.errors import UserError, did_you_mean
@@ -131,8 +132,11 @@ def _cell(value: object) -> object:
     """Text that a spreadsheet will not run, and lists as "a, b"."""
     if isinstance(value, list | tuple):
         value = ", ".join(map(str, value))
-    if not isinstance(value, str):
-        return value
+    return _inert(value) if isinstance(value, str) else value
+
+
+@lru_cache(256)  # Most of a row's texts are those of the row before.
+def _inert(value: str) -> str:
     text = printable(value)
     # Where the locale's separator is a semicolon, a spreadsheet begins a cell after each.
     return ";".join(

@@ -1,10 +1,11 @@
 """The backend that has servers draw the responses. Its requests run in a thread of their own."""
 
 import asyncio
+import re
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import aclosing, contextmanager, suppress
 from typing import Any, TypeVar
@@ -31,6 +32,7 @@ from engine.serving.dialects import Dialect, discover
 T = TypeVar("T")
 Replicates = Mapping[tuple[str, int], tuple[Server, Endpoint]]  # By population and number.
 
+_PIECE = re.compile(r"\s*(?:\w[\w'’]*|[^\w\s]+)|\s+")
 _STEP_SECONDS = 0.05
 _BACKLOG = 2_000  # Responses that wait to be stored. Past it, requests pause.
 
@@ -114,6 +116,19 @@ class ServerBackend:
             outcome.result()
 
 
+async def _evenly(stream: AsyncIterator[str]) -> AsyncIterator[str]:
+    """Words and runs of marks, which stand in for tokens. How a server divides its text depends
+    on its load, and where a response ends must not."""
+    rest, has_ended = "", False
+    async for text in stream:
+        *whole, rest = _PIECE.findall(rest + text) or [""]
+        has_ended = not text
+        for piece in whole:
+            yield piece
+    for piece in [rest] * bool(rest) + [""] * has_ended:
+        yield piece
+
+
 class _Turn:
     def __init__(
         self,
@@ -125,7 +140,9 @@ class _Turn:
     ) -> None:
         self._replicates, self._requests, self._draws = replicates, requests, draws
         self._settings, self._prompts = settings, prompts
-        self._stopper = Stopper[str]("".join, "", settings)
+        # The server counts the tokens. This limit is only for one that does not stop.
+        loose = settings.model_copy(update={"max_tokens": 4 * settings.max_tokens})
+        self._stopper = Stopper[str]("".join, "", loose)
         self._finished: deque[Completion] = deque()
         self._live: dict[tuple[Cell, int], tuple[str, ...]] = {}  # Oldest first.
         self._tokens = self._told = 0
@@ -157,7 +174,7 @@ class _Turn:
             pieces: tuple[str, ...] = ()
             end = None
             async with aclosing(client.pieces(request)) as stream:  # Closing it stops the server.
-                async for piece in stream:
+                async for piece in _evenly(stream):
                     self._live[cell, index] = pieces = (*pieces, piece)
                     self._tokens += 1
                     if end := self._stopper.check(cell.stem, pieces):

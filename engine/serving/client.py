@@ -113,7 +113,7 @@ class Client:
 
     async def persist(self, attempt: Callable[[], Awaitable[T]], attempts: int = 0) -> T:
         """Again from the start after a fault that may pass, waiting longer each time."""
-        doubling = tenacity.wait_exponential_jitter(FIRST_WAIT, jitter=FIRST_WAIT)
+        doubling = tenacity.wait_exponential(FIRST_WAIT) + tenacity.wait_random(0, FIRST_WAIT)
 
         def wait(state: tenacity.RetryCallState) -> float:
             asked = getattr(state.outcome and state.outcome.exception(), "wait", 0)

@@ -46,6 +46,7 @@ def ui(
     from opmine_tui.cli.output import say
 
     gc.freeze()  # Otherwise each full collection walks every module, and holds up a key.
+    gc.set_threshold(10_000)  # Most of what drawing makes is then gone before it is walked.
     app = OpmineApp(launch)
     try:
         app.run()

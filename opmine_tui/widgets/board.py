@@ -20,7 +20,8 @@ from opmine_tui.widgets.entries import Entries
 from opmine_tui.widgets.history import History, heading_of
 from opmine_tui.widgets.insights import InsightsPanel
 
-_PANEL_SECONDS = 0.12
+_PANEL_SECONDS = 0.1
+_TICKS_ON_CPU = 4  # While it decodes, every moment of drawing holds up all the engine's threads.
 _NARROWEST = 16
 
 
@@ -43,7 +44,7 @@ class Board(Vertical):
             Horizontal(id="columns"),
             Others(),
         )
-        self._page = self._next = 0
+        self._page = self._next = self._ticks = 0
 
     def compose(self) -> ComposeResult:
         yield from (self.history, self._heading, self._row, self._others, self.insights)
@@ -178,6 +179,9 @@ class Board(Vertical):
     def _catch_up(self) -> None:
         """Redraw one panel that is behind. All at once would take long enough to hold up a key."""
         if not (view := self.view) or len(self.app.screen_stack) > 1:
+            return
+        self._ticks += 1
+        if view.running and view.turn.device.startswith("cpu") and self._ticks % _TICKS_ON_CPU:
             return
         panels: list[PopulationColumn | None] = [*self._shown, None]
         for _ in panels:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from itertools import islice
 
 from rich.cells import cell_len
+from rich.segment import Segment
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.strip import Strip
 from textual.widget import Widget
 
 from engine.decoding.draws import Draft
@@ -33,16 +35,20 @@ class Drafts(Widget):
             self.drafts = drafts
             self.refresh()
 
-    def render(self) -> Text:
-        lines = []
-        for _, text, logprob in self.drafts:
-            score = "" if logprob is None else f"{logprob:.1f} "
-            whole, room = printable(text).lstrip() + "▌", max(1, self.size.width - len(score))
-            tail = whole[-room:]
-            while cell_len(tail) > room:
-                tail = tail[1:]
-            lines.append(score + (whole if tail == whole else "…" + tail[1:]))
-        return Text("\n".join(lines), no_wrap=True)
+    def render_line(self, y: int) -> Strip:
+        style = self.rich_style
+        return Strip([Segment(self.line(y), style)]).crop_extend(0, self.size.width, style)
+
+    def line(self, y: int) -> str:
+        if y >= len(self.drafts):
+            return ""
+        _, text, logprob = self.drafts[y]
+        score = "" if logprob is None else f"{logprob:.1f} "
+        whole, room = printable(text).lstrip() + "▌", max(1, self.size.width - len(score))
+        tail = whole[-room:]
+        while cell_len(tail) > room:
+            tail = tail[1:]
+        return score + (whole if tail == whole else "…" + tail[1:])
 
 
 class PopulationColumn(Vertical):

@@ -19,7 +19,7 @@ from opmine_tui.worker import messages
 from opmine_tui.worker.messages import Cancel, Idle, Reply, Request, Shown, Start
 from opmine_tui.worker.pipes import Pipes, serve
 
-_DRAFT_SECONDS = 0.1
+_DRAFT_SECONDS = 0.18
 _GRACE_SECONDS = 3
 
 
