@@ -61,15 +61,16 @@ def jobs(suites: Sequence[str], tokenizer: transformers.PreTrainedTokenizerBase)
 def rivals(
     populations: Sequence[Population], tokenizer: object, device: str, scratch: Path
 ) -> dict[str, Engine]:
-    merged = [peers.with_peft(population).merge_and_unload() for population in populations]
+    merged = [peers.merged(population, scratch) for population in populations]
     found: dict[str, Engine] = {BF16: peers.Transformers.in_bf16(merged, tokenizer, device)}
     if device != "cpu":
-        unmerged = list(map(peers.with_peft, populations))
-        found[PEFT] = peers.Transformers.in_bf16(unmerged, tokenizer, device)
-    elif folders := peers.convert(merged, tokenizer, scratch):
+        unmerged = [peers.with_peft(population, device) for population in populations]
+        found[PEFT] = peers.Transformers(unmerged, tokenizer)
+    elif folders := peers.convert(merged):
         found[FP32] = peers.CTranslate2(folders, tokenizer, "float32")
         found[INT8] = peers.CTranslate2(folders, tokenizer, "int8")
-    return found | {DEFAULTS: peers.Transformers([model.to(device) for model in merged], tokenizer)}
+    models = [peers.load(folder, device, torch.float32) for folder in merged]
+    return found | {DEFAULTS: peers.Transformers(models, tokenizer)}
 
 
 def divergences(
@@ -165,8 +166,9 @@ def main() -> None:
         kl = divergences(engines, backends[OURS], asked[:4])
         for job in jobs(suites, tokenizer):
             entered = {name: own for name, own in engines.items() if name not in job.without}
-            for name in backends:  # Which stacks the adapters, and records any graphs.
-                engines[name].run(job._replace(each=job.each if device != "cpu" else 1), 0)
+            for name, engine in entered.items():  # To stack adapters, and record any graphs.
+                if name in backends or device != "cpu":
+                    engine.run(job._replace(each=job.each if device != "cpu" else 2), 0)
             race(job, entered, given.rounds, kl)
 
 

@@ -1,7 +1,6 @@
 """The engine and its peers behind one interface, each at its best settings."""
 
-import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -17,10 +16,11 @@ from engine.decoding.local import LocalBackend
 from engine.decoding.settings import Settings
 from engine.model import hub
 from engine.populations.registry import Population
+from engine.serving.exporting import merge
 
 TOKENS = 32
 THREADS = torch.get_num_threads()
-# On a CPU, a peer is up to half as fast again with two models at once, on half the cores each.
+# CTranslate2 is up to half as fast again with two models at once, on half the cores each.
 AT_ONCE = min(2, THREADS)
 
 
@@ -60,36 +60,37 @@ class Ours:
             return model.logits(model.read(lanes[self._populations[population].name, 0], tokens))
 
 
-def with_peft(population: Population) -> Any:
-    base = transformers.AutoModelForCausalLM.from_pretrained(
-        hub.fetch(population.model), dtype=torch.float32
+def load(folder: Path, device: str, dtype: torch.dtype, **options: Any) -> Any:
+    return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, **options).to(
+        device
     )
-    return PeftModel.from_pretrained(base, population.adapters[0]).eval()
 
 
-def _in_round(models: Sequence[Any], count: int, round_: int, run: Callable[[Any], int]) -> int:
-    chosen = [models[(round_ * count + at) % len(models)] for at in range(count)]
-    with ThreadPoolExecutor(count, "", torch.set_num_threads, (THREADS // count,)) as pool:
-        tokens = sum(pool.map(run, chosen))
-    torch.set_num_threads(THREADS)
-    return tokens
+def with_peft(population: Population, device: str) -> Any:
+    base = load(hub.fetch(population.model), device, torch.bfloat16)
+    return PeftModel.from_pretrained(base, population.adapters[0], autocast_adapter_dtype=False)
+
+
+def merged(population: Population, scratch: Path) -> Path:
+    """The folder of its first replicate as a whole model."""
+    merge(
+        hub.fetch(population.model),
+        population.adapters[0],
+        folder := scratch / f"{population.name}-merged",
+    )
+    (folder / "generation_config.json").unlink()
+    return folder
 
 
 class Transformers:
-    def __init__(self, models: Sequence[Any], tokenizer: Any, at_once: int = 1, **options: Any):
+    def __init__(self, models: Sequence[Any], tokenizer: Any) -> None:
         self.models, self._tokenizer = models, tokenizer
-        self._at_once, self._options = at_once, options
 
     @classmethod
-    def in_bf16(cls, models: Sequence[Any], tokenizer: Any, device: str) -> "Transformers":
-        models = [copy.deepcopy(model).to(device, torch.bfloat16) for model in models]
-        if device != "cpu":
-            return cls(models, tokenizer)
-        for model in models:
-            model.set_attn_implementation("eager")
-        # GPT-Neo's own attention does not work with a static cache.
-        cache = None if models[0].config.model_type == "gpt_neo" else "static"
-        return cls(models, tokenizer, AT_ONCE, cache_implementation=cache, disable_compile=True)
+    def in_bf16(cls, folders: Sequence[Path], tokenizer: Any, device: str) -> "Transformers":
+        """On a CPU, plain attention is the faster, and a static cache makes no difference."""
+        options = {"attn_implementation": "eager"} if device == "cpu" else {}
+        return cls([load(own, device, torch.bfloat16, **options) for own in folders], tokenizer)
 
     def run(self, job: Job, round_: int) -> int:
         settings, stem = job.settings, self._tokenizer.encode(job.stem)
@@ -99,21 +100,18 @@ class Transformers:
             decoder = {"top_k": settings.top_k or 0, "top_p": settings.top_p or 1.0}
             decoder |= {"do_sample": True, "temperature": settings.temperature or 1.0}
 
-        def run(model: Any) -> int:
-            stems = torch.tensor([stem] * searches, device=model.device)
-            rows = model.generate(
-                input_ids=stems,
-                attention_mask=torch.ones_like(stems),
-                min_new_tokens=TOKENS,
-                max_new_tokens=TOKENS,
-                num_return_sequences=width,
-                pad_token_id=0,
-                **decoder,
-                **self._options,
-            )
-            return rows[:, len(stem) :].cpu().numel()
-
-        return _in_round(self.models, self._at_once, round_, run)
+        model = self.models[round_ % len(self.models)]
+        stems = torch.tensor([stem] * searches, device=model.device)
+        rows = model.generate(
+            input_ids=stems,
+            attention_mask=torch.ones_like(stems),
+            min_new_tokens=TOKENS,
+            max_new_tokens=TOKENS,
+            num_return_sequences=width,
+            pad_token_id=0,
+            **decoder,
+        )
+        return rows[:, len(stem) :].cpu().numel()
 
     @torch.inference_mode()
     def logits(self, population: int, tokens: list[int]) -> Tensor:
@@ -121,20 +119,15 @@ class Transformers:
         return model(input_ids=torch.tensor([tokens], device=model.device)).logits[0]
 
 
-def convert(models: Sequence[Any], tokenizer: Any, scratch: Path) -> list[str]:
-    """Each merged model in CTranslate2's format, or none if it lacks their architecture."""
+def convert(folders: Sequence[Path]) -> list[str]:
+    """Each model in CTranslate2's format, or none if it lacks their architecture."""
     from ctranslate2.converters import TransformersConverter
 
-    folders = [str(scratch / f"converted{number}") for number in range(len(models))]
-    tokenizer.save_pretrained(scratch / "merged")
-    for model, folder in zip(models, folders, strict=True):
-        model.save_pretrained(scratch / "merged")
-        try:
-            TransformersConverter(str(scratch / "merged")).convert(folder)
-        except ValueError as error:
-            print(f"CTranslate2: {str(error).partition(' (')[0]}")
-            return []
-    return folders
+    try:
+        return [TransformersConverter(str(own)).convert(f"{own}-converted") for own in folders]
+    except ValueError as error:
+        print(f"CTranslate2: {str(error).partition(' (')[0]}")
+        return []
 
 
 class CTranslate2:
@@ -166,7 +159,11 @@ class CTranslate2:
             )
             return sum(len(ids) for result in results for ids in result.sequences_ids)
 
-        return _in_round(self._models, AT_ONCE, round_, run)
+        chosen = (
+            self._models[(round_ * AT_ONCE + at) % len(self._models)] for at in range(AT_ONCE)
+        )
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            return sum(pool.map(run, chosen))
 
     def logits(self, population: int, tokens: list[int]) -> Tensor:
         return torch.from_numpy(np.array(self._models[population].forward_batch([tokens])))[0]

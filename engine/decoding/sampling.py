@@ -33,6 +33,7 @@ def candidates(
     if settings.min_tokens:
         early = steps < settings.min_tokens
         logits[:, end_token].masked_fill_(early, -torch.inf)
+        weights[:, end_token].masked_fill_(early, 0)
     if settings.decoder == "stochastic-beam":
         logs = logits.log_softmax(-1, dtype=torch.float32)
         scores = [logs, logs - _exponentials(seeds, logs.shape[1]).log_()]
@@ -48,9 +49,8 @@ def candidates(
                 logits.gather(1, kept), (0, -kept.shape[1] % BLOCK), value=-torch.inf
             )
         if settings.temperature not in (None, 1):
-            gaps = logits.float().sub_(logits.amax(-1, keepdim=True))
-            weights = gaps.div_(max(settings.temperature or 0, 1e-30)).softmax(-1)
-        elif kept is not None or settings.min_tokens or reshaped is not None:
+            weights = logits.float().mul_(1 / max(settings.temperature or 0, 1e-30)).softmax(-1)
+        elif kept is not None or reshaped is not None:
             weights = logits.softmax(-1, dtype=torch.float32)
         tokens = _nucleus(weights, settings.top_p or 1, seeds)
         if kept is not None:
@@ -64,9 +64,9 @@ def _top(logits: Tensor, k: int) -> Tensor:
     groups = logits.unflatten(1, (_GROUP, -1))  # Strided, so that the peaks are vectorised.
     count = groups.shape[2]
     best = groups.amax(1).topk(min(k, count), sorted=False).indices
-    members = torch.arange(0, logits.shape[1], count, device=logits.device)
-    tokens = (best[:, :, None] + members).flatten(1)
-    return tokens.gather(1, logits.gather(1, tokens).float().topk(k).indices)
+    members = groups.gather(2, best[:, None].expand(-1, _GROUP, -1))
+    places = members.flatten(1).float().topk(k).indices
+    return places // best.shape[1] * count + best.gather(1, places % best.shape[1])
 
 
 def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
@@ -79,23 +79,25 @@ def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
     chosen = torch.empty(len(weights), 1, dtype=torch.long, device=weights.device)
     rows = torch.arange(len(weights), device=weights.device)
     sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)
+    limits = (top_p * sums.sum(-1)).clamp_min_(1e-37)
     while True:
         tokens = _draw(weights, sums, seeds)
         chosen[rows] = tokens
         if top_p >= 1:
             return chosen
         drawn = weights.gather(1, tokens)
-        # Only a block that outweighs the token can hold a likelier one. That settles most rows.
-        at_most = (sums * (sums >= drawn)).sum(-1) - drawn[:, 0]
-        doubtful = (at_most >= top_p).nonzero()[:, 0]
+        # Only a block with a higher peak holds a likelier token. That settles most rows.
+        at_most = (sums * (weights.unflatten(1, (-1, BLOCK)).amax(-1) > drawn)).sum(-1)
+        if not len(doubtful := (at_most >= limits).nonzero()[:, 0]):
+            return chosen
         weights = weights.index_select(0, doubtful)
         weights *= (weights - drawn[doubtful]).sign_().relu_()
         sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)
-        again = (sums.sum(-1) >= max(top_p, 1e-30)).nonzero()[:, 0]
-        if not len(again):
+        if not len(again := (sums.sum(-1) >= limits[doubtful]).nonzero()[:, 0]):
             return chosen
-        weights, sums = weights[again], sums[again]
-        rows, seeds = rows[doubtful[again]], seeds[doubtful[again]] + _wrap(_ROUND * _GOLDEN)
+        weights, sums, doubtful = weights.index_select(0, again), sums[again], doubtful[again]
+        rows, limits = rows[doubtful], limits[doubtful]
+        seeds = seeds[doubtful] + _wrap(_ROUND * _GOLDEN)
 
 
 def _draw(weights: Tensor, sums: Tensor, seeds: Tensor) -> Tensor:

@@ -75,8 +75,8 @@ class Int8Matrix:
         self._middle = torch.full([self.inputs], 2.0**23 + 128)
 
     def __call__(self, x: Tensor) -> Tensor:
-        z = x.to(torch.float32, copy=True)
-        torch.addcmul(self._shift, z, self._gain, out=z)
+        z = x.float()
+        z = torch.addcmul(self._shift, z, self._gain, out=None if z is x else z)
         peak = torch.maximum(z.amax(1, keepdim=True), z.amin(1, keepdim=True).neg_())
         # Under 127 steps, since the step itself is rounded.
         step = peak.clamp_min_(1e-20).div_(126.4).to(self.dtype)

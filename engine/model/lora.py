@@ -74,7 +74,8 @@ class RoutedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """[row, in] to [row, out], with or without a time axis of one between."""
         shape, x = x.shape[:-1], x.flatten(0, -2)
-        y = self.matrix(x)
+        rounded = x.to(self.matrix.dtype)
+        y = self.matrix(x if isinstance(self.matrix, Int8Matrix) else rounded)
         if self._pair and self._router.routing:
-            self._router.routing.add(y, x.to(y.dtype), *self._pair)
+            self._router.routing.add(y, rounded, *self._pair)
         return y.view(*shape, -1)

@@ -26,11 +26,11 @@ def export(population: Population, folder: Path, merged: bool, report: Report) -
             if adapter and not merged:
                 shutil.copytree(adapter, draft / name)
             else:
-                _merge(hub.fetch(population.model, report), adapter, draft / name)
+                merge(hub.fetch(population.model, report), adapter, draft / name)
     return [folder / name for name in names]
 
 
-def _merge(base: Path, adapter: Path | None, folder: Path) -> None:
+def merge(base: Path, adapter: Path | None, folder: Path) -> None:
     from engine.model.adapter import load_adapter
     from engine.model.network import linear_layers, load_language_model, load_vocabulary
 
