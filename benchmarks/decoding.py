@@ -101,6 +101,7 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
                 start = time.perf_counter()
                 tokens = engine.run(job, round_)
                 seconds = time.perf_counter() - start
+            assert torch.get_num_threads() == peers.THREADS, name
             assert tokens and tokens % (job.each * peers.TOKENS) == 0, (name, tokens)
             speeds[name].append(tokens / seconds)
             if name == OURS and products:

@@ -139,6 +139,7 @@ class CTranslate2:
             Generator(folder, compute_type=precision, intra_threads=THREADS // AT_ONCE)
             for folder in folders
         ]
+        torch.set_num_threads(THREADS)  # It has set OpenMP's count, which is torch's too.
 
     def run(self, job: Job, round_: int) -> int:
         settings = job.settings
