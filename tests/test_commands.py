@@ -179,7 +179,8 @@ def test_cached_models_load_with_no_network_call(ask):
 
 def test_commands_without_a_model_do_not_import_torch(ask):
     session = ask("I am", *QUICK)["session"]
-    for arguments in (["sessions"], ["populations"], ["export", session, "-o", "t.md"]):
+    reading = (["insights", session], ["export", session, "-o", "t.md"])
+    for arguments in (["--help"], ["sessions", "search", "am"], ["populations"], *reading):
         command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments]
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert not re.search(r"\| +(torch|textual)$", imports, re.M)
