@@ -13,7 +13,11 @@ import torch
 KINDS = {
     "base": [(torch.ops.mkldnn, "_linear_pointwise"), (torch.ops.onednn, "qlinear_pointwise")],
     "adapters": [(torch, "bmm"), (torch.Tensor, "baddbmm_")],
-    "attention": [(torch.sparse, "sampled_addmm"), (torch.nn.functional, "embedding_bag")],
+    "attention": [
+        (torch.sparse, "sampled_addmm"),
+        (torch.nn.functional, "embedding_bag"),
+        (torch.nn.functional, "scaled_dot_product_attention"),  # The scorers'.
+    ],
 }
 
 

@@ -20,6 +20,7 @@ from textblob import TextBlob
 import opmine_tui
 from benchmarks import peers
 from benchmarks.common import BUILT_IN, machine
+from benchmarks.products import timing_products
 from engine.decoding.draws import Cell, Completion
 from engine.decoding.settings import Settings
 from engine.decoding.stopping import Stopper
@@ -100,15 +101,17 @@ def main() -> None:
         options = {"max_tokens": peers.TOKENS, "progress": False, "device": "cpu"}
         opmine_tui.ask("Ready is", BUILT_IN, each=2, session=scratch / "first.sqlite", **options)
         paper, start = Paper(scratch), time.perf_counter()
-        session = opmine_tui.survey(
-            questions, BUILT_IN, each=EACH, session=scratch / "ours.sqlite", **options
-        )
+        with timing_products() as products:
+            session = opmine_tui.survey(
+                questions, BUILT_IN, each=EACH, session=scratch / "ours.sqlite", **options
+            )
         insights, ours = session.insights(), time.perf_counter() - start
         count, start = len(session.responses()), time.perf_counter()
         asked = list(product(BUILT_IN, STEMS) if is_whole else zip(BUILT_IN, STEMS, strict=True))
         drawn, theirs = paper.run(asked, scratch / "paper.json"), time.perf_counter() - start
     print(machine("keybert", "textblob"))
     print(f"opmine-tui: {count:,} responses and {len(insights)} insights in {ours:.0f} s")
+    print(f"Matrix products take {products.total() / ours:.0%} of that")
     print(f"The paper's pipeline: {drawn:,} responses in {theirs:.0f} s")
     print(f"A response takes it {theirs / drawn / (ours / count):.1f} times as long")
 

@@ -48,6 +48,14 @@ def test_session_format_3():
     assert first.columns[0].provenance.words == 651_172
 
 
+def test_session_format_4():
+    with Session(Path(shutil.copy(FORMATS / "session-4.sqlite", "old.sqlite"))) as session:
+        [turn] = session.turns()
+        known = [response.completion.logprob is not None for response in session.responses(turn)]
+    assert [column.served for column in turn.columns] == [("a", "b"), ()]
+    assert known == [False, False, True, True]
+
+
 def test_card_format_1(tmp_path):
     shutil.copy(FORMATS / "card-1.json", "card.json")
     card = Card.load(tmp_path)
@@ -59,6 +67,12 @@ def test_card_format_2(tmp_path):
     lines = list(card_lines(Population(Card.load(tmp_path), tmp_path)))
     copied = next(line for line in lines if "copied" in line)
     assert copied.split()[2:] == ["0%", "0%", "0%", "0%", "1%", "▁▁▁▁▁"]
+
+
+def test_card_format_3(tmp_path):
+    shutil.copy(FORMATS / "card-3.json", "card.json")
+    population = Population(Card.load(tmp_path), tmp_path)
+    assert population.served == ("a", "b") and population.base == population
 
 
 def test_a_newer_card_is_refused(tmp_path):

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from engine.decoding.draws import DRAFTS, Cell, Completion, Draft, Draws, Step, Steps, in_turn
 from engine.decoding.reshaping import Reshaper
@@ -48,14 +49,17 @@ def decode(
 
     def steps(pool: Pool) -> Iterator[Step]:
         unread: list[Row] = []
+        states: dict[Row, Tensor] = {}  # After each stem, once it has been read.
 
         def start(cell: Cell, tokens: list[int]) -> Row:
-            unread.extend(read := text_rows(lanes[cell], tokens[:-1], pool))
-            return Row(lanes[cell], tokens[-1], read[-1].cells if read else ())
+            unread.extend(text_rows(lanes[cell], tokens, pool))
+            states[unread[-1]] = torch.empty(0)
+            return unread[-1]
 
         shared = {cell: start(cell, tokens) for cell, tokens in stems.items()}
         while True:
-            for cell, indices in islice(waiting, slots // width - len(running)):
+            begun = len(running)
+            for cell, indices in islice(waiting, slots // width - begun):
                 tokens = stems.get(cell) or prompts[cell, indices[0]]
                 stem = shared.get(cell) or start(cell, tokens)
                 running.append(search := kind(cell, indices, stem, settings, tokens))
@@ -66,12 +70,18 @@ def decode(
                 return
             unread.sort(key=lambda row: len(row.cells))
             for at in range(0, len(unread), slots):
-                model.feed(sorted(unread[at : at + slots]), pool)
+                hidden = model.feed(rows := sorted(unread[at : at + slots]), pool)
+                states |= {row: hidden[n].clone() for n, row in enumerate(rows) if row in states}
                 if len(unread) > 2 * slots:
                     yield Step([], [], 0)  # A long stem can be cancelled too.
             unread.clear()
-            ordered = sorted(running, key=attrgetter("lane"))
-            fed = _step(model, ordered, pool, stopper, settings, reshaper)
+            old, new = sorted(running[:begun], key=attrgetter("lane")), running[begun:]
+            rows = [row for search in old for row in search.rows(pool.free)]
+            parts = [model.feed(rows, pool)] if rows else []
+            parts += [torch.stack([states[search.fed[0]] for search in new])] if new else []
+            if prompts:
+                states.clear()
+            fed = _step(model, old + new, torch.cat(parts), stopper, settings, reshaper)
             finished: list[Completion] = []
             for search in running:
                 if not search.live:
@@ -98,13 +108,13 @@ def decode(
 def _step(
     model: SharedModel,
     searches: list[Search],
-    pool: Pool,
+    hidden: Tensor,
     stopper: Stopper[int],
     settings: Settings,
     reshaper: Reshaper | None,
 ) -> int:
-    rows = [row for search in searches for row in search.rows(pool.free)]
-    hidden = model.feed(rows, pool)
+    """Choose what follows each live hypothesis, given its state."""
+    rows = [row for search in searches for row in search.fed]
     seeds = [seed for search in searches for seed in search.seeds()]
     lengths = [len(live.tokens) for search in searches for live in search.live]
     keys, steps = torch.from_numpy(np.array([seeds, lengths], np.int64)).to(hidden.device)

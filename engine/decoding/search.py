@@ -36,16 +36,15 @@ class Search:
         settings: Settings,
         prompt: Sequence[int],
     ) -> None:
-        """`stem` holds the stem's last token, and the cells of the tokens before it."""
+        """`stem` is the row of the stem's last token, which is fed once for all its searches."""
         self.cell, self.indices, self.lane, self.prompt = cell, indices, stem.lane, prompt
         self.key = cell.key(settings.seed, indices[0])
         self.live = [Hypothesis(0.0, (), (), stem.cells)]
         self.taken: list[int] = []  # Pool cells to give back.
-        self._first_token = stem.token
         self._width = settings.beams or 1
         self._power = 1 if settings.length_penalty is None else settings.length_penalty
         self._ended: list[_Ended] = []
-        self._fed: list[Row] = []
+        self.fed = [stem]  # The rows that the next choices follow.
 
     def seeds(self) -> list[int]:
         """The source of each live hypothesis's randomness."""
@@ -53,12 +52,11 @@ class Search:
 
     def rows(self, free: list[int]) -> list[Row]:
         """What to feed next: a row a hypothesis, each with a new cell from the free list."""
-        self._fed = []
+        self.fed = []
         for _, tokens, _, cells, _ in self.live:
             self.taken.append(own := free.pop())
-            token = tokens[-1] if tokens else self._first_token
-            self._fed.append(Row(self.lane, token, (*cells, own)))
-        return self._fed
+            self.fed.append(Row(self.lane, tokens[-1], (*cells, own)))
+        return self.fed
 
     def advance(self, choices: Iterator[Offered], stopper: Stopper[int]) -> None:
         """Take one entry of `choices` for each row fed, and keep the best of what they offer.
@@ -68,7 +66,7 @@ class Search:
         """
         offers = [
             (parent.score + offer[-1], offer[0], offer[1], parent, row)
-            for parent, row in zip(self.live, self._fed, strict=True)
+            for parent, row in zip(self.live, self.fed, strict=True)
             for offer in zip(*next(choices), strict=True)
         ]
         offers.sort(key=lambda offer: -offer[0])
@@ -107,7 +105,7 @@ class Sample(Search):
     def advance(self, choices: Iterator[Offered], stopper: Stopper[int]) -> None:
         offer, parent = next(choices), self.live[0]
         tokens, logprobs = (*parent.tokens, offer[0][0]), (*parent.logprobs, offer[1][0])
-        self.live = [Hypothesis(0.0, tokens, logprobs, self._fed[0].cells)]
+        self.live = [Hypothesis(0.0, tokens, logprobs, self.fed[0].cells)]
         if end := stopper.check(self.cell.stem, tokens):
             self._ended.append(_Ended(0.0, self.live.pop(), *end))
 
@@ -121,7 +119,7 @@ class StochasticSearch(Search):
 
     def advance(self, choices: Iterator[Offered], stopper: Stopper[int]) -> None:
         children = []
-        for parent, row in zip(self.live, self._fed, strict=True):
+        for parent, row in zip(self.live, self.fed, strict=True):
             offers = [offer for offer in zip(*next(choices), strict=True) if offer[2] > -math.inf]
             for token, logprob, gain, noisy in offers:
                 score = _under(parent.score, parent.mass + noisy, parent.mass + offers[0][3])

@@ -5,7 +5,7 @@ import torch
 from engine.model.attention import Pool
 from engine.model.shared import SharedModel
 
-_CPU_SLOTS, _CPU_BYTES = 256, 700 * 2**20
+_CPU_SLOTS, _CPU_BYTES = 384, 700 * 2**20
 _ACCELERATOR_SLOTS, _SHARE_OF_FREE = 2048, 0.6
 _BYTES_A_LOGIT = 20  # It is held as logit, probability and weight, and copied for a redraw.
 
