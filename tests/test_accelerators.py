@@ -162,6 +162,16 @@ def test_running_out_of_memory_changes_no_response(tiny_base, asked, options, mo
         generate(backend, populations, STEMS, 8, settings)
 
 
+def test_a_model_that_does_not_fit_is_a_plain_error(tiny_base, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(Placement, "__call__", full)
+    for load in (lambda: LocalBackend(tiny_base, EXACT), lambda: Learner(tiny_base, EXACT, 2)):
+        with pytest.raises(UserError, match="--device cpu"):
+            load()
+
+
 def test_an_encoders_batches_shrink_too():
     def run(tokens, mask):
         if len(tokens) > 2:

@@ -41,7 +41,7 @@ def test_a_stochastic_beam_draws_without_replacement():
     ]
     for step in range(LONGEST):
         running = [search for search in searches if search.live]
-        rows = [row for search in running for row in search.rows([0, 0])]
+        rows = [row for search in running for row in (search.rows([0, 0]) if step else search.fed)]
         keys = torch.tensor([key for search in running for key in search.seeds()])
         logits = torch.full((len(rows), VOCABULARY_BLOCK), -torch.inf)
         logits[:, :3] = CHAIN.log()[[row.token for row in rows]]

@@ -11,6 +11,7 @@ import transformers
 from engine.errors import UserError, did_you_mean
 from engine.model import hub
 from engine.model.batches import in_batches
+from engine.model.memory import fitting
 from engine.model.network import Placement, load_frozen
 from engine.progress import Report
 
@@ -23,6 +24,7 @@ _MAX_TOKENS = 512
 class Classifier:
     """Scores the expected sentiment of its labels, or as MODEL:LABEL one label's probability."""
 
+    @fitting()
     def __init__(self, wanted: str, place: Placement, report: Report) -> None:
         model, colon, label = wanted.rpartition(":")
         if not colon or Path(wanted).expanduser().is_dir():

@@ -13,6 +13,7 @@ from engine.decoding.sources import searching
 from engine.errors import UserError
 from engine.model.adapter import Adapter, load_adapter
 from engine.model.folder import hash_adapter
+from engine.model.memory import fitting
 from engine.model.network import Placement
 from engine.model.shared import SharedModel
 from engine.populations.registry import Population
@@ -22,6 +23,7 @@ MAX_STEM_TOKENS = 512
 
 
 class LocalBackend:
+    @fitting()
     def __init__(self, folder: Path, place: Placement, report: Report = ignore) -> None:
         self.model, self._report = SharedModel(folder, place), report
         self._stores: dict[tuple[str, int], Datastore] = {}  # By population's hash and replicate.
@@ -55,6 +57,7 @@ class LocalBackend:
         self._stores = kept
         return Reshaper(settings, self.model.centre, stores)
 
+    @fitting()
     def stack(self, populations: Sequence[Population]) -> dict[tuple[str, int], int]:
         """Load these populations' adapters, and give the lane of each name and replicate."""
         replicates = {

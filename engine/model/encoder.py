@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from engine.model.adapter import Adapter
 from engine.model.batches import in_batches
 from engine.model.kernels import Matrix
+from engine.model.memory import fitting
 from engine.model.network import Placement, load_frozen
 
 _MAX_TOKENS = 256
@@ -53,6 +54,7 @@ class _FrozenLinear(nn.Module):
 
 
 class Encoder:
+    @fitting()
     def __init__(self, folder: Path, place: Placement, adapter: Adapter | None = None) -> None:
         self._device = place.device
         self._model = load_frozen(transformers.AutoModel, folder, _PACKED)

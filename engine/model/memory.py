@@ -1,14 +1,17 @@
-"""Keeping freed memory at hand between steps, and giving it back between models."""
+"""Keeping freed memory at hand between steps, giving it back between models, and running out."""
 
 import ctypes
 import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from engine.errors import UserError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings.
+_FULL = "The GPU is out of memory. Close other programs that use it, or pass --device cpu."
 
 
 def reuse_freed_memory() -> None:
@@ -20,13 +23,19 @@ def reuse_freed_memory() -> None:
         libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
 
 
+@contextmanager
+def fitting() -> Iterator[None]:
+    """For work that cannot be done in smaller batches."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise UserError(_FULL) from error
+
+
 def shrunk(batch: int, least: int = 1) -> int:
     """The batch to try after one that ran out of a device's memory."""
     if batch <= least:
-        raise UserError(
-            "The GPU is out of memory, even for the smallest batch. Close other programs that use "
-            "it, or pass --device cpu."
-        )
+        raise UserError(_FULL)
     gc.collect()
     torch.cuda.empty_cache()
     return max(least, batch // 2)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from engine.model.adapter import Adapter
+from engine.model.memory import fitting
 from engine.model.network import Placement, load_network
 
 _LOSS_CHUNK = 128  # Tokens whose logits exist at one time.
@@ -66,6 +67,7 @@ def _add_unlikelihood(probabilities: Tensor, earlier: Tensor, weight: float) -> 
 
 
 class Learner:
+    @fitting()
     def __init__(self, folder: Path, place: Placement, rank: int) -> None:
         self.place = place
         self._layers: dict[str, _LoraLinear] = {}
@@ -105,6 +107,7 @@ class Learner:
             down.copy_(adapter[name][0])
             up.copy_(adapter[name][1])
 
+    @fitting()
     def loss(self, windows: Tensor, inputs: Tensor | None = None, unlikelihood: float = 0) -> float:
         """The mean next-token loss of windows [count, length + 1], given them or these `inputs`.
 
