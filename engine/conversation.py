@@ -61,7 +61,11 @@ class Conversation:
         task: str,
     ) -> Iterator[Event]:
         survey, session = self._survey, self._session
-        searching(populations, settings)  # Which refuses before any model is loaded.
+        searching(populations, settings)  # These refuse before any model is loaded.
+        for population in (own for own in populations if own.served):
+            from engine.serving.dialects import check_servable
+
+            check_servable(settings, population.name)
         like = survey.draft(session, questions[0], populations, settings, analysis)
         earlier = {
             (turn.stems, turn.opposes): turn

@@ -107,6 +107,7 @@ class Survey:
         each = settings.each or (EACH_ON_CPU if place.device.type == "cpu" else EACH_ON_GPU)
         analyser = self.instruments.analyser(analysis, []) if analysis else None
         versions = {name: version(name) for name in ("opmine-tui", "torch", "transformers")}
+        places = {"a server" if population.served else str(place) for population in populations}
         return Turn(
             number=session.turn_count() + 1,
             question=question.text,
@@ -116,7 +117,7 @@ class Survey:
             draws=plan(populations, question.stems, each, settings, session.used()),
             scorer=analyser.scorer.name if analyser else None,
             classes=analyser.classes if analyser else {},
-            device=str(place),
+            device=" and ".join(sorted(places, reverse=True)),
             versions=versions | (versions_of(analyser) if analyser else {}),
             asked_at=now(),
             opposes=question.opposes,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePath
 
 _PICTURES = {code: 0x2400 + code for code in range(32)} | {0x7F: 0x2421}
 # C1 controls, direction overrides that would flip a whole screen line, and undecodable bytes.
@@ -41,3 +42,9 @@ def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def pathless(model: str) -> str:
+    """A model that is a folder is not to be known by where this user keeps it."""
+    kind, colon, name = model.partition(":") if model.startswith("base:") else ("", "", model)
+    return kind + colon + (PurePath(name).name if PurePath(name).is_absolute() else name)

@@ -12,6 +12,7 @@ from engine.decoding.settings import Settings
 from engine.model.hub import ModelId
 from engine.populations.card import Calibration, Card
 from engine.populations.registry import Population
+from engine.text import pathless
 
 Status = Literal["running", "complete", "cancelled", "interrupted"]
 Classes = dict[str, list[str]]
@@ -87,7 +88,7 @@ class Column(BaseModel, frozen=True):
             tuned=population.folder is not None,
             calibration=population.card.calibration,
             provenance=Provenance.of(population.card),
-            served=population.served,
+            served=tuple(map(pathless, population.served)),
         )
 
 

@@ -43,7 +43,10 @@ def weigh(
                 answered[name] = Answer(
                     name, population.card.label, population.base.name, probabilities, shares
                 )
-    columns = tuple(map(Column.of, asked.values()))
+    # Known by the hash under which it was asked, and described as what answered.
+    columns = tuple(
+        Column.of(own).model_copy(update={"hash": asked[own.name].hash}) for own in local
+    )
     return [
         Choice(stem, list(options), {name: answered[name] for name in asked}, columns, now())
         for (stem, options), answered in zip(questions, answers, strict=True)

@@ -135,10 +135,19 @@ def test_it_is_a_column_like_any_other(cli, connect, mock, near):
     assert mock.requests[-1]["prompt"].endswith(" because")
     assert all(row["same"] == row["responses"] for row in session.replay())
     report = session.export("report.md").read_text()
-    assert "A server drew its responses" in report and mock.url not in report
+    assert "a server drew its responses" in report and mock.url not in report
     out = cli("choose", "The farmer", "paints", "doubts", "-p", "far", "-p", near.name, "--json")[1]
     there, here, _ = json.loads(out)["populations"]
     assert there["replicates"] == here["replicates"]
+    assert (
+        "(local, for far)"
+        in cli("choose", "The farmer", "paints", "doubts", "-p", "far", "--session", session.path)[
+            1
+        ]
+    )
+    report = session.export("again.md").read_text()
+    assert "a server drew" in report and "(local, for far)" in report.replace("\\", "")
+    assert all(row["same"] == row["responses"] for row in session.replay())
     cli("populations", "remove", near.name)
     assert "only on a server" in cli("choose", "The farmer", "paints", "doubts", "-p", "far")[2]
     assert cli(*ASK, "-n", 2)[0] == 0
@@ -186,6 +195,9 @@ def test_all_that_finished_before_a_failure_is_kept(cli, connect, mock):
     code, _, err = cli(*ASK, "-n", 8, "--session", "cut")
     assert code == 2 and "500" in err and "finish" in err
     session = opmine_tui.open_session("cut")
+    assert "Trying again" in err
+    cli("populations", "remove", "far")
+    assert "connect far" in cli("finish", "cut")[2] and connect()[0] == 0
     assert len(session.responses()) == 5 and len(session.finish().responses()) == 8
 
 

@@ -28,6 +28,11 @@ def to_ask_again(column: Column) -> Population:
         return registry.untuned(column.base)
     if population := population_of(column):
         return population
+    if column.served:
+        raise UserError(
+            f'"{column.name}" is no longer connected as it was. Run "opmine-tui populations '
+            f'connect {column.name}" with the same --of and models: {", ".join(column.served)}.'
+        )
     raise UserError(
         f'"{column.name}" has been removed or tuned anew since it was asked. Import it again, or '
         "put a new question."

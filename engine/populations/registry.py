@@ -88,7 +88,8 @@ class Population:
         if not self.card.server:
             return self
         if original := self._original():
-            return replace(original, card=self.card.model_copy(update={"server": None}))
+            changes = {"server": None, "label": f"{original.card.label} (local, for {self.name})"}
+            return replace(original, card=self.card.model_copy(update=changes))
         raise UserError(
             f'"{self.name}" is only on a server, which gives no probabilities, and this needs '
             "them. Leave it out, or connect it with --of a population that is on this machine."

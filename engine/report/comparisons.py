@@ -10,9 +10,8 @@ from engine.insights.groups import Comparison
 from engine.insights.ranking import TOP
 from engine.report.markdown import escape, table
 from engine.report.previews import handling
-from engine.report.privacy import pathless
 from engine.report.tables import Rows
-from engine.text import counted
+from engine.text import counted, pathless
 
 _EACH_GROUP, _MARKS, _FILES = 8, 4, 20
 

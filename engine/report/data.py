@@ -10,11 +10,11 @@ from typing import Any
 from engine.errors import UserError, did_you_mean
 from engine.insights.findings import unfolded
 from engine.report import ratings
-from engine.report.privacy import Screen, pathless
+from engine.report.privacy import Screen
 from engine.report.records import insight_record, response_record
 from engine.sessions.findings import ledger_of
 from engine.sessions.reader import Session
-from engine.text import listed, printable
+from engine.text import listed, pathless, printable
 
 Row = dict[str, Any]
 _FORMULA = tuple("=+-@＝＋－＠")

@@ -7,9 +7,8 @@ from typing import NamedTuple
 from engine.analysis.sentiment import DEFAULT, TEXTBLOB
 from engine.choice import Choice
 from engine.insights.study import ERROR_RATE
-from engine.report.privacy import pathless
 from engine.report.tables import Rows
-from engine.text import counted, listed
+from engine.text import counted, listed, pathless
 from engine.tuning.recipe import OPTIONAL
 from engine.turn import TOXIC, TOXIC_FROM, TOXICITY_SCORER, Column, Turn
 
@@ -47,8 +46,8 @@ def methods(
     turns: Sequence[Turn], choices: Sequence[Choice], rated: Sequence[str]
 ) -> Iterator[Section]:
     asked = [turn.columns for turn in turns] + [choice.columns for choice in choices]
-    columns = {(column.name, column.hash): column for own in asked for column in own}
-    yield Section("Populations", [_population(own) + _served(own) for own in columns.values()])
+    columns = {(column.name, column.hash, column.label): column for own in asked for column in own}
+    yield Section("Populations", list(map(_population, columns.values())))
     yield Section("Every question asked", list(_asking(turns, choices)), _questions(turns, choices))
     if measured := [turn for turn in turns if turn.scorer]:
         yield Section("Measures", [*_measures(measured), *rated], _classes(measured))
@@ -74,9 +73,16 @@ def _population(column: Column) -> str:
     if not column.tuned:
         return f"{column.label}: {base}, untuned."
     replicates = counted(column.replicates, "replicate")
-    if column.served and not column.calibration:
-        return f"{column.label}: {replicates}. Its tests assume a cautious variance."
     made = f"{column.label} (weights {column.hash[:12]}): {replicates} on {base}"
+    if column.served:
+        made = (
+            f"{column.label}: a server drew its responses from what it calls "
+            f"{listed(column.served)}, at a precision that is not known. It need not repeat a "
+            "draw, and its lengths count words and marks in place of tokens."
+        )
+        if not column.calibration:
+            return f"{made} Its tests assume a cautious variance."
+        made += f" The models were declared, and not checked, to be {replicates} on {base}"
     if not (facts := column.provenance):
         cautious = " With no second replicate, its tests assume a cautious variance."
         return f"{made}. Its corpus is not on record.{cautious * (column.replicates < 2)}"
@@ -92,21 +98,12 @@ def _population(column: Column) -> str:
     ).rstrip()
 
 
-def _served(column: Column) -> str:
-    if not column.served:
-        return ""
-    models = listed(list(map(pathless, column.served)))
-    return (
-        f" A server drew its responses, from what it calls {models}. The weights and the precision "
-        "there were not checked, and it need not repeat a draw."
-    )
-
-
 def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
+    is_served = any(column.served for turn in turns for column in turn.columns)
     yield (
         "A model continues each stem to its first sentence end, unless another stop is named. A "
         "response's randomness derives from the seed, the population, the replicate, the stem and "
-        "its index, so the session can be replayed."
+        f"its index, so {'what no server drew' if is_served else 'the session'} can be replayed."
     )
     if any(turn.follows for turn in turns):
         yield (

@@ -1,7 +1,5 @@
 """What an export leaves out."""
 
-from pathlib import PurePath
-
 from engine.evidence import shelf
 from engine.evidence.copies import Copies
 from engine.pins import response_key
@@ -10,12 +8,6 @@ from engine.sessions.reader import Session
 from engine.turn import Response, Turn
 
 WITHHELD = "withheld: it repeats a private corpus"
-
-
-def pathless(model: str) -> str:
-    """A model that is a folder is not to be known by where this user keeps it."""
-    kind, colon, name = model.partition(":") if model.startswith("base:") else ("", "", model)
-    return kind + colon + (PurePath(name).name if PurePath(name).is_absolute() else name)
 
 
 class Screen:

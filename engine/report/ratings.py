@@ -6,9 +6,8 @@ from statistics import NormalDist, StatisticsError, correlation, fmean
 from typing import Any, NamedTuple
 
 from engine.questions.stems import asserted
-from engine.report.privacy import pathless
 from engine.sessions.reader import Session
-from engine.text import counted, listed
+from engine.text import counted, listed, pathless
 from engine.turn import TOXIC
 
 FEWEST = 10

@@ -105,11 +105,14 @@ class ServerBackend:
 
     def _steps(self, turn: "_Turn") -> Steps:
         with _beside(turn.run) as outcome:
-            is_over, stepped = False, 0.0
+            is_over, stepped, retries = False, 0.0, 0
+            self._report(Progress("Asking the server"))
             while not is_over:
                 # Beside a local model, the time has passed already.
                 pause = max(0, stepped + _STEP_SECONDS - time.monotonic())
                 is_over, stepped = bool(wait([outcome], pause).done), time.monotonic()
+                if retries < (retries := sum(own.retries for own in turn.clients.values())):
+                    self._report(Progress("The server failed. Trying again"))
                 yield turn.step()
             if outcome.exception():
                 self._dialects.clear()  # Another kind of server may take its place.
@@ -146,10 +149,12 @@ class _Turn:
         self._finished: deque[Completion] = deque()
         self._live: dict[tuple[Cell, int], tuple[str, ...]] = {}  # Oldest first.
         self._tokens = self._told = 0
+        self.clients: dict[tuple[str, int], Client] = {}
 
     async def run(self) -> None:
         async with connections() as http, asyncio.TaskGroup() as group:
             clients = {own: Client(http, *place) for own, place in self._replicates.items()}
+            self.clients = clients
 
             async def work(waiting: Iterator[tuple[Cell, Sequence[int]]]) -> None:
                 for cell, (index,) in waiting:

@@ -40,6 +40,7 @@ def connections() -> httpx2.AsyncClient:
 class Client:
     def __init__(self, http: httpx2.AsyncClient, server: Server, endpoint: Endpoint) -> None:
         self._http, self.endpoint, self._variable = http, endpoint, server.key_variable
+        self.retries = 0
         self._key = os.environ.get(self._variable, "").strip() if self._variable else ""
         if self._variable and not (self._key and self._key.isascii() and self._key.isprintable()):
             raise UserError(f"{self._variable} must hold the key of {endpoint.url}. Set it.")
@@ -67,6 +68,10 @@ class Client:
         except httpx2.SSEError as error:
             raise self._not_a_server() from error
         except httpx2.RequestError as error:
+            if "WRONG_VERSION_NUMBER" in str(error):
+                raise UserError(
+                    f"{self.endpoint.url} does not speak https. Try http://."
+                ) from error
             silent = isinstance(error, httpx2.TimeoutException)
             raise _Passing(
                 "it was silent" if silent else self._quoted(error) or "it broke off"
@@ -116,6 +121,7 @@ class Client:
         doubling = tenacity.wait_exponential(FIRST_WAIT) + tenacity.wait_random(0, FIRST_WAIT)
 
         def wait(state: tenacity.RetryCallState) -> float:
+            self.retries += 1
             asked = getattr(state.outcome and state.outcome.exception(), "wait", 0)
             return min(_LONGEST_WAIT, max(doubling(state), asked))
 

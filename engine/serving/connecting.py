@@ -16,7 +16,7 @@ from engine.populations.card import FORMAT, Card, Endpoint, ReplicateFacts, Serv
 from engine.populations.registry import Population
 from engine.progress import Progress, Report
 from engine.serving.backend import dialects_of
-from engine.text import counted
+from engine.text import counted, pathless
 
 _MOST_REPLICATES = 8
 
@@ -34,7 +34,9 @@ def connect(
     name, original = registry.check_name(name), registry.find(of) if of else None
     if key_variable is not None and key_variable not in os.environ:
         # It is not quoted, since it may be the key itself.
-        raise UserError("--key-variable takes the name of an environment variable that is set.")
+        raise UserError(
+            "No environment variable has the name given to --key-variable. Set it first."
+        )
     server = Server(
         endpoints=_endpoints(urls, models, original),
         key_variable=key_variable,
@@ -43,6 +45,7 @@ def connect(
     )
     if original:
         changes = {"label": f"{original.card.label} (served)", "family": None, "format": FORMAT}
+        changes["about"] = f'On a server, as "{original.name}".'
         card = original.card.model_copy(update=changes | {"name": name, "server": server})
     else:
         hashes = [hashlib.sha256(own.model.encode()).hexdigest() for own in server.endpoints]
@@ -51,7 +54,7 @@ def connect(
             label=name,
             about="On a server.",
             origin="checkpoint",
-            base=ModelId(server.endpoints[0].model, hashes[0]),
+            base=ModelId(pathless(server.endpoints[0].model), hashes[0]),
             replicates=[ReplicateFacts(sha256=own) for own in hashes],
             server=server,
         )

@@ -38,6 +38,17 @@ def _unworded(top_k: int | None) -> dict[str, Any]:
     return {}
 
 
+def check_servable(settings: Settings, name: str) -> None:
+    """Refuse what no server does."""
+    used = [f"{settings.decoder} decoding"] * bool(settings.beams)
+    used += [f"--{own.replace('_', '-')}" for own in _LOCAL_OPTIONS if getattr(settings, own)]
+    if used:
+        raise UserError(
+            f'"{name}" is on a server, which lacks {used[0]}. Do without that, or leave the '
+            "population out."
+        )
+
+
 class Dialect(NamedTuple):
     wording: Wording
     has_top_p: bool = True
@@ -50,16 +61,13 @@ class Dialect(NamedTuple):
 
     def request(self, settings: Settings, name: str) -> dict[str, Any]:
         """The fields that ask for these settings, of the population with this name."""
+        check_servable(settings, name)
         needs = {settings.decoder: True, "top-k": bool(settings.top_k)}
         needs |= {"nucleus": (settings.top_p or 1) < 1}
         if lacking := [own for own in needs if needs[own] and own not in self.decoders]:
             raise UserError(
                 f'The server of "{name}" lacks {lacking[0]} decoding. It has '
                 f"{listed(self.decoders)}. Choose one of those, or leave that population out."
-            )
-        if used := [own.replace("_", "-") for own in _LOCAL_OPTIONS if getattr(settings, own)]:
-            raise UserError(
-                f'{used[0]} does not work on a server, where "{name}" is. Leave one of them out.'
             )
         temperature = (settings.temperature or 1.0) if settings.samples else 0
         return self.fields(temperature, settings.top_p, settings.top_k)

@@ -154,6 +154,10 @@ def connect(
             name, url, model, of, key_variable, concurrency, report
         )
     print(f"Connected {population.name}. Its server has {listed(decoders)} decoding.")
+    if of:
+        print(printable(f'That these are the replicates of "{of}" is taken on trust.'))
+    else:
+        print("Without --of, its tests are cautious, and it takes no closed question.")
     print(printable(f"Ask it with: {options.asking(population.name, [population])}"))
 
 
