@@ -47,8 +47,8 @@ def jobs(suites: Sequence[str], tokenizer: transformers.PreTrainedTokenizerBase)
     if "few" in suites:
         yield Job("8 beams, 2 searches", 16, {"beams": 8})
         yield Job("nucleus, 1", 1, {})
-    if "two" in suites:
-        yield from (Job("nucleus, 64", 64, {}, (DEFAULTS,)), top_k)
+    if "one" in suites:
+        yield top_k._replace(without=())
     if "shapes" in suites:
         words = tokenizer.encode(" ".join([prompts.load("precision")["text"]] * 2))
         for length in (30, 200):
@@ -119,11 +119,12 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
         print(f"  Matrix products take {total:.0%} of our time: {parts}", flush=True)
 
 
-def checked(folder: Path, device: str) -> dict[str, LocalBackend]:
+def checked(folder: Path, device: str, precision: str) -> dict[str, LocalBackend]:
     """On an accelerator, the engine with graphs and without. It exits if either is at fault."""
-    places = {OURS: parity.trusted_placement(folder, device, "auto", lambda _: None)}
-    if device != "cpu":
-        places[OURS] = replace(choose_placement(device, "auto", print), graphs=False)
+    if device == "cpu":
+        places = {OURS: parity.trusted_placement(folder, device, precision, lambda _: None)}
+    else:
+        places = {OURS: choose_placement(device, precision, print)}
         if places[OURS].device.type == "cuda":
             print(torch.cuda.get_device_name(places[OURS].device))
             places[GRAPHS] = replace(places[OURS], graphs=True)
@@ -135,11 +136,12 @@ def checked(folder: Path, device: str) -> dict[str, LocalBackend]:
 
 
 def main() -> None:
-    suites = ("small", "large", "few", "shapes", "two")
+    suites = ("small", "large", "few", "shapes", "one")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=suites, action="append", help="[default: small, few]")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", default="auto", help="fp32 leaves out the peers in bf16")
     parser.add_argument("--base", default=hub.DEFAULT_BASE, help='a Hub name, or "random"')
     given = parser.parse_args()
     device = str(choose_placement(given.device, "auto", print).device)
@@ -159,9 +161,11 @@ def main() -> None:
         asked = registry.find_all(BUILT_IN) if base.name == hub.DEFAULT_BASE else []
         asked += random_populations(base, (12 if "shapes" in suites else 4) - len(asked), scratch)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        backends = checked(folder, device)
+        backends = checked(folder, device, given.precision)
         engines: dict[str, Engine] = {n: peers.Ours(own, asked) for n, own in backends.items()}
         engines |= rivals(asked[:4], tokenizer, device, scratch)
+        if given.precision == "fp32":
+            engines = {name: own for name, own in engines.items() if name not in (BF16, PEFT)}
         print(machine("peft", *["ctranslate2"] * (INT8 in engines)))
         print(f"{base.short_name}, {backends[OURS].model.place}")
         kl = divergences(engines, backends[OURS], asked[:4])

@@ -1,4 +1,4 @@
-"""A session of 200 turns and 200,000 responses against one of 2: in the UI, and exported."""
+"""A session of 200 turns and 200,000 responses against one of 2: in the UI, and as a report."""
 
 import shutil
 import statistics
@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.mining import build
-from benchmarks.processes import cost
+from benchmarks.processes import run
 from benchmarks.ui import KEYS, Terminal
 from opmine_tui.book import EXAMPLE
 
@@ -61,12 +61,10 @@ def main(folder: Path) -> None:
             times[name][turns].append(seconds)
     for name, own in times.items():
         print(name, *(f"{1000 * statistics.median(s):,.0f} ms" for s in own.values()), sep=" | ")
-    print("Searching both:", cost("opmine_tui", "sessions", "search", "god", "--sessions", folder))
     for turns, path in paths.items():
-        for file in map(path.with_suffix, (".html", ".csv")):
-            made = cost("opmine_tui", "export", path, "-o", file)
-            print(f"{turns} turns, {file.suffix}: {made}; {file.stat().st_size / 1e6:.1f} MB")
-        print(f"{turns} turns, in Chromium: {in_a_browser(path.with_suffix('.html')):.1f} s")
+        run("opmine_tui", "export", path, "-o", report := path.with_suffix(".html"))
+        size = report.stat().st_size / 1e6
+        print(f"{turns} turns, {size:.1f} MB of HTML in Chromium: {in_a_browser(report):.1f} s")
 
 
 if __name__ == "__main__":

@@ -104,6 +104,14 @@ def test_responses_do_not_depend_on_the_batch(exact, populations, sampled, monke
     assert [c.text for c in alone] == [c.text for c in sampled if c.cell.population == "ep"]
 
 
+def test_nor_does_their_rounding_at_the_default_precision(populations):
+    backend, settings = load_backend(), Settings.choose(seed=1, max_tokens=12)
+    alone, together = (
+        generate(backend, own, STEMS, 6, settings) for own in (populations[:1], populations)
+    )
+    assert [c.text for c in alone] == [c.text for c in together if c.cell.population == "plato"]
+
+
 def test_the_pool_does_not_grow_with_the_responses(exact, populations, monkeypatch):
     sizes, pool = [], loop.Pool.__init__
 

@@ -39,13 +39,18 @@ class GridRouting(Routing):
             self._places = torch.from_numpy(spread), torch.from_numpy(collect)
 
     def add(self, y: Tensor, x: Tensor, down: Tensor, up: Tensor) -> None:
+        if not self._rows:
+            return
+        own = y[: self._rows]
+        x, grid = (
+            rows.index_select(0, self._places[0]) if self._places else rows
+            for rows in (x[: self._rows], own)
+        )
+        # The same product either way, so that a row's rounding does not depend on the others.
+        low = torch.bmm(x.view(len(up), -1, x.shape[1]), down.mT)
+        grid.view(len(up), -1, y.shape[1]).baddbmm_(low, up)
         if self._places:
-            spread, collect = self._places
-            low = torch.bmm(x.index_select(0, spread).view(len(up), -1, x.shape[1]), down.mT)
-            y[: self._rows].add_(torch.bmm(low, up).flatten(0, 1).index_select(0, collect))
-        elif self._rows:
-            low = torch.bmm(x[: self._rows].view(len(up), -1, x.shape[1]), down.mT)
-            y[: self._rows].view(len(up), -1, y.shape[1]).baddbmm_(low, up)
+            torch.index_select(grid, 0, self._places[1], out=own)
 
 
 class Router:
