@@ -38,10 +38,10 @@ def tuning_precision(device: str) -> str:
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
-        generation = torch.cuda.get_device_capability(device)[0]  # Before Volta, fp16 is slow.
-        return {7: torch.float16}.get(
-            generation, torch.bfloat16 if generation > 7 else torch.float32
-        )
+        generation = torch.cuda.get_device_capability(device)[0]
+        if generation == 7:  # Volta and Turing. Before them, fp16 is slow.
+            return torch.float16
+        return torch.bfloat16 if generation > 7 else torch.float32
     return torch.bfloat16 if device.type == "cpu" and cpu_has_bf16() else torch.float32
 
 

@@ -1,6 +1,7 @@
 """`ask`, `survey`, `follow` and `finish`: turns without the UI."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -9,7 +10,10 @@ from opmine_tui.cli import options
 from opmine_tui.cli.sessions import locate
 
 if TYPE_CHECKING:
+    from engine.conversation import Conversation
+    from engine.events import Event
     from engine.questions.questionnaire import Questionnaire
+    from engine.turn import Turn
 
 _Turn = Annotated[int | None, Option(metavar="N", help="[default: the last]")]
 
@@ -141,19 +145,13 @@ def follow(
     folder: options.Folder = None,
 ) -> None:
     """Have each respondent of a turn go on from its own response."""
-    from engine.conversation import Conversation
-    from engine.sessions.writer import SessionWriter
-    from opmine_tui.cli.outcome import carry_out
-
-    with SessionWriter(locate(name, folder), create=False) as session:
-        parent = session.turn(turn)
-        carry_out(
-            session,
-            lambda survey, stopped: Conversation(survey, session, stopped).follow(parent, words),
-            (device, precision),
-            as_json,
-            f"The same command with --turn {parent.number} goes on from here.",
-        )
+    _on_turn(
+        locate(name, folder),
+        turn,
+        lambda talk, parent: talk.follow(parent, words),
+        (device, precision),
+        as_json,
+    )
 
 
 def finish(
@@ -165,16 +163,28 @@ def finish(
     folder: options.Folder = None,
 ) -> None:
     """Draw what a stopped turn lacks."""
+    _on_turn(
+        locate(name, folder), turn, lambda talk, own: talk.finish(own), (device, precision), as_json
+    )
+
+
+def _on_turn(
+    path: Path,
+    number: int | None,
+    work: Callable[["Conversation", "Turn"], Iterator["Event"]],
+    place: tuple[str, str],
+    as_json: bool,
+) -> None:
     from engine.conversation import Conversation
     from engine.sessions.writer import SessionWriter
     from opmine_tui.cli.outcome import carry_out
 
-    with SessionWriter(locate(name, folder), create=False) as session:
-        stopped = session.turn(turn)
+    with SessionWriter(path, create=False) as session:
+        turn = session.turn(number)
         carry_out(
             session,
-            lambda survey, cancelled: Conversation(survey, session, cancelled).finish(stopped),
-            (device, precision),
+            lambda survey, stopped: work(Conversation(survey, session, stopped), turn),
+            place,
             as_json,
-            "The same command goes on from here.",
+            f"The same command with --turn {turn.number} goes on from here.",
         )
