@@ -109,7 +109,7 @@ class Reading:
     def _begin(self, key: str) -> Group:
         if len(self._groups) == MAX_GROUPS:
             raise UserError(
-                f'The column "{self.selection.group_column}" has over {MAX_GROUPS:,} different '
+                f'The column "{self.selection.grouped_by}" has over {MAX_GROUPS:,} different '
                 "values. Name one that sorts the rows into a few groups."
             )
         return self._groups.setdefault(key, Group(Spooled(self._spool)))

@@ -12,6 +12,12 @@ class Selection:
     group_column: str | None = None
     groups: tuple[str, ...] = ()  # The only ones wanted, if any are named.
     sheet: str | None = None
+    author_column: str | None = None
+
+    @property
+    def grouped_by(self) -> str:
+        """The name of what sorts the documents into groups, or nothing if they form one."""
+        return self.group_column or ""
 
 
 class Record(NamedTuple):
@@ -22,6 +28,7 @@ class Record(NamedTuple):
     group: str = ""
     cells: tuple[str, ...] = ()  # Of its whole row, if it is one.
     identified: bool = False  # Whether a cell, such as an id or a date, tells its writer apart.
+    author: str = ""  # Who wrote it, where that is known.
 
 
 @dataclass

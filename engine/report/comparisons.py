@@ -33,7 +33,7 @@ def report(
     comparison: Comparison, reading: Reading, quoted: Sequence[Sequence[Passage]]
 ) -> Iterator[str]:
     """`quoted` has passages for the first insights, or none: they are in it only if asked for."""
-    insights, column = comparison.insights, escape(reading.selection.group_column or "")
+    insights, column = comparison.insights, escape(reading.selection.grouped_by)
     passages = {id(insight): own for insight, own in zip(insights, quoted, strict=False)}
 
     def entries(chosen: Sequence[Insight]) -> Iterator[str]:

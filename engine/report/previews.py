@@ -24,7 +24,7 @@ class Preview:
 
     @classmethod
     def of(cls, reading: Reading, plan: Plan) -> Self:
-        groups, grouped = reading.groups, bool(reading.selection.group_column)
+        groups, grouped = reading.groups, bool(reading.selection.grouped_by)
         shown = groups[:_SAMPLES]
         samples = [found for group in shown for found in _samples(group, _SAMPLES // len(shown))]
         record = {
@@ -77,7 +77,7 @@ def handling(reading: Reading) -> Iterator[str]:
 
 
 def _outlook(reading: Reading, plan: Plan) -> Iterator[str]:
-    grouped = bool(reading.selection.group_column)
+    grouped = bool(reading.selection.grouped_by)
     if not grouped and (columns := [f'"{name[:40]}"' for name in reading.columns][:10]):
         yield f"It could be grouped by {listed(columns).replace(' and ', ' or ')}."
     if plan.tuned:

@@ -45,7 +45,7 @@ def tune(
     min_words: int | None = None,
 ) -> list[Population]:
     """Make a population, or one a group, in `out` or among the user's own. It resumes."""
-    grouped = bool(selection.group_column)
+    grouped = bool(selection.grouped_by)
     name = registry.check_name(name) if out else free_name(name, grouped)
     recipe = recipe.for_groups() if grouped else recipe
     plan = planning.plan(read(selection, recipe.cleaning, report), recipe, min_words)

@@ -34,7 +34,7 @@ class Plan:
 
 
 def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan:
-    grouped = bool(reading.selection.group_column)
+    grouped = bool(reading.selection.grouped_by)
     recipe = recipe.for_groups() if grouped else recipe
     least = max(MIN_WORDS, min_words or OPINION_WORDS * grouped)
     tuned, left_out = [], []

@@ -194,7 +194,7 @@ class TuningScreen(ModalScreen[list[Population]]):
             try:
                 if not done.tunable:
                     raise UserError("There is too little to tune. F7 compares groups of any size.")
-                name = free_name(job.name, bool(job.selection.group_column))
+                name = free_name(job.name, bool(job.selection.grouped_by))
                 self._say(f'If this is right, F6 tunes it as "{name}".', "bold")
             except UserError as error:
                 self._say(str(error), BAD)
