@@ -133,8 +133,9 @@ def choose(stem: str, choices: Sequence[str], populations: Names = None, **optio
 def tune(
     name: str,
     *sources: Place,
-    text_column: str | None = None,
-    group_column: str | None = None,
+    text_column: Names = None,
+    group_column: Names = None,
+    author_column: str | None = None,
     groups: Names = None,
     sheet: str | None = None,
     device: str = "auto",
@@ -148,7 +149,14 @@ def tune(
     from engine.tuning import job
     from engine.tuning.recipe import load_recipe
 
-    chosen = selection(list(map(Path, sources)), text_column, group_column, _listed(groups), sheet)
+    chosen = selection(
+        list(map(Path, sources)),
+        _listed(text_column),
+        _listed(group_column),
+        _listed(groups),
+        sheet,
+        author_column,
+    )
     with progress_display() if progress else nullcontext(ignore) as report:
         made = job.tune(name, chosen, load_recipe(None, **recipe), report, checked_device(device))
     return [population.name for population in made]

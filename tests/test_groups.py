@@ -35,7 +35,7 @@ def write_table(groups, name="reviews.csv"):
         csv.writer(file).writerows(
             [("id", "segment", "text"), *((n, *r) for n, r in enumerate(rows))]
         )
-    return Selection((Path(name),), group_column="segment")
+    return Selection((Path(name),), group_columns=("segment",))
 
 
 def reviews(rng, count, happy=0.5, dish="soup"):

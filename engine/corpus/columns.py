@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from engine.corpus.cleaning import cell_paragraphs
-from engine.corpus.records import File, Record
+from engine.corpus.records import NO_AUTHOR, File, Record, crossed
 from engine.errors import UserError, did_you_mean
 
 Row = tuple[int, list[str]]  # Its number as the user's program shows it, and its cells.
@@ -35,7 +35,7 @@ def key(name: str) -> str:
 
 def names_text(cells: Iterable[str], file: File) -> bool:
     """Whether a row holds the name of a column that was asked for, or a usual one for text."""
-    wanted = {key(n) for n in (file.selection.text_column, file.selection.group_column) if n}
+    wanted = set(map(key, (*file.selection.text_columns, *file.selection.group_columns)))
     keys = (key(cell) for cell in cells if len(cell) < 1_000)
     return any(found in wanted or _TEXT_NAME.fullmatch(found) for found in keys)
 
@@ -86,7 +86,7 @@ def lay_out(names: list[str], rows: Sequence[Row], file: File, sheet: str | None
         [cell for _, row in rows for cell in row[at : at + 1] if cell] for at in range(len(names))
     ]
     words = [fmean(len(cell.split()) for cell in cells or [""]) for cells in columns]
-    wanted, by_name = file.selection.text_column, True
+    wanted, by_name = next(iter(file.selection.text_columns), None), True
     if wanted:
         text = _place(wanted, names, where, "--text-column")
     else:
@@ -104,7 +104,7 @@ def lay_out(names: list[str], rows: Sequence[Row], file: File, sheet: str | None
             )
         text, by_name = found[0], bool(known)
     group: int | str = ""
-    if wanted := file.selection.group_column:
+    if wanted := file.selection.grouped_by:
         implied = file.implied(sheet).get(key(wanted))
         is_real = key(wanted) in map(key, names)
         group = (
@@ -120,6 +120,33 @@ def lay_out(names: list[str], rows: Sequence[Row], file: File, sheet: str | None
         if name and at != text and (len(set(cells)) < len(cells) or len(rows) <= _LISTED)
     ]
     return Layout(names, text, group, identified, groupable, by_name)
+
+
+def document_label(file: File, tags: Mapping[str, str]) -> str:
+    """The group of a document that is no row of a table.
+
+    `tags` holds the columns that its format adds to `file` and `folder`, such as a speech's
+    `affiliation`. A column that this document lacks is there with an empty value.
+    """
+    wanted = file.selection.group_columns
+    return crossed([_tag(name, file, tags, "--group-column") for name in wanted])
+
+
+def document_author(file: File, tags: Mapping[str, str], unasked: str = "") -> str:
+    """The author of such a document. `unasked` is the answer if the user named no column."""
+    wanted = file.selection.author_column
+    if not wanted:
+        return unasked
+    if key(wanted) == NO_AUTHOR:
+        return ""
+    return _tag(wanted, file, tags, "--author-column")
+
+
+def _tag(wanted: str, file: File, tags: Mapping[str, str], option: str) -> str:
+    known = {**file.implied(), **tags}
+    if key(wanted) not in known:
+        raise missing(wanted, list(known), str(file.path), option)
+    return known[key(wanted)]
 
 
 def announce(layout: Layout, file: File) -> None:

@@ -25,7 +25,7 @@ def is_table(text: TextIO, file: File) -> bool:
     """Whether a .txt file is one, as Excel's "Unicode Text" is."""
     lines = text.read(5_000).split("\n")[:10]
     text.seek(0)
-    marks = _SEPARATORS if file.selection.text_column or file.selection.group_column else "\t"
+    marks = _SEPARATORS if file.selection.text_columns or file.selection.group_columns else "\t"
     rows = (line.split(mark) for line in lines for mark in marks if mark in line)
     return any(columns.names_text(cells, file) and max(map(len, cells)) < 80 for cells in rows)
 

@@ -77,9 +77,4 @@ def _speeches(parts: Iterable[str], file: File) -> Iterator[Record]:
 
 
 def _label(file: File, values: dict[str, str], names: list[str]) -> str:
-    if not (wanted := file.selection.group_column):
-        return ""
-    known = file.implied() | {name: values.get(name, "") for name in names}
-    if (label := known.get(columns.key(wanted))) is None:
-        raise columns.missing(wanted, list(known), str(file.path), "--group-column")
-    return label
+    return columns.document_label(file, {name: values.get(name, "") for name in names})

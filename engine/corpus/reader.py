@@ -32,7 +32,7 @@ def read_corpus(selection: Selection, rules: Cleaning, report: Report = ignore) 
 
 
 def read(selection: Selection, rules: Cleaning, report: Report = ignore) -> Reading:
-    if selection.groups and not selection.group_column:
+    if selection.groups and not selection.group_columns:
         raise UserError("--group needs --group-column, to say where the groups are named.")
     reading = Reading(selection, rules)
     report(Progress("Reading the files"))
@@ -85,7 +85,7 @@ def _measured(selection: Selection, reading: Reading) -> list[tuple[File, Source
     for file in _listed(selection, reading):
         digest, size = files.measure(file.path, room)
         room -= size
-        group = file.implied().get(key(selection.group_column or ""))
+        group = tuple(file.implied().get(key(name)) for name in selection.group_columns)
         same = (digest if size > _SHORT_FILE else file.path.resolve(), group)
         if same in measured:
             reading.dropped["repeated file"] += 1
@@ -139,9 +139,9 @@ def _records(file: File, rules: Cleaning, tell: Callable[[int], None]) -> Iterat
                 found = jsonlines.records(text, file)
             elif kind in _DELIMITED or delimited.is_table(text, file):
                 found = delimited.records(text, file)
-            elif wanted := file.selection.text_column:
+            elif wanted := file.selection.text_columns:
                 raise NoColumnError(
-                    f'{file.path} has no column "{wanted}". Leave out --text-column.'
+                    f'{file.path} has no column "{wanted[0]}". Leave out --text-column.'
                 )
             else:
                 found = prose.records(text, file, rules)

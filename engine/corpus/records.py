@@ -1,23 +1,34 @@
 """What every format is read into, and what the user says of how to read it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+BLANK = "(blank)"  # The label of the rows that have none.
+NO_AUTHOR = "none"  # Given as the author column, it says that no column names the authors.
+
+
+def crossed(labels: Sequence[str]) -> str:
+    """One label for a combination of labels, such as "North / Staff"."""
+    if not any(labels):
+        return ""
+    return " / ".join(label or BLANK for label in labels)
 
 
 @dataclass(frozen=True)
 class Selection:
     paths: tuple[Path, ...]
-    text_column: str | None = None
-    group_column: str | None = None
+    text_columns: tuple[str, ...] = ()  # If none is named, the obvious ones are read.
+    group_columns: tuple[str, ...] = ()  # Several are crossed: each combination is a group.
     groups: tuple[str, ...] = ()  # The only ones wanted, if any are named.
     sheet: str | None = None
-    author_column: str | None = None
+    author_column: str | None = None  # If none is named, one with a usual name is taken.
 
     @property
     def grouped_by(self) -> str:
         """The name of what sorts the documents into groups, or nothing if they form one."""
-        return self.group_column or ""
+        return crossed(self.group_columns)
 
 
 class Record(NamedTuple):

@@ -19,6 +19,7 @@ def corpus(
     paths: options.Corpus,
     text_column: options.TextColumn = None,
     group_column: options.GroupColumn = None,
+    author_column: options.AuthorColumn = None,
     group: options.Groups = None,
     sheet: options.Sheet = None,
     compare: Annotated[
@@ -55,7 +56,7 @@ def corpus(
         export.check(output := output.expanduser(), force, paths, [".md"])
     analysis = choose_analysis(scorer, load_classes(classes) if classes else None, None)
     chosen = load_recipe(recipe, base=base, tokens=tokens)
-    selection = options.selection(paths, text_column, group_column, group, sheet)
+    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
     with progress_display() as report:
         reading = read(selection, chosen.cleaning, report)
         preview = Preview.of(reading, plan(reading, chosen, min_words))
@@ -112,6 +113,7 @@ def tune(
     paths: options.Corpus,
     text_column: options.TextColumn = None,
     group_column: options.GroupColumn = None,
+    author_column: options.AuthorColumn = None,
     group: options.Groups = None,
     sheet: options.Sheet = None,
     base: options.Base = None,
@@ -147,7 +149,7 @@ def tune(
         unlikelihood=unlikelihood,
         scheduled_sampling=scheduled_sampling,
     )
-    selection = options.selection(paths, text_column, group_column, group, sheet)
+    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
     with resumable(), progress_display() as report:
         made = job.tune(name, selection, chosen, report, device, out, min_words)
     for population in made:

@@ -18,13 +18,20 @@ if TYPE_CHECKING:
 
 def selection(
     paths: list[Path],
-    text_column: str | None,
-    group_column: str | None = None,
+    text_columns: list[str] | None,
+    group_columns: list[str] | None = None,
     groups: list[str] | None = None,
     sheet: str | None = None,
+    author_column: str | None = None,
 ) -> Selection:
-    files = tuple(path.expanduser() for path in paths)
-    return Selection(files, text_column, group_column, tuple(groups or ()), sheet)
+    return Selection(
+        tuple(path.expanduser() for path in paths),
+        tuple(filter(None, text_columns or ())),
+        tuple(filter(None, group_columns or ())),
+        tuple(groups or ()),
+        sheet,
+        author_column,
+    )
 
 
 def asking(name: str, made: Sequence["Population"]) -> str:
@@ -94,13 +101,25 @@ Classes = Annotated[
 ]
 Corpus = Annotated[
     list[Path],
-    Argument(metavar="PATH...", help="Text, Markdown, CSV, TSV, xlsx or JSON Lines; or folders."),
+    Argument(metavar="PATH...", help="Tables, documents or transcripts; or folders of them."),
 ]
 TextColumn = Annotated[
-    str | None, Option(metavar="C", help="The column of texts. [default: the obvious one]")
+    list[str] | None,
+    Option(metavar="C", help="A column of texts; repeat for more. [default: the obvious ones]"),
 ]
 GroupColumn = Annotated[
-    str | None, Option(metavar="C", help='The column of groups, or "folder", "file" or "sheet".')
+    list[str] | None,
+    Option(
+        metavar="C",
+        help='A column of groups, or "folder", "file", "sheet" or "question"; repeat to cross them.',
+    ),
+]
+AuthorColumn = Annotated[
+    str | None,
+    Option(
+        metavar="C",
+        help='The column of authors, or "file", "folder" or "none". [default: the obvious one]',
+    ),
 ]
 Groups = Annotated[
     list[str] | None, Option("--group", metavar="LABEL", help="Only this group; repeat for more.")

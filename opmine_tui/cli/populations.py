@@ -182,6 +182,7 @@ def attach(
     paths: options.Corpus,
     text_column: options.TextColumn = None,
     group_column: options.GroupColumn = None,
+    author_column: options.AuthorColumn = None,
     sheet: options.Sheet = None,
     device: options.Device = "auto",
 ) -> None:
@@ -192,7 +193,7 @@ def attach(
 
     population = registry.find(name)
     own = [population.card.label] if group_column else None
-    selection = options.selection(paths, text_column, group_column, own, sheet)
+    selection = options.selection(paths, text_column, group_column, own, sheet, author_column)
     with progress_display() as report:
         folder = attaching.attach(population, selection, device, report)
     print(f"The corpus of {population.name} is indexed in {folder}")

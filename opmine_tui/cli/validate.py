@@ -56,7 +56,9 @@ def placebo(
     paths: options.Corpus,
     text_column: options.TextColumn = None,
     group_column: options.GroupColumn = None,
+    author_column: options.AuthorColumn = None,
     group: options.Groups = None,
+    sheet: options.Sheet = None,
     out: Out = Path("validation/placebo"),
     third: Annotated[
         str, Option(metavar="NAME", help="A very different population, for the third column.")
@@ -75,7 +77,7 @@ def placebo(
     if len(other.adapters) > 2:
         raise UserError(f'"{other.name}" has over two replicates. Name another with --third.')
     chosen = load_recipe(recipe, seed=seed, replicates=REPLICATES)
-    selection = options.selection(paths, text_column, group_column, group)
+    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
     _run(lambda bench: run_placebo(bench, selection, other), out, chosen, device)
 
 

@@ -36,8 +36,9 @@ from opmine_tui.worker.messages import Cancel, Died, Done, Job, JobKind, Reply
 # Each field's label, and what leaving it blank means.
 _FIELDS = {
     "path": ("File or folder", "type its path, or pick it below"),
-    "text-column": ("Text column", "the obvious one"),
-    "group-column": ("Group column", "none: one population"),
+    "text-column": ("Text column", "the obvious ones; or some, with ; between them"),
+    "group-column": ("Group column", "none: one population; or two to cross, with ; between them"),
+    "author-column": ("Author column", "the obvious one, if any; or none"),
     "group": ("Groups", "all; or some, with ; between them"),
     "sheet": ("Sheet", "all that hold the table"),
     "name": ("Name", "the file's"),
@@ -98,6 +99,10 @@ class TuningScreen(ModalScreen[list[Population]]):
     def _value(self, name: str) -> str:
         return self.query_one(f"#{name}", Input).value.strip()
 
+    def _values(self, name: str) -> tuple[str, ...]:
+        """What a field holds that takes several values, with semicolons between them."""
+        return tuple(filter(None, map(str.strip, self._value(name).split(";"))))
+
     def _path(self) -> Path:
         return Path(self._value("path").strip("'\"")).expanduser()  # A dropped file is quoted.
 
@@ -129,11 +134,15 @@ class TuningScreen(ModalScreen[list[Population]]):
         if not self._value("path"):
             self._say("Name a file or a folder first.", BAD)
             return
-        text, group, sheet, base = (
-            self._value(name) or None for name in ("text-column", "group-column", "sheet", "base")
+        base = self._value("base") or None
+        selection = Selection(
+            (self._path(),),
+            self._values("text-column"),
+            self._values("group-column"),
+            self._values("group"),
+            self._value("sheet") or None,
+            self._value("author-column") or None,
         )
-        groups = tuple(filter(None, map(str.strip, self._value("group").split(";"))))
-        selection = Selection((self._path(),), text, group, groups, sheet)
         name = self._value("name") or slug(self._path().absolute().name.partition(".")[0])
         if not re.fullmatch(r"\d{0,9}", least := self._value("min-words").replace(",", "")):
             self._say("--min-words is a number, from 2,000.", BAD)
@@ -191,6 +200,7 @@ class TuningScreen(ModalScreen[list[Population]]):
             self._previewed = job.selection
             suggester = SuggestFromList(map(printable, done.columns), case_sensitive=False)
             self.query_one("#group-column", Input).suggester = suggester
+            self.query_one("#author-column", Input).suggester = suggester
             try:
                 if not done.tunable:
                     raise UserError("There is too little to tune. F7 compares groups of any size.")
