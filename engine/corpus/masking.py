@@ -1,7 +1,13 @@
-"""Masking e-mail addresses, phone numbers and card numbers."""
+"""Masking e-mail addresses, phone numbers and card numbers.
+
+A text does not say which country it is from, and nearly any run of digits is a valid phone number
+somewhere. So a number is judged by the words around it and by its shape, not by numbering plans.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
+from itertools import count
 
 _EMAIL = re.compile(
     r"(?<![\w.%+'-])[\w.%+'-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63})*\.[^\W\d_]{2,}"
@@ -13,39 +19,122 @@ _CARD = re.compile(
     rf"|3\d{{3}}([ .{_DASH}]?)\d{{6}}\2\d{{4,5}})(?!\d)"
 )
 _GAP = rf"(?:[ ./{_DASH}]|\ ?[(){_DASH}/][ .-]?)"
-_NUMBER = re.compile(rf"(?<![\d$€£])(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d(?:{_GAP}?\d){{6,}}")
+_NUMBER = re.compile(rf"(?<!\d)(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d(?:{_GAP}?\d){{6,}}")
+_MOST_DIGITS = 40  # A longer run is masked unread, since matching its shape could be slow.
+_CONTEXT = 40  # The characters that are read on each side of a number.
+
+# The shapes of numbers.
 _YEAR = r"(?:1[5-9]|20)\d\d"
 _DAY = r"[0-3]?\d"
+_TO = rf" ?[{_DASH}] ?"
+_CLOCK = r"(?:[01]\d|2[0-3])[0-5]\d"
 _DATE = rf"{_DAY}([./-]){_DAY}\1(?:{_YEAR}|\d\d)(?!\1)|{_YEAR}([./-]){_DAY}\2{_DAY}"
-_NO_PHONE = re.compile(
+_FULL_DATE = rf"(?:{_DAY}[./-]{_DAY}[./-]{_YEAR}|{_YEAR}[./-]{_DAY}[./-]{_DAY})"
+_TIME_OR_DECIMAL = re.compile(
     rf"(?:{_YEAR}\D+)+(?:{_YEAR}|\d\d)"  # Years.
-    rf"|(?:(?:{_DATE})\D*)+(?:\d\d?(?:\.\d\d)?)?"  # Dates, and the time after one.
-    rf"|(?:[1-9]\d{{0,2}}(?:[ .]\d{{3}})*[ .]\d00(?: ?[/{_DASH}] ?)?)+"  # Round amounts.
-    rf"|[1-9]\d*[05]0 ?[{_DASH}] ?[1-9]\d*[05]0"  # A range.
-    rf"|(?:\d{{1,2}}\.\d+(?:[ /{_DASH}]+|$))+"  # Decimals and times.
+    rf"|(?:(?:{_DATE})\D*)+(?:\d\d?(?:\.\d\d){{0,2}})?"  # Dates, and a time such as 14.30.
+    rf"|{_FULL_DATE}(?:(?: |{_TO}){_CLOCK}){{1,2}}"  # A date, and times such as 1430.
+    rf"|(?:\d{{1,2}}\.\d+(?:[ /{_DASH}]+|$))+"  # Small decimals, and times with no date.
+    r"|[1-9]\d*\.\d\d?"  # A large decimal.
+)
+_LIKELY_QUANTITY = re.compile(
+    rf"(?:[1-9]\d{{0,2}}(?:[ .]\d{{3}})*[ .]\d00(?: ?[/{_DASH}] ?)?)+"  # Round amounts.
+    r"|[1-9](?:[ .]\d{3})+"  # Millions or billions, in groups of three digits.
+    rf"|[1-9]\d*(?:[05][01]|99){_TO}[1-9]\d*(?:[05]0|[49]9)"  # A range with round ends.
+    rf"|\d{{3}} {_YEAR}"  # A count before a year.
     r"|(?:\d\D+){3,}\d+"  # A list.
 )
-_LOCAL = re.compile(rf"[2-9]\d\d[{_DASH}]\d{{4}}")
-_CUE = re.compile(r"\b(?:tel|telephone|phone|call|ring|mobile|cell|fax|whatsapp)\b\D{0,16}$", re.I)
+_AMOUNT = r"[1-9](?:\d{0,2}(?:[ .]\d{3})+|\d*)(?:\.\d\d?)?"
+_POSSIBLE_QUANTITY = re.compile(rf"\+?{_AMOUNT}(?:(?:{_TO}| ?/ ?){_AMOUNT})?")
+_LOCAL_PHONE = re.compile(rf"[2-9]\d\d[ {_DASH}]\d{{4}}")
+
+# The words around numbers.
+_CURRENCY = r"[$€£¥₹]|\b(?:EUR|USD|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|SEK|NOK|DKK|PLN|BRL|ZAR)\b"
+_QUANTITY_BEFORE = re.compile(
+    rf"(?:{_CURRENCY}|\b(?:rs\.?|costs?|priced?|worth|pp\.|pages)(?: of| between| about)?) ?$", re.I
+)
+_UNIT_AFTER = re.compile(
+    rf" ?(?:(?:{_CURRENCY})(?! ?\d)|%|(?:dollars|euros?|pounds|francs|yen|yuan|rupees|pesos|kronor"
+    r"|km|kg|miles|metres|meters|tons|tonnes|litres|liters|hectares|bytes|(?-i:AD|BCE?|CE))\b)",
+    re.I,
+)
+_COUNTED_AFTER = re.compile(
+    r" (?:people|inhabitants|residents|employees|users|votes|views|shares|units|words|years)\b",
+    re.I,
+)
+_ISBN_BEFORE = re.compile(r"\bISBN(?:-1[03])?:? ?$", re.I)
+_PHONE_WORD = r"tel|telephone|phone|call|ring|mobile|cell|fax|whatsapp"
+_PHONE_NEARBY = re.compile(rf"\b(?:{_PHONE_WORD})\b\D{{0,16}}$", re.I)
+_SOMEONES_NUMBER = r"(?:my|our|your|his|her|their) (?:\w+ )?number"
+_PHONE_BEFORE = re.compile(
+    rf"\b(?:(?:{_PHONE_WORD}|text|dial|contact|reach|message)(?:s|d|ed|ing)?"
+    rf"|txt|sms|mob|ph|hotline|helpline|landline|{_SOMEONES_NUMBER})"
+    r"(?:\W+(?:me|us|him|her|them|back|now|at|on|to|is|was|s|number|no))*[ .:#=-]*$",
+    re.I,
+)
+_PHONE_AFTER = re.compile(rf" (?:is {_SOMEONES_NUMBER}|\((?:{_PHONE_WORD}|home|work)\))", re.I)
 
 
 def masked(text: str, counts: Counter[str]) -> str:
-    """It errs towards masking: any long number that is not plainly a date or an amount goes."""
+    """Replace each address and number by its kind, such as "[phone]", and add it to `counts`.
 
-    def put(kind: str) -> str:
+    This errs towards masking: any long number that is not plainly a date or an amount goes.
+    """
+
+    def mask(kind: str) -> str:
         counts[kind] += 1
         return f"[{kind}]"
 
-    def phone(match: re.Match[str]) -> str:
-        number, digits = match[0], sum(map(str.isdigit, match[0]))
-        cued = "+" in number or _CUE.search(match.string, max(0, match.start() - 30), match.start())
-        is_long = digits >= 9 or _LOCAL.fullmatch(number)
-        is_other = digits < 40 and _NO_PHONE.fullmatch(number)
-        return put("phone") if "+" in number or (not is_other and (is_long or cued)) else number
-
     if "@" in text:
-        text = _EMAIL.sub(lambda _: put("email"), text)
+        text = _EMAIL.sub(lambda _: mask("email"), text)
     if _SEVEN_DIGITS.search(text):
-        text = _CARD.sub(lambda m: m[0] if _NO_PHONE.fullmatch(m[0]) else put("card"), text)
-        text = _NUMBER.sub(phone, text)
+        text = _CARD.sub(lambda match: mask("card") if _is_card(match[0]) else match[0], text)
+        text = _NUMBER.sub(lambda match: mask("phone") if _is_phone(match) else match[0], text)
     return text
+
+
+def masked_labels(labels: Sequence[str]) -> list[str]:
+    """Mask the labels of groups, and number those that change, as in "[email] 2".
+
+    Different labels stay different. The numbers follow the labels' alphabetical order, so the same
+    labels get the same numbers in whatever order they come, and a number tells nothing else.
+    """
+    changed = {}
+    for label in sorted(set(labels), key=lambda label: (label.casefold(), label)):
+        spaced = " ".join(label.split())
+        if (hidden := masked(spaced, Counter())) != spaced:
+            changed[label] = hidden
+    taken = {label.casefold() for label in labels}
+    numbers = {hidden.casefold(): count(1) for hidden in changed.values()}
+    safe = {}
+    for label, hidden in changed.items():
+        candidates = (f"{hidden} {number}" for number in numbers[hidden.casefold()])
+        safe[label] = next(name for name in candidates if name.casefold() not in taken)
+    return [safe.get(label, label) for label in labels]
+
+
+def _is_card(number: str) -> bool:
+    return not (_TIME_OR_DECIMAL.fullmatch(number) or _LIKELY_QUANTITY.fullmatch(number))
+
+
+def _is_phone(match: re.Match[str]) -> bool:
+    """Decide on a run of seven digits or more, by the strongest evidence that there is."""
+    number = match[0]
+    digits = sum(map(str.isdigit, number))
+    if digits >= _MOST_DIGITS:
+        return True
+    before = match.string[max(0, match.start() - _CONTEXT) : match.start()]
+    after = match.string[match.end() : match.end() + _CONTEXT]
+    may_be_quantity = bool(_POSSIBLE_QUANTITY.fullmatch(number))
+
+    if may_be_quantity and (_QUANTITY_BEFORE.search(before) or _UNIT_AFTER.match(after)):
+        return False
+    if "+" in number:
+        return True
+    if _TIME_OR_DECIMAL.fullmatch(number) or _ISBN_BEFORE.search(before):
+        return False
+    if _PHONE_BEFORE.search(before) or _PHONE_AFTER.match(after):
+        return True
+    if _LIKELY_QUANTITY.fullmatch(number) or (may_be_quantity and _COUNTED_AFTER.match(after)):
+        return False
+    return digits >= 9 or bool(_LOCAL_PHONE.fullmatch(number) or _PHONE_NEARBY.search(before))
