@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from engine.analysis.terms import VERSION, former_lemma, has_changed, search_key
 from engine.errors import UserError
 
 FILE = "terms.npz"
@@ -24,10 +25,11 @@ class Clustered(NamedTuple):
 
 
 class Frequencies:
-    def __init__(self, terms: list[str], table: sparse.csr_array) -> None:
+    def __init__(self, terms: list[str], table: sparse.csr_array, version: int = VERSION) -> None:
         """`table` has a row for each term, and the three arrays of `Clustered` side by side."""
         self._rows = {term: row for row, term in enumerate(terms)}
         self._table = table
+        self._version = version  # Of the rules that made its terms.
         self.sizes = self.of([[EVERY]]).sentences[0]
 
     def of(self, groups: Sequence[Sequence[str]]) -> Clustered:
@@ -38,13 +40,24 @@ class Frequencies:
         picks = sparse.csr_array((np.ones(len(flat)), flat, starts), (len(rows), len(self._rows)))
         return Clustered(*np.split((picks @ self._table).toarray(), 3, axis=1))
 
+    def can_count(self, term: str) -> bool:
+        """False if it was made under earlier rules, which gave the term another meaning."""
+        return self._version == VERSION or not has_changed(term)
+
     def count(self, term: str) -> int:
         return int(self.of([[term]]).sentences.sum())
+
+    def mentions(self, word: str) -> int | None:
+        """How many sentences mention a lemma. None if statistics of version 1 cannot tell."""
+        if self.can_count(word):
+            return self.count(search_key(word))
+        former = former_lemma(word)
+        return 0 if former and not self.count(former) else None
 
     def commoner_than(self, least: int) -> Self:
         """Without the terms that fewer than this many sentences hold."""
         kept = [term for term, total in self.totals().items() if total >= least or term == EVERY]
-        return type(self)(kept, self._table[[self._rows[term] for term in kept]])
+        return type(self)(kept, self._table[[self._rows[term] for term in kept]], self._version)
 
     def totals(self) -> dict[str, float]:
         return dict(zip(self._rows, self._table[:, : len(self.sizes)].sum(1).tolist(), strict=True))
@@ -61,6 +74,7 @@ class Frequencies:
             np.savez_compressed(
                 file,
                 terms=np.frombuffer("\n".join(self._rows).encode(), np.uint8),
+                version=self._version,
                 shape=table.shape,
                 lengths=np.diff(table.indptr).astype(np.uint8),
                 columns=table.indices.astype(np.uint8),
@@ -75,7 +89,8 @@ class Frequencies:
                 starts = np.concatenate([[0], file["lengths"].cumsum(dtype=np.int32)])
                 values = file["values"] / _scale(columns, shape)
                 terms = file["terms"].tobytes().decode().split("\n")
-            return cls(terms, sparse.csr_array((values, columns, starts), shape))
+                version = int(file.get("version", 1))
+            return cls(terms, sparse.csr_array((values, columns, starts), shape), version)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(
                 f'{path} is damaged. "opmine-tui populations attach" makes it again.'

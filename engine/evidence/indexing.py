@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from engine.analysis.terms import terms
+from engine.analysis.terms import index_keys
 from engine.corpus.document import Corpus, Document, sentences
 from engine.corpus.shares import trainable, whole_units
 from engine.evidence import copies, passages
@@ -42,7 +42,7 @@ def index_corpus(corpus: Corpus, folder: Path, score: Score | None, report: Repo
         with closing(IndexWriter(folder / passages.FILE)) as index:
 
             def indexed(passage: Passage) -> set[str]:
-                index.add(passage, held := terms(passage.text))
+                index.add(passage, held := index_keys(passage.text))
                 return held
 
             return count_terms(corpus, indexed, score, report, "Indexing the corpus")

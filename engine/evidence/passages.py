@@ -3,9 +3,11 @@
 import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.analysis.terms import VERSION, former_lemma, has_changed, index_keys, search_key
 from engine.errors import UserError
 
 FILE = "sentences.sqlite"
@@ -42,6 +44,7 @@ class IndexWriter:
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path)
         self._db.executescript(f"pragma journal_mode = off; {_TABLES}")
+        self._db.execute(f"pragma user_version = {VERSION}")
 
     def add(self, passage: Passage, terms: Iterable[str]) -> None:
         row = self._db.execute("insert into sentences values (?, ?)", passage).lastrowid
@@ -58,12 +61,15 @@ def search(path: Path, groups: Sequence[Sequence[str]], limit: int) -> list[Pass
 
     The best matches by rank would be the shortest, and no fair picture of how it uses a word.
     """
-    query = " AND ".join(f"({' OR '.join(_quoted(term) for term in group)})" for group in groups)
     if not groups or not all(groups):
         return []
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-            rows = db.execute("select rowid from search(?) order by rowid", (query,)).fetchall()
+            [version] = db.execute("pragma user_version").fetchone()
+            if version == VERSION or not any(map(has_changed, chain.from_iterable(groups))):
+                rows = _rows(db, [list(map(search_key, group)) for group in groups])
+            else:
+                rows = _rows_of_old_index(db, groups)
             count = min(limit, len(rows))
             chosen = (rows[(2 * n + 1) * len(rows) // (2 * count)] for n in range(count))
             sql = "select document, text from sentences where rowid = ?"
@@ -74,9 +80,29 @@ def search(path: Path, groups: Sequence[Sequence[str]], limit: int) -> list[Pass
         ) from error
 
 
+def _rows(db: sqlite3.Connection, groups: Sequence[Sequence[str]]) -> list[tuple[int]]:
+    if not groups:
+        return db.execute("select rowid from sentences order by rowid").fetchall()
+    query = " AND ".join(f"({' OR '.join(map(_quoted, group))})" for group in groups)
+    return db.execute("select rowid from search(?) order by rowid", (query,)).fetchall()
+
+
+def _rows_of_old_index(db: sqlite3.Connection, groups: Sequence[Sequence[str]]) -> list[tuple[int]]:
+    """An index of version 1 narrows the search where it can, and each sentence is read again."""
+    former = [[former_lemma(t) if has_changed(t) else t for t in group] for group in groups]
+    wanted = [set(map(search_key, group)) for group in groups]
+    found = []
+    for row in _rows(db, [group for group in former if all(group)]):
+        [text] = db.execute("select text from sentences where rowid = ?", row).fetchone()
+        keys = index_keys(text)
+        if all(group & keys for group in wanted):
+            found.append(row)
+    return found
+
+
 def _token(term: str) -> str:
     return term.replace(" ", "_")
 
 
 def _quoted(term: str) -> str:
-    return f'"{_token(term)}"'  # Terms hold letters, hyphens and apostrophes, and never a quote.
+    return f'"{_token(term)}"'  # No term holds a double quote.

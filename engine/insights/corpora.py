@@ -25,6 +25,11 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
     insights = [insight for insight in insights if insight.term != TOXIC]  # No corpus is scored.
     tuned = [side for side in sides if side.column.tuned]
     corpora = {side.column.name: side.corpus for side in tuned if side.corpus}
+    insights = [  # Statistics made under earlier rules cannot speak of a term that has changed.
+        insight
+        for insight in insights
+        if all(corpus.can_count(term) for corpus in corpora.values() for term in terms_of(insight))
+    ]
     for insight in insights if tuned else ():
         if len(corpora) < len(tuned) or not terms_of(insight):
             insight.evidence = Evidence("unavailable")

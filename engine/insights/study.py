@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.analysis.sentiment import measure_of
-from engine.analysis.terms import class_terms, lemmas
+from engine.analysis.terms import class_terms, typed_lemmas
 from engine.evidence import shelf
 from engine.evidence.frequencies import Frequencies
 from engine.insights.findings import Coverage, Source
@@ -45,7 +45,7 @@ class Study:
             name: [entry for entry in entries if not class_terms([entry])]
             for name, entries in first.classes.items()
         }
-        words = [set(lemmas(stem)) for stem in self.stems]
+        words = [set(typed_lemmas(stem)) for stem in self.stems]
         self._topic = sorted(set.intersection(*words) or set.union(*words))
         self.begin(first)
 
@@ -72,12 +72,9 @@ class Study:
             decoder=latest.settings.decoding,
             labels={name: asked.column.label for name, asked in self.asked.items()},
             coverage={
-                name: min(
-                    (Coverage(word, asked.corpus.count(word)) for word in self._topic),
-                    key=lambda coverage: coverage.sentences,
-                )
+                name: coverage
                 for name, asked in self.asked.items()
-                if asked.corpus and self._topic
+                if (coverage := coverage_of(self._topic, asked.corpus))
             },
             members=self._members,
             uncounted=self._uncounted,
@@ -120,6 +117,13 @@ class Study:
                         missing = np.setdiff1d(indices, table["index"][own])
                         fair &= ~own | (table["index"] < missing.min(initial=indices.stop))
         return fair
+
+
+def coverage_of(topic: Iterable[str], corpus: Frequencies | None) -> Coverage | None:
+    """Of the topic's word that a corpus mentions least, among those that it can count."""
+    counts = ((word, corpus.mentions(word)) for word in topic) if corpus else ()
+    known = [Coverage(word, sentences) for word, sentences in counts if sentences is not None]
+    return min(known, key=lambda coverage: coverage.sentences, default=None)
 
 
 def spent(*looks: list[Turn]) -> float:
