@@ -66,7 +66,7 @@ def test_alike_groups_seldom_differ():
     for seed in range(30):
         rng = random.Random(seed)
         selection = write_table({label: reviews(rng, 80) for label in "ABC"})
-        groups = read(selection, Cleaning()).groups
+        groups = read(selection, Cleaning())
         alarms += bool(compare_groups(groups, Analysis("textblob"), "cpu", ignore).insights)
     assert alarms <= 3
 
@@ -76,7 +76,7 @@ def test_a_small_group_keeps_its_sentences_and_its_rows_whole(count):
     said = "On the way home from work last Friday we had a great meal. We will be back"
     texts = {"few": count, "many": 300}
     selection = write_table({k: [f"{said} in {n} days." for n in range(texts[k])] for k in texts})
-    found = compare_groups(read(selection, Cleaning()).groups, Analysis("textblob"), "cpu", ignore)
+    found = compare_groups(read(selection, Cleaning()), Analysis("textblob"), "cpu", ignore)
     many, few = found.profiles
     assert (few.sentences, few.mood(), found.insights) == (2 * count, many.mood(), [])
     assert len(few.frequencies.sizes) == min(count, 64)

@@ -1,8 +1,10 @@
 """Authors: who counts as one person, and keeping their names out of everything that is stored."""
 
 import re
+import string
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from engine.corpus.language import is_in_dictionary
 
@@ -18,6 +20,7 @@ _NOBODY = re.compile(
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0+")
 _LONGEST_NAME = 4  # Words.
 _WORD = re.compile(r"(?:@|\bu/)?\w+(?:[.'’-]\w\w+)*")
+_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation + "’“”‘…–—", " "))
 
 
 def _key(name: str) -> str:
@@ -33,7 +36,6 @@ class Authors:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
         self._spellings: dict[str, int] = {"": UNKNOWN}
-        self._names: set[str] | None = None
 
     def number(self, name: str) -> int:
         number = self._spellings.get(name)
@@ -46,15 +48,49 @@ class Authors:
             self._spellings[name] = number
         return number
 
+    @property
+    def count(self) -> int:
+        return len(self._numbers)
+
     def masked(self, text: str) -> str:
         """Mask the authors' whole names and handles. Call this only once all are numbered."""
-        if self._names is None:
-            known = (name for name, number in self._spellings.items() if number != UNKNOWN)
-            self._names = set(_distinctive(known))
-        return mask_names(text, self._names) if self._names else text
+        return self._mask(text)
+
+    @cached_property
+    def _mask(self) -> "NameMask":
+        known = (name for name, number in self._spellings.items() if number != UNKNOWN)
+        return NameMask(_distinctive(known))
 
 
-def _distinctive(names: Iterable[str]) -> Iterable[str]:
+class NameMask:
+    """Puts NAME_MARK in a text for each of some names, which have up to four words."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = set(names)
+        self._last_parts = {part for name in self._names for part in _parts(name)[-1:]}
+
+    def __call__(self, text: str) -> str:
+        if not self._names or self._last_parts.isdisjoint(_parts(text)):
+            return text
+        words = list(_WORD.finditer(text))
+        kept, kept_from = [], 0
+        for first, word in enumerate(words):
+            if word.start() < kept_from:
+                continue
+            for last in reversed(range(first, min(first + _LONGEST_NAME, len(words)))):
+                if " ".join(part[0] for part in words[first : last + 1]) in self._names:
+                    kept += [text[kept_from : word.start()], NAME_MARK]
+                    kept_from = words[last].end()
+                    break
+        return "".join([*kept, text[kept_from:]])
+
+
+def _parts(text: str) -> list[str]:
+    """Split at punctuation too. This is many times as quick as finding the words."""
+    return text.translate(_PUNCTUATION).split()
+
+
+def _distinctive(names: Iterable[str]) -> Iterator[str]:
     """A lone word that is in the dictionary, such as "Austin", may not mean the author at all."""
     for name in names:
         words = _WORD.findall(name.lstrip("@"))
@@ -74,26 +110,17 @@ def _capitalised(word: str) -> str:
     return word.title() if word.isupper() else word
 
 
-def spoken_names(speakers: Iterable[str]) -> set[str]:
-    """Give the names by which the speakers of one transcript may address each other."""
-    words = (word for speaker in speakers for word in _WORD.findall(speaker))
-    return {_capitalised(word) for word in words if len(word) > 2 and word[0].isupper()}
+def spoken_names(speakers: Iterable[str], transcript: str) -> Iterator[str]:
+    """Give the names by which the speakers of one transcript may address each other.
 
-
-def mask_names(text: str, names: set[str]) -> str:
-    """Put NAME_MARK for each of these names, which have up to four words."""
-    words = list(_WORD.finditer(text))
-    parts, kept_from = [], 0
-    for first, word in enumerate(words):
-        if word.start() < kept_from:
-            continue
-        longest = _LONGEST_NAME if word[0][0].isupper() else 1
-        for last in reversed(range(first, min(first + longest, len(words)))):
-            if " ".join(part[0] for part in words[first : last + 1]) in names:
-                parts += [text[kept_from : word.start()], NAME_MARK]
-                kept_from = words[last].end()
-                break
-    return "".join([*parts, text[kept_from:]])
+    A part of a name that the transcript also has in lower case, such as "price", is left out.
+    """
+    used = set(_parts(transcript))
+    for speaker in speakers:
+        for word in _WORD.findall(speaker):
+            if len(word) > 2 and word[0].isupper() and word.lower() not in used:
+                yield _capitalised(word)
+        yield from _distinctive([speaker])
 
 
 def names_author(file_name: str, author: str) -> bool:

@@ -8,6 +8,8 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
+from engine.corpus.own_words import with_quotes_apart
+
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _SENTENCE_END = re.compile(r"[.?!][\"')\]”’]*$")
 _FOOTNOTE_MARK = re.compile(r"\[(?:FN#\w+|\d{1,3}|\*)\]")
@@ -18,6 +20,10 @@ _ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
 _LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:?!](?:\W|$))")
 _LABEL = re.compile(r"\w+:")
 _WORD = re.compile(r"[^\W\d_]+")
+_SOMETHING_SAID = re.compile(r"[^\W\d_]|[\u2600-\u27bf\U0001f300-\U0001faff]")
+# How the first byte of a UTF-8 character looks in Windows' and the Mac's old encodings.
+_GARBLED = re.compile("[ÂÃÄÅÎÐÑâðï√‚\x80-\x9f\ufffd]")
+_LOST_APOSTROPHE = re.compile(r"(?<=[A-Za-z])\ufffd{1,3}(?=(?:s|t|d|m|ll|ve|re)\b)")
 
 
 class Cleaning(BaseModel, frozen=True, extra="forbid"):
@@ -28,7 +34,7 @@ class Cleaning(BaseModel, frozen=True, extra="forbid"):
     drop: tuple[re.Pattern[str], ...] = ()  # Matches are removed from each paragraph.
     replace: tuple[tuple[re.Pattern[str], str], ...] = ()
     verse: bool = False  # Lines begin with a capital even in mid-sentence.
-    public: bool = False  # Published text: nothing is masked, and repeats are kept.
+    public: bool = False  # Published text: nothing is masked, and no text is set aside.
 
 
 _USUAL = Cleaning()
@@ -36,10 +42,13 @@ _USUAL = Cleaning()
 
 def cell_paragraphs(text: str) -> list[str]:
     """Of a table's cell, which may keep the marks of the web form that it came from."""
-    if "<" in text or "&" in text:
+    if "<" in text or "&" in text or "_x000D_" in text:
+        text = text.replace("_x000D_", "")  # Excel's spelling of a carriage return.
         text = _STYLE_TAG.sub("", _LINE_TAG.sub("\n", text))
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    return paragraphs(text, _USUAL) if "\n" in text or "[" in text else [text]
+    if "\n" in text or "[" in text or "<" in text:
+        return paragraphs(text, _USUAL)
+    return [text]
 
 
 def without_speakers(found: list[str]) -> list[str]:
@@ -48,7 +57,7 @@ def without_speakers(found: list[str]) -> list[str]:
 
 def paragraphs(text: str, rules: Cleaning) -> list[str]:
     """Split text into paragraphs, undoing hard line wraps."""
-    text = _FOOTNOTE_MARK.sub("", text)
+    text = with_quotes_apart(_FOOTNOTE_MARK.sub("", mended(text)))
     blocks = [
         [stripped for line in block.splitlines() if (stripped := line.strip())]
         for block in _BLANK_LINE.split(text)
@@ -60,8 +69,17 @@ def paragraphs(text: str, rules: Cleaning) -> list[str]:
     return [line for lines in blocks for line in lines]
 
 
+def mended(text: str) -> str:
+    """Undo the garbling of UTF-8 that was once read in another encoding, as in "donâ€™t"."""
+    if text.isascii() or not _GARBLED.search(text):
+        return text
+    import ftfy
+
+    return _LOST_APOSTROPHE.sub("’", "\n".join(map(ftfy.fix_encoding, text.split("\n"))))
+
+
 def tidy(paragraph: str, rules: Cleaning) -> str:
-    """A paragraph as tuning sees it: empty if no word is left."""
+    """A paragraph as tuning sees it: empty if no word or emoji is left."""
     text = " ".join(unicodedata.normalize("NFC", paragraph).replace("\N{SOFT HYPHEN}", "").split())
     for pattern in rules.drop:
         text = pattern.sub("", text)
@@ -69,7 +87,7 @@ def tidy(paragraph: str, rules: Cleaning) -> str:
         text = pattern.sub(replacement, text)
     if rules.drop or rules.replace:
         text = " ".join(text.split())
-    return _LOOSE_PUNCTUATION.sub("", text) if _WORD.search(text) else ""
+    return _LOOSE_PUNCTUATION.sub("", text) if _SOMETHING_SAID.search(text) else ""
 
 
 def _is_wrapped(blocks: list[list[str]]) -> bool:

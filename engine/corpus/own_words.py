@@ -3,8 +3,6 @@
 import re
 from collections import Counter
 
-QUOTE = "> "  # A paragraph that begins so is someone else's words.
-
 _LONGEST_MARK = 120  # Characters.
 _DELETION_MARK = re.compile(
     r"[\[(<*]+ ?(?:(?:comment|post|message|content|review|tweet) )?"
@@ -47,11 +45,15 @@ _EARLIER_MAIL = re.compile(
 _SIGNATURE = re.compile(r"^[ \t]*Sent from my \w+(?: \w+)?\.?[ \t]*$", re.M)
 
 
-def own_words(paragraph: str, dropped: Counter[str]) -> str:
-    """Give what its writer said of a paragraph, and count in `dropped` what is left out."""
+def own_words(paragraph: str, dropped: Counter[str], is_alone: bool) -> str:
+    """Give what its writer said of a paragraph, and count in `dropped` what is left out.
+
+    A word such as "None" is a code only where it `is_alone` in its document. Elsewhere it may
+    be a reply in a dialogue.
+    """
     text = paragraph.strip()
     if len(text) <= _LONGEST_MARK:
-        if _MISSING_VALUE.fullmatch(text):
+        if (is_alone or "/" in text) and _MISSING_VALUE.fullmatch(text):
             dropped["missing-value code"] += 1
             return ""
         if _DELETION_MARK.fullmatch(text):
@@ -81,7 +83,7 @@ def _without(
 
 
 def with_quotes_apart(text: str) -> str:
-    """Make each quoted reply a paragraph of its own that begins with QUOTE.
+    """Make each quoted reply a paragraph of its own that begins with ">".
 
     This comes before lines are joined into paragraphs, which would hide where a quotation ends.
     Forums quote with ">" or with tags, and e-mails also by appending the earlier message.
@@ -91,14 +93,14 @@ def with_quotes_apart(text: str) -> str:
     if "Sent" in text or "essage" in text:
         text = _SIGNATURE.sub("", text)
         if earlier := _EARLIER_MAIL.search(text, 1):
-            text = text[: earlier.start()] + _quoted(text[earlier.start() :])
+            text = text[: earlier.start()] + quoted(text[earlier.start() :])
     if "wrote:" in text and (attribution := _ATTRIBUTION.search(text)):
         if text[attribution.end() :].lstrip().startswith(">"):
             text = _ATTRIBUTION.sub("", text)
         elif text[: attribution.start()].strip():
-            text = text[: attribution.start()] + _quoted(text[attribution.start() :])
+            text = text[: attribution.start()] + quoted(text[attribution.start() :])
     if ">" in text:
-        text = _QUOTED_LINE.sub(lambda line: _quoted(line[0]), text)
+        text = _QUOTED_LINE.sub(lambda line: quoted(line[0]), text)
     return text
 
 
@@ -111,12 +113,12 @@ def _with_tagged_quotes_apart(text: str) -> str:
             parts.append(text[kept_from : tag.start()])
             kept_from = tag.end()
         elif depth == 1 and closes:
-            parts.append(_quoted(text[kept_from : tag.start()]))
+            parts.append(quoted(text[kept_from : tag.start()]))
             kept_from = tag.end()
         depth = max(0, depth - 1) if closes else depth + 1
     return "".join([*parts, text[kept_from:]])
 
 
-def _quoted(text: str) -> str:
-    """The word after the mark keeps a quotation that begins with a figure from being kept."""
-    return f"\n\n{QUOTE}quoted {' '.join(text.split())}\n\n"
+def quoted(text: str) -> str:
+    """Mark a text as someone else's. The added word keeps "> 2 …" from reading as "over 2"."""
+    return f"\n\n> quoted {' '.join(text.split())}\n\n"

@@ -1,14 +1,20 @@
 """Text and Markdown files, books and transcripts. A large file is read a part at a time."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, count
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
-from engine.corpus import columns, europarl, gutenberg
+from engine.corpus import columns, europarl, gutenberg, transcripts
+from engine.corpus.authors import NameMask, spoken_names
 from engine.corpus.cleaning import Cleaning, paragraphs, without_speakers
 from engine.corpus.files import suffix
+from engine.corpus.own_words import quoted
 from engine.corpus.records import File, Record
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
 
 MARKDOWN = (".md", ".markdown")
 _PART = 2**23  # Characters.
@@ -23,16 +29,60 @@ def records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
     if europarl.is_europarl(first):
         yield from _speeches(chain([first], parts), file)
         return
-    label = _label(file, {}, [])
-    for number, part in enumerate(chain([first], parts), 1):
-        part = _body(part, file)
+    # The people who speak in a book are its characters, and not its authors.
+    is_book = gutenberg.is_gutenberg(first) or bool(rules.start or rules.end or rules.verse)
+    first = _body(first, file)
+    bodies = chain([first], (_body(part, file) for part in parts))
+    if not is_book and transcripts.is_transcript(first):
+        yield from _transcript(bodies, file, rules)
+    else:
+        yield from _text(bodies, file, rules)
+
+
+def _text(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
+    label, author = columns.document_label(file, {}), columns.document_author(file, {})
+    for number, part in enumerate(parts, 1):
         if number == 1 and rules.start and (start := rules.start.search(part)):
             part = part[start.end() :]
         end = rules.end and rules.end.search(part)
         found = without_speakers(paragraphs(part[: end.start()] if end else part, rules))
-        yield Record(file.name if number == 1 else f"{file.name}#{number}", found, label)
+        id_ = file.name if number == 1 else f"{file.name}#{number}"
+        yield Record(id_, found, label, author=author)
         if end:
             return
+
+
+def _transcript(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
+    """All that one speaker says in a file is one document. An interviewer's words are left out."""
+    file.notes.append("Transcripts are read by speaker, without names, times and interviewers.")
+    file.columns.append("speaker")
+    numbers, dropped = count(1), Counter[str]()
+    for part in parts:
+        part, time_lines = transcripts.without_time_lines(part)
+        dropped["speaker or time line"] += time_lines
+        spoken: dict[str, list[str]] = defaultdict(list)
+        for turn in transcripts.turns(part):
+            if not turn.speaker:
+                dropped["transcript's heading"] += bool(turn.text.strip())
+            elif turn.is_interviewers:
+                dropped["interviewer's turn"] += 1
+            else:
+                dropped["speaker or time line"] += 1
+                spoken[turn.speaker].append(turn.text)
+        named = [speaker for speaker in spoken if not transcripts.is_unnamed(speaker)]
+        mask = NameMask(() if rules.public else spoken_names(named, part))
+        for speaker, texts in spoken.items():
+            tags = {"speaker": speaker}
+            # "Speaker 1" is another person in each file, and her number must tell her apart.
+            person = speaker if speaker in named else f"{hash((file.path, speaker))}"
+            yield Record(
+                f"{file.name}#{next(numbers)}",
+                [mask(text) for text in paragraphs("\n\n".join(texts), rules)],
+                columns.document_label(file, tags),
+                author=columns.document_author(file, {"speaker": person}, person),
+                dropped=+dropped,
+            )
+            dropped.clear()
 
 
 def _parts(text: TextIO) -> Iterator[str]:
@@ -56,15 +106,20 @@ def _unmarked(text: str) -> Iterator[str]:
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt().enable(["table", "strikethrough"]).disable("code")
+    quote_depth = 0
     for block in parser.parse(_FRONT_MATTER.sub("", text)):
+        if block.tag == "blockquote":
+            quote_depth += block.nesting
         if block.type == "html_block":
             yield _TAG.sub("", block.content)
-        yield "".join(
-            token.content
-            if token.type in ("text", "code_inline")
-            else "\n" * ("break" in token.type)
-            for token in block.children or ()
-        )
+        words = "".join(map(_words_of, block.children or ()))
+        yield quoted(words) if quote_depth and words else words
+
+
+def _words_of(token: "Token") -> str:
+    if token.type in ("text", "code_inline"):
+        return token.content
+    return "\n" if "break" in token.type else ""
 
 
 def _speeches(parts: Iterable[str], file: File) -> Iterator[Record]:
@@ -72,9 +127,10 @@ def _speeches(parts: Iterable[str], file: File) -> Iterator[Record]:
     file.columns += europarl.COLUMNS
     speeches = chain.from_iterable(map(europarl.speeches, parts))
     for number, (tags, spoken) in zip(count(1), speeches):
-        label = _label(file, tags, europarl.COLUMNS)
-        yield Record(f"{file.name}#{number}", without_speakers(spoken), label)
-
-
-def _label(file: File, values: dict[str, str], names: list[str]) -> str:
-    return columns.document_label(file, {name: values.get(name, "") for name in names})
+        known = {name: tags.get(name, "") for name in europarl.COLUMNS}
+        yield Record(
+            f"{file.name}#{number}",
+            without_speakers(spoken),
+            columns.document_label(file, known),
+            author=columns.document_author(file, known, known["name"]),
+        )

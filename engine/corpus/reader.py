@@ -65,7 +65,7 @@ def read(selection: Selection, rules: Cleaning, report: Report = ignore) -> Read
 
 
 def _check(reading: Reading) -> None:
-    found = {group_key(group.label) for group in reading.groups}
+    found = {group_key(group.spelling) for group in reading.groups}
     for wanted in reading.selection.groups:
         if group_key(wanted) not in found:
             labels = [*(group.label for group in reading.groups), *reading.others.values()]

@@ -1,6 +1,6 @@
 """What every format is read into, and what the user says of how to read it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class Record(NamedTuple):
     cells: tuple[str, ...] = ()  # Of its whole row, if it is one.
     identified: bool = False  # Whether a cell, such as an id or a date, tells its writer apart.
     author: str = ""  # Who wrote it, where that is known.
+    dropped: Mapping[str, int] | None = None  # What its format's reader has left out, by reason.
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -33,15 +34,22 @@ def trainable(corpus: Corpus) -> list[Document]:
     for document in corpus.documents:
         chosen = [p for p in _passages(document, _PASSAGE_SIZE) if rng.random() < share]
         if chosen:
-            sample.append(Document(document.id, tuple(chain.from_iterable(chosen))))
+            sample.append(document._replace(paragraphs=tuple(chain.from_iterable(chosen))))
     return sample
 
 
-def divide(documents: list[Document], count: int, seed: int) -> Division:
-    """Shares of equal size, made of whole documents or long runs of one."""
+def divide(documents: list[Document], count: int, seed: int, by_author: bool = False) -> Division:
+    """Shares of equal size, made of whole authors, or else of documents or long runs of one."""
     rng = random.Random(seed)
     total = sum(document.size for document in documents)
-    units = [unit for _, unit in whole_units(documents, total)]
+    units: list[list[Passage]] = []
+    of_author: dict[int, list[Passage]] = defaultdict(list)
+    for document, unit in whole_units(documents, total):
+        if by_author and document.author:
+            of_author[document.author] += unit
+        else:
+            units.append(unit)
+    units += of_author.values()
     held_out = _hold_out(units, min(_HELD_OUT_SIZE, _HELD_OUT_SHARE * total), rng)
     kept = set(held_out)
     units = [[passage for passage in unit if passage not in kept] for unit in units]

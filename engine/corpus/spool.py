@@ -3,7 +3,7 @@
 import tempfile
 import weakref
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 from engine.corpus.document import Document
@@ -43,22 +43,27 @@ def _writing() -> AbstractContextManager[None]:
 
 
 class Spooled:
-    """One group's documents."""
+    """One group's documents. `mask` is put to each as it is read back, when all names are known."""
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool, self._starts, self._sizes = spool, array("q"), array("q")
+    def __init__(self, spool: Spool, mask: Callable[[str], str] | None = None) -> None:
+        self._spool, self._mask = spool, mask
+        self._starts, self._sizes, self._authors = array("q"), array("q"), array("i")
 
     def append(self, document: Document) -> None:
         data = (document.id + "\0" + "\n".join(document.paragraphs)).encode(errors="replace")
         self._starts.append(self._spool.write(data))
         self._sizes.append(len(data))
+        self._authors.append(document.author)
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def __getitem__(self, at: int, /) -> Document:
         id_, _, text = self._spool.read(self._starts[at], self._sizes[at]).decode().partition("\0")
-        return Document(id_, tuple(text.split("\n")))
+        paragraphs = text.split("\n")
+        if self._mask:
+            paragraphs = list(map(self._mask, paragraphs))
+        return Document(id_, tuple(paragraphs), self._authors[at])
 
     def __iter__(self) -> Iterator[Document]:
         return map(self.__getitem__, range(len(self)))

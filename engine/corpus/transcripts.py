@@ -10,7 +10,9 @@ _LONGEST_HEADER = 1_500  # Characters that may come before the first speaker.
 _LONGEST_MEAN_TURN = 4_000  # Characters. A text with fewer labels is prose with a few colons.
 
 _CLOCK = r"\d{1,2}(?::\d{1,2}){1,2}(?:[.,]\d{1,3})?(?:[ \u202f]?[AaPp][Mm])?"
-_TIME = rf"[\[(]?(?:\d{{1,4}}[./-]\d\d?[./-]\d{{2,4}},? )?{_CLOCK}(?: ?(?:-->|-|–) ?{_CLOCK})?[\])]?"
+_TIME = (
+    rf"[\[(]?(?:\d{{1,4}}[./-]\d\d?[./-]\d{{2,4}},? )?{_CLOCK}(?: ?(?:-->|-|–) ?{_CLOCK})?[\])]?"
+)
 _PART = r"[^\W\d_a-zß-ÿ][\w'’.-]*"  # A word that begins with a capital.
 _NAME = rf"{_PART}(?:,? (?:{_PART}|#?\d{{1,3}}\b(?!:\d)|van|von|de|der|da|di|la|al|bin)){{0,4}}"
 _ROLE = r"(?: \([^\W\d][^()\n]{0,30}\))?"

@@ -5,29 +5,28 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from engine.analysis.terms import index_keys
-from engine.corpus.document import Corpus, Document, sentences
-from engine.corpus.shares import trainable, whole_units
+from engine.corpus.document import Corpus, Document, clauses, sentences
+from engine.corpus.shares import trainable
 from engine.evidence import copies, passages
+from engine.evidence.clusters import Cluster, clusters_of
 from engine.evidence.frequencies import EVERY, Frequencies
-from engine.evidence.passages import IndexWriter, Passage
+from engine.evidence.passages import IndexWriter
 from engine.progress import Progress, Report
 
-MAX_CLUSTERS = 64  # With more documents than this, neighbours share a cluster.
 MAX_TERMS = 50_000
-_SCORED_WORDS = 600_000  # Of a larger corpus, every n-th sentence is scored.
+_SCORED_WORDS = 600_000
 
 Score = Callable[[Sequence[str]], list[float]]
 
 
-class _Cluster(NamedTuple):
+class _Counts(NamedTuple):
     terms: str  # One a line, since 64 lists of as many strings would take far more memory.
     table: np.ndarray  # [term, the three arrays of `Clustered`]
 
@@ -38,14 +37,13 @@ def index_corpus(corpus: Corpus, folder: Path, score: Score | None, report: Repo
     with (folder / copies.FILE).open("wb") as runs:
         runs.writelines(map(copies.marks, sentences_of(trainable(corpus))))
     copies.sort_marks(folder / copies.FILE)
+
+    def progress(done: int, total: int) -> None:
+        report(Progress("Indexing the corpus", done, total, "words"))
+
     try:
         with closing(IndexWriter(folder / passages.FILE)) as index:
-
-            def indexed(passage: Passage) -> set[str]:
-                index.add(passage, held := index_keys(passage.text))
-                return held
-
-            return count_terms(corpus, indexed, score, report, "Indexing the corpus")
+            return count_terms(corpus, clusters_of(corpus), terms, score, progress, index)
     except sqlite3.OperationalError as error:
         raise OSError(str(error)) from error
 
@@ -56,53 +54,52 @@ def sentences_of(documents: Iterable[Document]) -> Iterator[str]:
 
 def count_terms(
     corpus: Corpus,
-    keys_of: Callable[[Passage], set[str]],
+    clusters: Iterable[Cluster],
+    keys_of: Callable[[str], set[str]],
     score: Score | None,
-    report: Report,
-    task: str,
+    progress: Callable[[int, int], None],
+    index: IndexWriter | None = None,
 ) -> Frequencies:
+    """Count the sentences that hold each key, and add up the scores of the clauses that do.
+
+    Whole sentences would score differently for a writer who runs them together with commas.
+    """
     total, done = corpus.words, 0
-    step = math.ceil(total / _SCORED_WORDS)
-    clusters = []
-    for cluster in _clusters(corpus):
-        report(Progress(task, min(done, total), total, "words"))
+    step = scoring_step(total)
+    counted = []
+    for cluster in clusters:
+        progress(min(done, total), total)
         holding: Counter[str] = Counter()
         sampled = []
         for number, passage in enumerate(cluster):
-            held = [EVERY, *sorted(keys_of(passage))]
-            holding.update(held)
+            held = keys_of(passage.text)
+            if index:
+                index.add(passage, held)
+            holding.update([EVERY, *held])
             done += passage.text.count(" ") + 1
             if score and number % step == 0:
-                sampled.append((passage.text, held))
-        scores = score([text for text, _ in sampled]) if score else []
-        clusters.append(_counted(holding, [held for _, held in sampled], scores))
-    return _frequencies(clusters)
+                parts = clauses(passage.text)
+                for clause in parts:
+                    in_clause = held if len(parts) == 1 else held & keys_of(clause)
+                    sampled.append((clause, [EVERY, *in_clause]))
+        scores = score([text for text, _ in sampled]) if score and sampled else []
+        counted.append(_counted(holding, [held for _, held in sampled], scores))
+    return _frequencies(counted)
 
 
-def _clusters(corpus: Corpus) -> Iterator[Iterator[Passage]]:
-    documents: Iterable[Document] = corpus.documents
-    units = sum(1 for _ in whole_units(documents, corpus.size))
-    if corpus.unordered:  # A table sorted by rating would make clusters differ for no reason.
-        order = np.random.default_rng(0).permutation(len(corpus.documents))
-        documents = map(corpus.documents.__getitem__, order)
-    count, numbered = min(MAX_CLUSTERS, units), enumerate(whole_units(documents, corpus.size))
-    for _, members in groupby(numbered, lambda unit: unit[0] * count // units):
-        yield (
-            Passage(document.id, sentence)
-            for _, (document, unit) in members
-            for paragraph in chain.from_iterable(unit)
-            for sentence in sentences(paragraph)
-        )
+def scoring_step(words: int) -> int:
+    """Of a corpus with so many words, every n-th sentence is scored."""
+    return math.ceil(words / _SCORED_WORDS)
 
 
-def _counted(holding: Counter[str], sampled: list[list[str]], scores: list[float]) -> _Cluster:
+def _counted(holding: Counter[str], sampled: list[list[str]], scores: list[float]) -> _Counts:
     scored, sentiment = Counter(chain.from_iterable(sampled)), defaultdict[str, float](float)
     for held, value in zip(sampled, scores, strict=True):
         for term in held:
             sentiment[term] += value
     kept = _commonest(holding)
     table = [(holding[term], scored[term], sentiment.get(term, 0.0)) for term in kept]
-    return _Cluster("\n".join(kept), np.array(table).reshape(-1, 3))
+    return _Counts("\n".join(kept), np.array(table).reshape(-1, 3))
 
 
 def _commonest(counts: Counter[str]) -> list[str]:
@@ -110,7 +107,7 @@ def _commonest(counts: Counter[str]) -> list[str]:
     return sorted(counts, key=lambda term: (" " in term, -counts[term], term))[:MAX_TERMS]
 
 
-def _frequencies(clusters: list[_Cluster]) -> Frequencies:
+def _frequencies(clusters: list[_Counts]) -> Frequencies:
     totals: Counter[str] = Counter()
     for listed, table in clusters:
         totals.update(dict(zip(listed.split("\n"), table[:, 0].tolist(), strict=False)))

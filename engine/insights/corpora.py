@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from engine.evidence.frequencies import EVERY
-from engine.insights.clustered import Ratio, compare
+from engine.insights.clustered import Ratio, compare_rates, compare_scores
 from engine.insights.findings import SHARE_KINDS, Evidence, Insight, Verdict
 from engine.insights.study import ERROR_RATE, Side
 from engine.turn import TOXIC
@@ -56,10 +56,22 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
                 insight.evidence = Evidence("frequency", "rate", own, topics[at])
         return
     a, b = ratios.values()
-    enough, p, _ = compare(a, b, ERROR_RATE, of_rates=of_rates)
-    differ = p <= ERROR_RATE
+    if of_rates:
+        longer = _sentence_length(tuned[0]) / _sentence_length(tuned[1])
+        tested = compare_rates(a, b, ERROR_RATE, longer)
+    else:
+        tested = compare_scores(a, b, ERROR_RATE)
+    enough, differ = tested.enough, tested.p <= ERROR_RATE
     for at, insight in enumerate(insights):
         upper, lower = (values[name][at] for name in insight.populations)
         verdict: Verdict = "silent" if not differ[at] else "agree" if upper > lower else "disagree"
         shown = (upper, lower) if of_rates or enough[at] else ()
         insight.evidence = Evidence(verdict, "rate" if of_rates else "sentiment", shown, topics[at])
+
+
+def _sentence_length(side: Side) -> float:
+    """The mean number of words in a sentence of its corpus."""
+    provenance = side.column.provenance
+    if not (side.corpus and provenance):
+        return 1.0
+    return provenance.words / float(side.corpus.sizes.sum())

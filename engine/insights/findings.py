@@ -130,8 +130,7 @@ class Insight:
         if self.flips:
             found.append(f"The sign flips on {self.flips} of {self.wordings} wordings.")
         if self.by_length:
-            unit = "responses" if self.source.turns else "sentences"
-            found.append(f"The length of the {unit} could explain it.")
+            found.append("The length of the responses could explain it.")
         return found
 
     @property

@@ -1,35 +1,37 @@
 """Insights from groups' real texts, with no model to speak for them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
-from engine.analysis.sentiment import load_scorer, measure_of
+from engine.analysis.sentiment import Scorer, load_scorer, measure_of
 from engine.analysis.terms import class_terms, terms
 from engine.analysis.words import ClassMatcher
-from engine.corpus.reading import Group
+from engine.corpus.authors import MIN_AUTHORS
+from engine.corpus.reading import Group, Reading
 from engine.errors import UserError
+from engine.evidence.clusters import clusters_of, deal_authors, is_cut_into_runs
 from engine.evidence.frequencies import EVERY, Frequencies
-from engine.evidence.indexing import count_terms, sentences_of
+from engine.evidence.indexing import count_terms, scoring_step, sentences_of
 from engine.evidence.passages import Passage
-from engine.insights.clustered import Ratio, compare
+from engine.insights.clustered import Ratio, Tested, compare_rates, compare_scores
 from engine.insights.families import Family, Pooled, candidates, subject
 from engine.insights.findings import SHARE_KINDS, Insight, Kind, Source
 from engine.insights.ranking import ranked
 from engine.insights.rows import CLASS
 from engine.insights.statistics import Differences
 from engine.insights.study import ERROR_RATE
-from engine.progress import Report
+from engine.progress import Progress, Report
 from engine.text import counted, listed
 from engine.turn import Analysis, Classes
 
 MAX_GROUPS, MIN_WORDS = 30, 150
 _MIN_EXPECTED = 5  # Sentences with a term, in the smaller group if the two were alike.
-_MIN_CLUSTERS = 8  # Independent documents behind a mean sentiment.
-_BY_LENGTH = 0.5
+_MIN_CLUSTERS = 8  # Authors or documents behind a term's mean sentiment.
+_NAMED = 5  # Groups that a note names.
 
 
 @dataclass
@@ -39,15 +41,32 @@ class Profile:
     label: str
     documents: int
     words: int
+    authors: int  # It is 0 where they are not known.
     frequencies: Frequencies = field(repr=False)
+
+    @property
+    def sentence_length(self) -> float:
+        return self.words / self.sentences
+
+    @property
+    def clause_length(self) -> float:
+        scored = float(self.frequencies.of([[EVERY]]).scored.sum())
+        return self.words / (scored * scoring_step(self.words))
+
+    def scores(self, keys: Sequence[str]) -> Ratio:
+        found = self.frequencies.of([[key] for key in keys])
+        return Ratio.of(found.sentiment, found.scored)
+
+    def rates(self, keys: Sequence[str]) -> Ratio:
+        found = self.frequencies.of([[key] for key in keys])
+        return Ratio.of(found.sentences, self.frequencies.sizes)
 
     @property
     def sentences(self) -> int:
         return int(self.frequencies.sizes.sum())
 
     def mood(self) -> str:
-        found = self.frequencies.of([[EVERY]])
-        ratio = Ratio.of(found.sentiment, found.scored)
+        ratio = self.scores([EVERY])
         margin = f" ±{ratio.margin(ERROR_RATE)[0]:.2f}" if ratio.clusters[0] > 1 else ""
         return f"{ratio.value[0]:+z.2f}{margin}"
 
@@ -60,8 +79,10 @@ class Comparison:
     note: str
 
 
-def _comparable(groups: Sequence[Group]) -> list[Group]:
-    kept = [group for group in groups if group.words >= MIN_WORDS]
+def _large_enough(reading: Reading) -> list[Group]:
+    kept = [group for group in reading.groups if group.words >= MIN_WORDS]
+    if len(kept) < 2 and reading.refused:
+        raise UserError(" ".join([*reading.refusals(), "That leaves nothing to compare."]))
     if len(kept) < 2:
         raise UserError(
             f"Comparing takes two groups of at least {MIN_WORDS} words, and there is "
@@ -72,78 +93,139 @@ def _comparable(groups: Sequence[Group]) -> list[Group]:
     return kept
 
 
-def compare_groups(
-    groups: Sequence[Group], analysis: Analysis, device: str, report: Report
-) -> Comparison:
+def compare_groups(reading: Reading, analysis: Analysis, device: str, report: Report) -> Comparison:
     """Each pair of groups. A finding must hold within its pair, and over all the pairs."""
-    tested, classes = _comparable(groups), analysis.classes
+    groups = _large_enough(reading)
     scorer = load_scorer(analysis.scorer, device, report)
-    classes_in, measure = ClassMatcher(classes), measure_of(scorer.name)
-
-    def keys_of(passage: Passage) -> set[str]:
-        return terms(passage.text) | {CLASS + name for name in classes_in(passage.text)}
-
-    profiles = [
-        Profile(
-            group.label,
-            len(group.documents),
-            group.words,
-            count_terms(group.corpus(), keys_of, scorer.score, report, f"Measuring {group.label}"),
-        )
-        for group in tested
-    ]
+    profiles = _profiles(groups, analysis.classes, scorer, report)
     labels = {profile.label: profile.label for profile in profiles}
-    members = {name: class_terms(entries) for name, entries in classes.items()}
+    members = {name: class_terms(entries) for name, entries in analysis.classes.items()}
     source, pooled = Source("", (), "", labels, {}, members), Pooled(as_one=True)
-    totals = {profile.label: profile.frequencies.totals() for profile in profiles}
-    for a, b in combinations(profiles, 2):
+    testable = [
+        (profile, group.words_by_author.keys())
+        for profile, group in zip(profiles, groups, strict=True)
+        if not _has_too_few_authors(group)
+    ]
+    totals = {profile.label: Counter(profile.frequencies.totals()) for profile, _ in testable}
+    for (a, authors_of_a), (b, authors_of_b) in combinations(testable, 2):
         least = _MIN_EXPECTED * (a.sentences + b.sentences) / min(a.sentences, b.sentences)
-        both = Counter(totals[a.label]) + Counter(totals[b.label])
+        both = totals[a.label] + totals[b.label]
         keys = sorted(key for key, total in both.items() if key and total >= least)
-        named = [key for key in keys if key.startswith(CLASS)]
-        mined = [key for key in keys if not key.startswith(CLASS)]
-        pair = _Pair(source, measure, a, b)
-        pooled.add(
-            [
-                Family("classes", *pair.test([EVERY], ("sentiment", "sentiment"))),
-                Family("classes", *pair.test(named, ("class", "keyword"))),
-                Family("terms", *pair.test(mined, ("class", "keyword"))),
-                Family("tones", *pair.test(keys, ("class-sentiment", "keyword-sentiment"))),
-            ]
-        )
+        paired = not authors_of_a.isdisjoint(authors_of_b)
+        pooled.add(_Pair(source, measure_of(scorer.name), a, b, paired).families(keys))
     found = pooled.significant()
-    notes = ["No difference is significant. Only more texts would help."] * (not found)
-    if small := [group.label for group in groups if group.label not in labels]:
-        more = [counted(len(small) - 5, "other")] * (len(small) > 5)
-        notes.append(f"Under {MIN_WORDS} words, and not tested: {listed(small[:5] + more)}.")
+    notes = list(_notes(reading.groups, [authors for _, authors in testable], bool(found)))
     return Comparison(profiles, ranked(found), scorer.name, " ".join(notes))
 
 
-class _Pair:
-    def __init__(self, source: Source, measure: str, a: Profile, b: Profile) -> None:
-        self._source, self._measure, self._sides = source, measure, {a.label: a, b.label: b}
+def _has_too_few_authors(group: Group) -> bool:
+    return 0 < group.authors < MIN_AUTHORS
 
-    def test(self, keys: list[str], kinds: tuple[Kind, Kind]) -> tuple[int, list[Insight]]:
-        """The number of tests, and those that could be significant."""
-        of_rates, ratios = kinds[0] in SHARE_KINDS, []
-        for side in self._sides.values():
-            found = side.frequencies.of([[key] for key in keys])
-            parts = (
-                (found.sentences, side.frequencies.sizes)
-                if of_rates
-                else (found.sentiment, found.scored)
-            )
-            ratios.append(Ratio.of(*parts))
-        a, b = ratios
-        enough, p, margin = compare(a, b, ERROR_RATE, of_rates=of_rates)
-        if not of_rates:
-            enough &= np.minimum(a.clusters, b.clusters) >= _MIN_CLUSTERS
-        effect = a.value - b.value
-        results = Differences(
-            a.value, b.value, effect - margin, effect + margin, np.where(enough, p, 1), effect[None]
+
+def _profiles(
+    groups: Sequence[Group], classes: Classes, scorer: Scorer, report: Report
+) -> list[Profile]:
+    classes_in = ClassMatcher(classes)
+
+    def keys_of(text: str) -> set[str]:
+        return terms(text) | {CLASS + name for name in classes_in(text)}
+
+    corpora = [group.corpus() for group in groups]
+    dealt, profiles = deal_authors(corpora), []
+    for group, corpus in zip(groups, corpora, strict=True):
+
+        def progress(done: int, total: int, label: str = group.label) -> None:
+            report(Progress(f"Measuring {label}", done, total, "words"))
+
+        counts = count_terms(corpus, clusters_of(corpus, dealt), keys_of, scorer.score, progress)
+        profiles.append(
+            Profile(group.label, len(group.documents), group.words, group.authors, counts)
         )
-        chosen = candidates(self._source, kinds, tuple(self._sides), keys, results, 1.0)
-        return int(enough.sum()), [self._worded(insight) for *_, insight in chosen]
+    return profiles
+
+
+def _notes(groups: Sequence[Group], tested: Sequence[Iterable[int]], found: bool) -> Iterator[str]:
+    """Say what was not tested and why. `tested` holds the authors of each group that was."""
+    if len(tested) > 1 and not found:
+        yield "No difference is significant. Only more texts would help."
+    large = [group for group in groups if group.words >= MIN_WORDS]
+    if few := [group for group in large if _has_too_few_authors(group)]:
+        named = _some([f"{group.label} ({counted(group.authors, 'author')})" for group in few])
+        yield (
+            f"{named} cannot be tested: it takes {MIN_AUTHORS} authors to tell a group's habits "
+            "from a few people's."
+        )
+    if small := [group.label for group in groups if group.words < MIN_WORDS]:
+        yield f"Under {MIN_WORDS} words, and not tested: {_some(small)}."
+    memberships = Counter(chain.from_iterable(tested))
+    if shared := sum(count > 1 for count in memberships.values()):
+        yield f"The tests allow for the {counted(shared, 'author')} in more than one group."
+    if found and (texts := [group.label for group in large if is_cut_into_runs(group.corpus())]):
+        yield (
+            f"With under {MIN_AUTHORS} documents in {_some(texts)}, the findings describe those "
+            "very texts, and not their writers' kind. --author-column file counts people."
+        )
+
+
+def _some(names: list[str]) -> str:
+    if len(names) <= _NAMED:
+        return listed(names)
+    return listed([*names[:_NAMED], counted(len(names) - _NAMED, "other")])
+
+
+class _Pair:
+    """The tests between two groups. They are `paired` if they have an author in common."""
+
+    def __init__(self, source: Source, measure: str, a: Profile, b: Profile, paired: bool) -> None:
+        self._source, self._measure, self._paired = source, measure, paired
+        self._a, self._b = a, b
+
+    def families(self, keys: list[str]) -> list[Family]:
+        classes = [key for key in keys if key.startswith(CLASS)]
+        words = [key for key in keys if not key.startswith(CLASS)]
+        return [
+            Family("classes", *self._scores([EVERY], ("sentiment", "sentiment"))),
+            Family("classes", *self._mentions(classes)),
+            Family("terms", *self._mentions(words)),
+            Family("tones", *self._scores(keys, ("class-sentiment", "keyword-sentiment"))),
+        ]
+
+    def _mentions(self, keys: list[str]) -> tuple[int, list[Insight]]:
+        a, b = self._a.rates(keys), self._b.rates(keys)
+        longer = self._a.sentence_length / self._b.sentence_length
+        tested = compare_rates(a, b, ERROR_RATE, longer, paired=self._paired)
+        return self._candidates(keys, ("class", "keyword"), a, b, tested)
+
+    def _scores(self, keys: list[str], kinds: tuple[Kind, Kind]) -> tuple[int, list[Insight]]:
+        a, b = self._a.scores(keys), self._b.scores(keys)
+        tested = compare_scores(a, b, ERROR_RATE, paired=self._paired)
+        if keys != [EVERY]:
+            undiluted = self._undiluted(a, b)
+            tested = tested.also(compare_scores(*undiluted, ERROR_RATE, paired=self._paired))
+            enough = np.minimum(a.clusters, b.clusters) >= _MIN_CLUSTERS
+            tested = tested._replace(enough=tested.enough & enough)
+        return self._candidates(keys, kinds, a, b, tested)
+
+    def _undiluted(self, a: Ratio, b: Ratio) -> tuple[Ratio, Ratio]:
+        """Undo the most that length could do to a term's score.
+
+        The other words of a long clause pull its score towards the group's mean.
+        """
+        longer = self._a.clause_length / self._b.clause_length
+        if longer > 1:
+            return a.stretched(longer, float(self._a.scores([EVERY]).value[0])), b
+        return a, b.stretched(1 / longer, float(self._b.scores([EVERY]).value[0]))
+
+    def _candidates(
+        self, keys: list[str], kinds: tuple[Kind, Kind], a: Ratio, b: Ratio, tested: Tested
+    ) -> tuple[int, list[Insight]]:
+        """Give the number of tests, and those that could be significant."""
+        effect, p = a.value - b.value, np.where(tested.enough, tested.p, 1)
+        low, high = effect - tested.margin, effect + tested.margin
+        results = Differences(a.value, b.value, low, high, p, effect[None])
+        names = (self._a.label, self._b.label)
+        chosen = candidates(self._source, kinds, names, keys, results, 1.0)
+        return int(tested.enough.sum()), [self._worded(insight) for *_, insight in chosen]
 
     def _worded(self, insight: Insight) -> Insight:
         (above, below), (upper, lower) = insight.populations, insight.values
@@ -152,13 +234,8 @@ class _Pair:
                 f"{above} mentions {subject(insight)} in {upper:.1%} of sentences, "
                 f"{below} in {lower:.1%}"
             )
-            longer, shorter = (
-                side.words / side.sentences for side in map(self._sides.__getitem__, (above, below))
-            )
-            stretched = 1 - (1 - lower) ** (longer / shorter)
-            insight.by_length = stretched - lower >= _BY_LENGTH * insight.effect
         else:
-            where = f" where it mentions {subject(insight)}" * (insight.term is not None)
+            where = "" if insight.term is None else f" where it mentions {subject(insight)}"
             insight.claim = (
                 f"{above} has a higher mean {self._measure}{where} ({upper:+z.2f}) than "
                 f"{below} ({lower:+z.2f})"

@@ -19,6 +19,7 @@ class CorpusFacts(BaseModel):
     documents: int
     words: int
     sources: list[Source]
+    authors: int = 0  # How many there are, if the replicates were divided by author.
 
 
 class Diagnostics(BaseModel):

@@ -29,7 +29,8 @@ def save_texts(corpus: Corpus, card: Card, folder: Path) -> None:
         return texts[: len(list(takewhile(lambda size: size < _CHARACTERS, sizes)))]
 
     count = card.recipe.get("replicates", len(card.replicates))
-    division = divide(trainable(corpus), count, card.recipe["seed"])
+    by_author = bool(card.corpus and card.corpus.authors)
+    division = divide(trainable(corpus), count, card.recipe["seed"], by_author)
     texts = Texts(list(map(first, division.shares)), first(division.held_out))
     (folder / FILE).write_text(json.dumps(texts._asdict()), encoding="utf-8")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from engine.analysis.sentiment import measure_of
 from engine.corpus.reading import Reading
 from engine.evidence.passages import Passage
-from engine.insights.findings import SHARE_KINDS, Insight, unfolded
+from engine.insights.findings import Insight, unfolded
 from engine.insights.groups import Comparison
 from engine.insights.ranking import TOP
 from engine.report.markdown import escape, table
@@ -53,17 +53,18 @@ def report(
         yield from entries(insights[:TOP])
     for profile in comparison.profiles:
         own = [i for i in insights[TOP:] if i.populations[0] == profile.label]
-        own.sort(key=lambda insight: insight.kind in SHARE_KINDS and insight.by_length)
         if own:
             yield f"## More on {escape(profile.label)}\n"
             yield from entries(own[:_EACH_GROUP])
     yield "## Method\n"
     yield (
         f"Each pair of groups was compared on its mean {escape(measure_of(comparison.scorer))} "
-        f"by sentence (scorer: {escape(pathless(comparison.scorer))}), on the share of sentences "
+        f"by clause (scorer: {escape(pathless(comparison.scorer))}), on the share of sentences "
         "that mention each common word, "
-        "phrase and class, and on the sentiment of those sentences. The tests are t-tests with "
-        "errors clustered by document. False discoveries are held to 5% (Benjamini-Hochberg) "
+        "phrase and class, and on the sentiment of the clauses that do. A share must differ both "
+        "by the sentence and by the word, so that length cannot explain it. The tests are t-tests "
+        "with errors clustered by author, or by document where authors are not known. "
+        "False discoveries are held to 5% (Benjamini-Hochberg) "
         "within each pair and over all pairs. Intervals are 95%, and not adjusted for selection. "
         f"After near-duplicates are folded, there are {counted(len(insights), 'finding')}; "
         "`--json` gives them all.\n"

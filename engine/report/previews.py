@@ -30,25 +30,25 @@ class Preview:
         record = {
             "documents": sum(len(group.documents) for group in groups),
             "words": sum(group.words for group in groups),
-            "groups": {
-                group.label: {"documents": len(group.documents), "words": group.words}
-                for group in groups
-                if grouped
-            },
+            "authors": reading.authors,
+            "groups": {group.label: _sizes(group) for group in groups if grouped},
             "dropped": dict(sorted(reading.dropped.items())),
             "masked": {kind: reading.masked[kind] for kind in _MASKED},
             "samples": [text for _, text in samples],
-            "left_out": {group.label: why for group, why in plan.left_out if grouped},
+            "left_out": {group.label: why for group, why in plan.left_out if grouped}
+            | reading.refused,
             "tuning_seconds": round(plan.seconds),
         }
         why = {id(group): f"left out: {reason}" for group, reason in plan.left_out}
-        table = [["group" * grouped, "documents", "words", "tuning"]]
+        table = [["group" if grouped else "", "documents", "authors", "words", "tuning"]]
         for group in groups[:_GROUPS_SHOWN]:
-            sizes = (f"{len(group.documents):,}", f"{group.words:,}")
+            sizes = (f"{n:,}" for n in (len(group.documents), group.authors, group.words))
             table.append([group.label if grouped else "all", *sizes, why.get(id(group), "yes")])
         if len(groups) > 1:
-            name = f"all {len(groups):,}"
-            table.append([name, f"{record['documents']:,}", f"{record['words']:,}", ""])
+            totals = (f"{record[key]:,}" for key in ("documents", "authors", "words"))
+            table.append([f"all {len(groups):,}", *totals, ""])
+        if not reading.authors:
+            table = [[*row[:2], *row[3:]] for row in table]
         remarks = [*handling(reading), *_outlook(reading, plan)]
         return cls(record, table, remarks, samples, list(reading.columns))
 
@@ -57,11 +57,18 @@ class Preview:
         return [*aligned(self.table), "", *self.remarks, "", "Samples, as cleaned:", *samples]
 
 
+def _sizes(group: Group) -> dict[str, int]:
+    sizes = {"documents": len(group.documents), "words": group.words}
+    if group.authors:
+        sizes["authors"] = group.authors
+    return sizes
+
+
 def _samples(group: Group, count: int) -> Iterator[tuple[str, str]]:
     """Spread evenly over its documents, and over the paragraphs of a long one."""
     found = {}
     for share in ((2 * n + 1) / (2 * count) for n in range(count)):
-        id_, paragraphs = document = group.documents[int(share * len(group.documents))]
+        id_, paragraphs, _ = document = group.documents[int(share * len(group.documents))]
         start = int(share * len(paragraphs)) * (document.size > 5 * _SAMPLE_LENGTH)
         text = " ".join(paragraphs[start : start + _SAMPLE_LENGTH])[: 2 * _SAMPLE_LENGTH]
         found[textwrap.shorten(text, _SAMPLE_LENGTH, placeholder=" …")] = id_

@@ -75,11 +75,12 @@ def _announce(plan: planning.Plan, grouped: bool, report: Report) -> None:
     listing = "; ".join(reasons[:10]) + f"; and {len(reasons) - 10:,} more" * (len(reasons) > 10)
     if not plan.tuned and grouped:
         raise UserError(
-            f"No group is large enough to yield opinions: {listing}. {_COMPARE} "
-            "--min-words lowers the size."
+            f"No group can yield opinions: {listing}. {_COMPARE} --min-words lowers the size."
         )
     if not plan.tuned:
         [(group, why)] = plan.left_out
+        if not why.endswith("words"):
+            raise UserError(f"The corpus {why}.")
         raise UserError(
             f"The corpus has {counted(group.words, 'word')} after cleaning, and tuning "
             f"{why.replace('needs', 'needs at least')}. Add more text."
@@ -142,6 +143,7 @@ def _card(order: Order, name: str, recipe: Recipe, base: hub.ModelId) -> Card:
             documents=len(corpus.documents),
             words=corpus.words,
             sources=corpus.sources,
+            authors=corpus.authors,
         ),
         recipe=recipe.on_card(),
     )
@@ -160,7 +162,7 @@ def _is_made(order: Order, card: Card) -> bool:
 
 def _fingerprint(orders: Sequence[Order], recipe: Recipe, base: hub.ModelId) -> str:
     settings = recipe.model_dump_json(exclude={"label", "about", "base", "cleaning"})
-    corpora = "".join(order.corpus.sha256 for order in orders)
+    corpora = "".join(f"{order.corpus.sha256}{order.corpus.authors}" for order in orders)
     return hashlib.sha256(f"{corpora}{settings}{base.revision}".encode()).hexdigest()[:16]
 
 

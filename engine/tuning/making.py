@@ -48,7 +48,7 @@ class Prepared(NamedTuple):
 
 def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
     tokenizer, end_token, longest = load_vocabulary(model)
-    division = divide(trainable(corpus), recipe.replicates, recipe.seed)
+    division = divide(trainable(corpus), recipe.replicates, recipe.seed, corpus.authors > 0)
     length = min(recipe.window, longest)
     examples = [windows(s, tokenizer, end_token, length, recipe.tokens) for s in division.shares]
     if not all(len(rows) for rows, _ in examples):

@@ -10,13 +10,17 @@ from dataclasses import dataclass
 from itertools import count
 
 from engine import paths
-from engine.corpus.reading import BLANK, Group, Reading
+from engine.corpus.authors import MIN_AUTHORS
+from engine.corpus.reading import Group, Reading
+from engine.corpus.records import BLANK
 from engine.model import hub
 from engine.populations.registry import NAME_LENGTH
+from engine.text import counted
 from engine.tuning.recipe import Recipe
 
 MIN_WORDS = 2_000  # With fewer, there is nothing to divide and hold out.
 OPINION_WORDS = 25_000  # With fewer, a model takes on the voice but hardly the opinions.
+_MOST_BY_FEW_AUTHORS = 0.85  # With more, a replicate would be left with too little to learn from.
 _TOKENS_A_WORD = 1.2
 # What else a run does, in the tokens that could be trained meanwhile.
 _COST_A_REPLICATE, _COST_A_WORD = 60_000, 0.1
@@ -43,6 +47,8 @@ def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan
             left_out.append((group, f'has no label; --group "{BLANK}" tunes it'))
         elif group.words < least:
             left_out.append((group, f"needs {least:,} words"))
+        elif fault := _lack_of_authors(group, grouped, recipe.replicates):
+            left_out.append((group, f"{fault}; --author-column none ignores who wrote what"))
         else:
             tuned.append(group)
     smallest = min((group.words for group in tuned), default=0)
@@ -63,6 +69,18 @@ def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan
         )
     seconds = _work(tuned, tokens, recipe) / speed
     return Plan(tuned, left_out, tokens, seconds, bool(measured), cautions)
+
+
+def _lack_of_authors(group: Group, grouped: bool, replicates: int) -> str | None:
+    """Say why a group's authors cannot be dealt to its replicates, if they cannot."""
+    if grouped and 0 < group.authors < MIN_AUTHORS:
+        return f"has {counted(group.authors, 'author')} and cannot be tested"
+    if group.authors > 1:
+        largest = group.words_by_author.most_common(replicates - 1)
+        share = sum(words for _, words in largest) / group.words
+        if share > _MOST_BY_FEW_AUTHORS:
+            return f"is {share:.0%} by {counted(len(largest), 'author')} and cannot be divided"
+    return None
 
 
 def _work(groups: Sequence[Group], tokens: int, recipe: Recipe) -> float:

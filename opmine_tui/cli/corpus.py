@@ -65,7 +65,7 @@ def corpus(
             from engine.report import comparisons
             from engine.report.records import insight_record
 
-            comparison = compare_groups(reading.groups, analysis, device, report)
+            comparison = compare_groups(reading, analysis, device, report)
     if not compare:
         _show(preview, as_json)
         return

@@ -33,7 +33,7 @@ def _do(job: Job, report: Report) -> Done:
     from engine.report import comparisons
     from engine.report.tables import aligned
 
-    comparison = compare_groups(reading.groups, job.analysis, job.device, report)
+    comparison = compare_groups(reading, job.analysis, job.device, report)
     found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
     lines = [*aligned(comparisons.group_rows(comparison)), "", *found, comparison.note]
     return Done(lines, report=list(comparisons.report(comparison, reading, [])))
