@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from engine.analysis.terms import index_keys
 from engine.corpus.document import Corpus, Document, clauses, sentences
 from engine.corpus.shares import trainable
 from engine.evidence import copies, passages
@@ -43,7 +44,7 @@ def index_corpus(corpus: Corpus, folder: Path, score: Score | None, report: Repo
 
     try:
         with closing(IndexWriter(folder / passages.FILE)) as index:
-            return count_terms(corpus, clusters_of(corpus), terms, score, progress, index)
+            return count_terms(corpus, clusters_of(corpus), index_keys, score, progress, index)
     except sqlite3.OperationalError as error:
         raise OSError(str(error)) from error
 
