@@ -54,7 +54,7 @@ def test_accents_survive_windows_encodings(encoding, text):
 
 
 def test_a_garbled_word_does_not_change_how_utf_8_is_read():
-    assert read("It wasnâ€™t good at the café") == ["It wasnâ€™t good at the café"]
+    assert read("It wasnâ€™t good at the café") == ["It wasn’t good at the café"]
 
 
 def test_markdown_loses_its_marks():

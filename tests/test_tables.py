@@ -206,7 +206,7 @@ def test_any_cells_come_back_whole(tmp_path_factory, cells, separator):
 
     path, texts = tmp_path_factory.getbasetemp() / "any.csv", [f"x{cell}x" for cell in cells]
     path.write_text(table([[n, "A", text] for n, text in enumerate(texts)], delimiter=separator))
-    documents = read_corpus(Selection((path,)), Cleaning()).documents
+    documents = read_corpus(Selection((path,)), Cleaning(public=True)).documents
     letters = [[c for c in "".join(own.paragraphs) if c.isalpha()] for own in documents]
     assert letters == [[c for c in text if c.isalpha()] for text in texts]
 

@@ -13,9 +13,10 @@ _MOSTLY = 0.75  # Text with this share of English words is English, and needs no
 _SURE = {1: 0.9, 2: 0.7, 3: 0.6}  # The probability at which a language is believed, by words.
 _USUALLY_SURE = 0.5
 _UNLIKELY = 0.1  # The probability of English under which a longer text is foreign in any case.
+_SHORTEST = 8  # Characters. Fewer say too little of their language.
 _LONGER = 5  # Words.
 _ONLY_ENGLISH = frozenset(["the", "and", "with", "that", "this", "you", "were", "they", "from"])
-_LATIN = re.compile("[a-zA-Z]")
+_LATIN = re.compile("[a-zA-ZÀ-ž]")
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
@@ -38,6 +39,8 @@ def foreign_language(text: str) -> str | None:
         return None
     if not _LATIN.search(text):  # Another script needs no more evidence, however short.
         return _name_of(likeliest)
+    if len(text) < _SHORTEST:
+        return None
     is_sure = chances[likeliest] >= _SURE.get(len(words), _USUALLY_SURE)
     if is_sure or (len(words) >= _LONGER and chances.get("en", 0) < _UNLIKELY):
         return _name_of(likeliest)

@@ -72,6 +72,6 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
 def _sentence_length(side: Side) -> float:
     """The mean number of words in a sentence of its corpus."""
     provenance = side.column.provenance
-    if not (side.corpus and provenance):
+    if not (side.corpus and provenance and provenance.words):
         return 1.0
     return provenance.words / float(side.corpus.sizes.sum())
