@@ -90,6 +90,6 @@ def inheriting(response: Response, parents: Parents) -> Response:
     return replace(
         response,
         completion=replace(item, prompt=parent.prompt),
-        copied=response.copied or parent.copied,
+        copied=True if parent.copied else response.copied,
         classes=(TOXIC,) * parent.is_toxic,
     )

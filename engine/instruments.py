@@ -50,7 +50,7 @@ class Instruments:
             self.scorer(analysis.scorer),
             analysis.classes,
             lambda texts: self.keywords(texts) if texts else [],
-            copy_checks(populations),
+            copy_checks(populations, self._report),
             self.scorer(TOXICITY_SCORER) if analysis.toxicity else None,
         )
 

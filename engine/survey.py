@@ -8,6 +8,7 @@ from importlib.metadata import version
 from itertools import count, zip_longest
 from typing import TYPE_CHECKING
 
+from engine.analysis.analyser import is_copied
 from engine.decoding.draws import Backend, Completion, Draws, Prompts, Step, Steps, plan
 from engine.decoding.settings import Settings
 from engine.errors import Stopped, UserError
@@ -131,6 +132,7 @@ class Survey:
         cancelled: Callable[[], bool],
     ) -> Iterator[Event]:
         """Draw what a turn lacks of these populations. Each response is stored, then announced."""
+        from engine.evidence.shelf import copy_checks
         from engine.insights.ledger import Ledger
 
         analysis = turn.analysis
@@ -145,9 +147,14 @@ class Survey:
         prompts = {key: parent.prompt for key, parent in parents.items()}
         steps = self.steps(wanted, turn.settings, populations, prompts)
 
+        # Even unanalysed responses are checked now, since the corpus may be gone at an export.
+        copies = {} if analyser else copy_checks(populations, self._tell)
+
         def measure(completions: list[Completion]) -> list[Response]:
             responses = [inheriting(Response(item), parents) for item in completions]
-            return analyser(responses) if analyser else responses
+            if analyser:
+                return analyser(responses)
+            return [replace(response, copied=is_copied(response, copies)) for response in responses]
 
         session.begin(turn := replace(turn, status="running"))
         status: Status = "interrupted" if any(wanted.values()) else "complete"

@@ -18,6 +18,7 @@ from engine.questions.closed import closed_question
 from engine.questions.line import understand
 from engine.questions.questionnaire import Questionnaire, load_questionnaire
 from engine.report import data, export
+from engine.report.privacy import Screen
 from engine.sessions import files, reader
 from engine.sessions.writer import SessionWriter
 from engine.survey import Survey
@@ -62,7 +63,7 @@ class Session:
 
     def _rows(self, table: str) -> Rows:
         with reader.Session(self.path) as session:
-            return list(data.rows(session, table, passages=True))
+            return list(data.rows(session, table, Screen(session, passages=True)))
 
     def export(
         self,

@@ -18,6 +18,7 @@ from engine.insights.groups import compare_groups
 from engine.populations import registry
 from engine.progress import Progress, ignore
 from engine.report.markdown import transcript
+from engine.report.privacy import Screen
 from engine.sessions.writer import SessionWriter
 from engine.tuning import job
 from engine.tuning.plan import group_names
@@ -188,7 +189,7 @@ def test_a_transcript_withholds_copies_of_a_users_corpus():
     with SessionWriter(Path("s.sqlite")) as session:
         session.begin(turn)
         session.add(turn, copies)
-        usual, asked = ("\n".join(transcript(session, passages)) for passages in (False, True))
+        usual, asked = ("\n".join(transcript(session, Screen(session, p))) for p in (False, True))
     assert "of plato" in usual and "of mine" not in usual and "of mine" in asked
 
 

@@ -42,6 +42,7 @@ def session():
     responses = fill(
         turn, lambda cell, at: (f" -{HOSTILE} {'god' * (cell.population == 'a')}", at / 40)
     )
+    responses = [replace(response, copied=False) for response in responses]
     copy = replace(responses[0].completion, text=f" {SECRET} god")
     responses[0] = replace(responses[0], completion=copy, copied=True, keywords=("secret",))
     answers = {"a": Answer("a", columns[0].label, "a", [[0.1, 0.3]], [[0.25, 0.75]])}

@@ -51,15 +51,17 @@ class Analyser:
             is_toxic = harm is not None and (harm >= TOXIC_FROM or inherited)
             classes = (TOXIC,) * is_toxic + self._classes_in(item.text)
             measured.append(
-                Response(item, score, found, classes, blob, self._copied(response), harm)
+                Response(item, score, found, classes, blob, is_copied(response, self._copies), harm)
             )
         return measured
 
-    def _copied(self, response: Response) -> bool | None:
-        item = response.completion
-        check = self._copies.get(item.cell.population)
-        inherited = item.prompt and response.copied  # From the response that it follows up.
-        return check(item.lead, item.text) if check and not inherited else response.copied
+
+def is_copied(response: Response, copies: Mapping[str, Callable[[str, str], bool]]) -> bool | None:
+    """Whether it repeats its corpus. Without a check for it, what was known before stands."""
+    item = response.completion
+    check = copies.get(item.cell.population)
+    inherited = item.prompt and response.copied  # From the response that it follows up.
+    return check(item.lead, item.text) if check and not inherited else response.copied
 
 
 def _filled(

@@ -1,8 +1,8 @@
 """Full-text search of a corpus's sentences, by the terms that insights are made of."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -63,17 +63,35 @@ def search(path: Path, groups: Sequence[Sequence[str]], limit: int) -> list[Pass
     """
     if not groups or not all(groups):
         return []
+    with _reading(path) as db:
+        [version] = db.execute("pragma user_version").fetchone()
+        if version == VERSION or not any(map(has_changed, chain.from_iterable(groups))):
+            rows = _rows(db, [list(map(search_key, group)) for group in groups])
+        else:
+            rows = _rows_of_old_index(db, groups)
+        count = min(limit, len(rows))
+        chosen = (rows[(2 * n + 1) * len(rows) // (2 * count)] for n in range(count))
+        sql = "select document, text from sentences where rowid = ?"
+        return [Passage(*db.execute(sql, row).fetchone()) for row in chosen]
+
+
+def every_sentence(path: Path) -> Iterator[str]:
+    with _reading(path) as db:
+        for (text,) in db.execute("select text from sentences"):
+            yield text
+
+
+def size(path: Path) -> int:
+    """The number of characters in all the sentences."""
+    with _reading(path) as db:
+        return int(db.execute("select total(length(text)) from sentences").fetchone()[0])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
-            [version] = db.execute("pragma user_version").fetchone()
-            if version == VERSION or not any(map(has_changed, chain.from_iterable(groups))):
-                rows = _rows(db, [list(map(search_key, group)) for group in groups])
-            else:
-                rows = _rows_of_old_index(db, groups)
-            count = min(limit, len(rows))
-            chosen = (rows[(2 * n + 1) * len(rows) // (2 * count)] for n in range(count))
-            sql = "select document, text from sentences where rowid = ?"
-            return [Passage(*db.execute(sql, row).fetchone()) for row in chosen]
+            yield db
     except sqlite3.Error as error:
         raise UserError(
             f'Cannot search {path}: {error}. "opmine-tui populations attach" makes it again.'

@@ -5,12 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.evidence import copies, frequencies, passages
+from engine.evidence import copies, frequencies, passages, sieve
 from engine.evidence.copies import Copies
 from engine.evidence.frequencies import Frequencies
 from engine.evidence.passages import Passage
+from engine.evidence.sieve import Sieve
 from engine.populations import registry
 from engine.populations.registry import Population
+from engine.progress import Notice, Report, ignore
 from engine.turn import Column
 
 
@@ -54,8 +56,33 @@ def _indexed(population: Population | None, name: str) -> Path | None:
     return path if path and path.exists() else None
 
 
-def copy_checks(populations: Iterable[Population | None]) -> dict[str, Copies]:
-    return {p.name: Copies(path) for p in populations if p and (path := _indexed(p, copies.FILE))}
+def copies_of(population: Population | None) -> Copies | None:
+    """The exact check for copies, if its corpus is at hand."""
+    path = _indexed(population, copies.FILE)
+    return Copies(path) if path else None
+
+
+def sieve_of(population: Population | None) -> Sieve | None:
+    """The vaguer check that comes with an imported population, and serves it on a server too."""
+    source = population.original() if population and population.card.server else population
+    if not (source and source.folder and source.card.corpus):
+        return None
+    path = source.folder / sieve.FILE
+    return Sieve(path, source.card.corpus.sha256) if path.exists() else None
+
+
+def copy_checks(
+    populations: Iterable[Population | None], report: Report = ignore
+) -> dict[str, Copies]:
+    """The exact checks, by name. A damaged one is reported and left out."""
+    checks = {}
+    for population in filter(None, populations):
+        try:
+            if check := copies_of(population):
+                checks[population.name] = check
+        except UserError as fault:
+            report(Notice(f'{fault} Until then, "{population.name}" is not checked for copies.'))
+    return checks
 
 
 def quote(

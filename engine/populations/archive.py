@@ -24,8 +24,20 @@ _SHARED = re.compile(
     rf"{CARD}|replicate-\d/(?:{files.ADAPTER_CONFIG}|{files.ADAPTER_WEIGHTS})"
     rf"|{MODEL}/(?:{_MODEL_FILES}|{files.SHARD.pattern})"
 )
-_OF_THE_CORPUS = re.compile(r"terms\.npz|corpus/(?:sentences\.sqlite|runs\.u64|shares\.json)")
+_OF_THE_CORPUS = re.compile(
+    r"terms\.npz|runs\.sieve|corpus/(?:sentences\.sqlite|runs\.u64|shares\.json)"
+)
 _REWRITTEN = (CARD, files.ADAPTER_CONFIG, files.CONFIG, "tokenizer_config.json")
+
+
+def check_weights(population: Population) -> None:
+    """Refuse weights that are not those on its card, before they are given to anyone."""
+    folder = population.weights_folder()
+    if not _is_whole(population):
+        raise UserError(
+            f'The weights of "{population.name}" in {folder} are damaged or have been altered: '
+            "they do not have the hashes on its card. Restore them, or make the population again."
+        )
 
 
 def pack(
@@ -33,11 +45,11 @@ def pack(
 ) -> None:
     """Its weights and card, with no local path, and the `extra` files under their names."""
     folder = population.weights_folder()
-    own = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*"))}
+    held = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*"))}
     with writing(path, "Choose a folder that exists and has room."):
         check_free(path, overwrite)
         with replacing(path) as draft, zipfile.ZipFile(draft, "w", strict_timestamps=False) as zip_:
-            for name, file in own.items():
+            for name, file in held.items():
                 if _SHARED.fullmatch(name) and file.name in _REWRITTEN:
                     zip_.writestr(name, json.dumps(_pathless(files.read_json(file)), indent=2))
                 elif _SHARED.fullmatch(name):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +62,7 @@ class Population:
     def corpus_folder(self) -> Path | None:
         """Where its corpus is indexed, if it is. A built-in's own folder is not ours to write."""
         if self.card.server:
-            return original.corpus_folder if (original := self._original()) else None
+            return original.corpus_folder if (original := self.original()) else None
         if self.folder and self.folder.parent == BUILT_IN:
             return paths.home() / "attached" / f"{self.name}-{self.hash[:12]}"
         return self.folder and self.folder / "corpus"
@@ -87,7 +88,7 @@ class Population:
         """For what a server cannot do: under its own name, the same weights on this machine."""
         if not self.card.server:
             return self
-        if original := self._original():
+        if original := self.original():
             changes = {"server": None, "label": f"{original.card.label} (local, for {self.name})"}
             return replace(original, card=self.card.model_copy(update=changes))
         raise UserError(
@@ -95,7 +96,8 @@ class Population:
             "them. Leave it out, or connect it with --of a population that is on this machine."
         )
 
-    def _original(self) -> "Population | None":
+    def original(self) -> "Population | None":
+        """For one on a server, the population on this machine whose weights it was said to have."""
         with suppress(UserError):
             if self.card.server and self.card.server.of:
                 found = find(self.card.server.of)
@@ -126,6 +128,13 @@ def names() -> list[str]:
 
 def is_built_in(name: str) -> bool:
     return name == BASE or (BUILT_IN / name).is_dir()
+
+
+@cache
+def built_in_corpora() -> frozenset[str]:
+    """The hashes of the built-in populations' corpora, which are published texts."""
+    cards = (Card.load(path.parent) for path in BUILT_IN.glob(f"*/{CARD}"))
+    return frozenset(card.corpus.sha256 for card in cards if card.corpus)
 
 
 def groups_of(family: str) -> list[str]:

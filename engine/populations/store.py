@@ -65,7 +65,8 @@ def removable(name: str) -> list[str]:
     if registry.is_built_in(name):
         raise UserError(f'"{name}" is built in, and cannot be removed. Name one of your own.')
     found = [name] if (registry.own() / name).is_dir() else registry.groups_of(name)
-    if not found and not (paths.checkpoints() / name).is_dir():
+    leftovers = (paths.checkpoints() / name, _draft_of(registry.own() / name))
+    if not found and not any(folder.is_dir() for folder in leftovers):
         raise registry.unknown(name)
     return found or [name]
 

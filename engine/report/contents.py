@@ -8,7 +8,7 @@ from engine.insights.ledger import Ledger
 from engine.pins import Pin, insight_key
 from engine.report import ratings
 from engine.report.methods import methods
-from engine.report.privacy import Screen
+from engine.report.privacy import Screen, Withheld
 from engine.sessions import files
 from engine.sessions.digests import HeatMap, digest
 from engine.sessions.reader import Session
@@ -39,27 +39,29 @@ class Asked(NamedTuple):
 class Said(NamedTuple):
     turn: int
     response: Response
-    withheld: bool
+    withheld: Withheld | None
 
 
 class Contents:
-    def __init__(self, session: Session, passages: bool) -> None:
+    def __init__(self, session: Session, screen: Screen) -> None:
         self.session = session
         self.turns, self.choices = list(session.turns()), session.choices()
-        self.screen = Screen(session, passages)
-        self.overall, reviewed = Ledger(self.turns, session.responses).review()
+        self.screen = screen
+        overall, reviewed = Ledger(self.turns, session.responses).review()
+        self.overall = screen.findings(overall)
         self.questions = [
             Asked(
                 turns[-1].question + under(turns[-1].settings.decoding),
                 turns,
                 list({column.name: column for turn in turns for column in turn.columns}.values()),
-                findings,
+                screen.findings(findings),
             )
             for turns, findings in reviewed
         ]
         self.heat = HeatMap([digest(session, turn) for turn in self.turns])
         self.methods = list(methods(self.turns, self.choices, ratings.summary(session)))
         self.pins = self._pins()
+        self.withheld = " ".join(screen.notes())
 
     @property
     def title(self) -> str:

@@ -20,8 +20,7 @@ Row = dict[str, Any]
 _FORMULA = tuple("=+-@＝＋－＠")
 
 
-def _responses(session: Session, passages: bool) -> Iterator[Row]:
-    screen = Screen(session, passages)
+def _responses(session: Session, screen: Screen) -> Iterator[Row]:
     for turn in session.turns():
         asked = {"turn": turn.number, "question": turn.question, "decoder": turn.settings.decoding}
         for response in session.responses(turn):
@@ -31,8 +30,8 @@ def _responses(session: Session, passages: bool) -> Iterator[Row]:
             yield row | {"population": pathless(response.completion.cell.population)}
 
 
-def _insights(session: Session, _: bool) -> Iterator[Row]:
-    findings = ledger_of(session).overall()
+def _insights(session: Session, screen: Screen) -> Iterator[Row]:
+    findings = screen.findings(ledger_of(session).overall())
     for insight in unfolded(findings.insights + findings.stance):
         record = insight_record(insight)
         higher, lower = [*map(pathless, record.pop("populations")), None][:2]
@@ -45,7 +44,7 @@ def _insights(session: Session, _: bool) -> Iterator[Row]:
         }
 
 
-def _tallies(session: Session, _: bool) -> Iterator[Row]:
+def _tallies(session: Session, _: Screen) -> Iterator[Row]:
     for turns, findings in ledger_of(session).review()[1]:
         turn = turns[-1]
         for name, summary in findings.summaries.items():
@@ -63,7 +62,7 @@ def _tallies(session: Session, _: bool) -> Iterator[Row]:
                 yield asked | {"measure": f"class {class_}", "value": share, "margin": None}
 
 
-def _choices(session: Session, _: bool) -> Iterator[Row]:
+def _choices(session: Session, _: Screen) -> Iterator[Row]:
     for choice in session.choices():
         for answer in choice.answers.values():
             for replicate, figures in enumerate(
@@ -78,18 +77,18 @@ def _choices(session: Session, _: bool) -> Iterator[Row]:
                     yield asked | {"option": option, "share": share, "probability": probability}
 
 
-def _pins(session: Session, _: bool) -> Iterator[Row]:
+def _pins(session: Session, _: Screen) -> Iterator[Row]:
     for kind, _key, turn, source, text, note in session.pins():
         said = {"text": text, "generated": kind == "response", "note": note}
         yield {"kind": kind, "turn": turn, "source": source} | said
 
 
-def _ratings(session: Session, _: bool) -> Iterator[Row]:
+def _ratings(session: Session, _: Screen) -> Iterator[Row]:
     for row in ratings.rated(session):
         yield row | {key: pathless(row[key]) for key in ("population", "scorer")}
 
 
-TABLES: dict[str, Callable[[Session, bool], Iterator[Row]]] = {
+TABLES: dict[str, Callable[[Session, Screen], Iterator[Row]]] = {
     "responses": _responses,
     "insights": _insights,
     "tallies": _tallies,
@@ -99,13 +98,13 @@ TABLES: dict[str, Callable[[Session, bool], Iterator[Row]]] = {
 }
 
 
-def rows(session: Session, table: str, passages: bool) -> Iterator[Row]:
+def rows(session: Session, table: str, screen: Screen) -> Iterator[Row]:
     if table.lower() not in TABLES:
         raise UserError(
             f'There are no rows of "{table}".{did_you_mean(table, TABLES)} '
             f"There are {listed(list(TABLES))}."
         )
-    return TABLES[table.lower()](session, passages)
+    return TABLES[table.lower()](session, screen)
 
 
 def json_lines(records: Iterable[Row]) -> Iterator[str]:

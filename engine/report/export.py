@@ -42,16 +42,23 @@ def export(
     overwrite: bool = False,
     passages: bool = False,
     table: str | None = None,
-) -> None:
-    """Without `passages`, a user's own corpus is left out, and so are responses that repeat it."""
+) -> list[str]:
+    """Write a session, and give sentences that tell its user what was left out and why.
+
+    Without `passages`, a user's own corpus is left out, and so is whatever may repeat it.
+    """
     suffix = check(path, overwrite, [session.path])
     from engine.report import data, html, markdown
+    from engine.report.privacy import Screen
 
+    screen = Screen(session, passages)
     if suffix in (".csv", ".jsonl"):
-        records = data.rows(session, table or "responses", passages)
+        records = data.rows(session, table or "responses", screen)
         lines = data.csv_lines(records) if suffix == ".csv" else data.json_lines(records)
     elif table:
         raise UserError(f"A {suffix} report holds every table. Leave out --rows, or use .csv.")
     else:
-        lines = (html.report if suffix == ".html" else markdown.transcript)(session, passages)
+        lines = (html.report if suffix == ".html" else markdown.transcript)(session, screen)
     write(path, lines, overwrite)
+    notes = screen.notes(of_responses=(table or "responses").lower() == "responses")
+    return [*notes, *screen.faults]

@@ -15,7 +15,7 @@ from engine.report import palette
 from engine.report.contents import GENERATED, LAPSED, Contents
 from engine.report.grounds import Focus, Grounds, Shown, gather
 from engine.report.methods import numbered
-from engine.report.privacy import WITHHELD
+from engine.report.privacy import Screen
 from engine.report.quotations import Quoter
 from engine.report.tables import CHOICE_KEY, choice_rows
 from engine.sessions.reader import Session
@@ -33,8 +33,8 @@ class Evidenced(NamedTuple):
     quoted: list[Quoted]
 
 
-def report(session: Session, passages: bool = False) -> Iterator[str]:
-    contents = Contents(session, passages)
+def report(session: Session, screen: Screen) -> Iterator[str]:
+    contents = Contents(session, screen)
     quoter, turns = Quoter(contents.turns), {turn.number: turn for turn in contents.turns}
 
     def showable(shown: Shown) -> bool:
@@ -103,7 +103,6 @@ def _environment() -> Environment:
     words = {
         "GENERATED": GENERATED,
         "LAPSED": LAPSED,
-        "WITHHELD": WITHHELD,
         "FOLDED": FOLDED,
         "CHOICE_KEY": CHOICE_KEY,
     }

@@ -7,7 +7,7 @@ from engine.insights.findings import Insight
 from engine.insights.ranking import TOP
 from engine.report.contents import GENERATED, LAPSED, Asked, Contents, Pinned
 from engine.report.methods import numbered
-from engine.report.privacy import WITHHELD
+from engine.report.privacy import Screen
 from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import Session
 from engine.text import printable
@@ -24,10 +24,12 @@ def escape(text: str) -> str:
     return _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", printable(text).strip()))
 
 
-def transcript(session: Session, passages: bool = False) -> Iterator[str]:
+def transcript(session: Session, screen: Screen) -> Iterator[str]:
     """Its lines, one at a time, so that no number of responses costs memory."""
-    contents = Contents(session, passages)
+    contents = Contents(session, screen)
     yield from (f"# Survey transcript: {escape(contents.title)}\n", f"{GENERATED}\n")
+    if contents.withheld:
+        yield f"{escape(contents.withheld)}\n"
     yield from ["## Pinned\n"] * bool(contents.pins)
     yield from (line for pinned in contents.pins for line in _pinned(pinned))
     if len(contents.questions) > 1:
@@ -110,6 +112,11 @@ def _responses(contents: Contents, asked: Asked, column: Column) -> Iterator[str
         if response.is_toxic:
             text = f"<details><summary>{FOLDED}</summary>{text}</details>"
         yield _row(
-            [str(turn), str(item.cell.replicate), score, f"*({WITHHELD})*" if withheld else text]
+            [
+                str(turn),
+                str(item.cell.replicate),
+                score,
+                f"*({withheld.value})*" if withheld else text,
+            ]
         )
     yield ""

@@ -1,37 +1,210 @@
-"""What an export leaves out."""
+"""What an export leaves out, so that it gives away no private corpus.
 
+A response of a private population is exported only if it is known not to copy the corpus.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from enum import Enum
+from functools import cached_property
+
+from engine.analysis.terms import terms
+from engine.decoding.draws import Cell
+from engine.errors import UserError
 from engine.evidence import shelf
-from engine.evidence.copies import Copies
-from engine.pins import response_key
-from engine.populations.registry import is_built_in
-from engine.sessions.reader import Session
-from engine.turn import Response, Turn
+from engine.evidence.sharing import LEAST_SHARED
+from engine.insights.findings import Findings, Insight, unfolded
+from engine.pins import insight_key, response_key
+from engine.populations import registry
+from engine.sessions.reader import Session, parent_cell
+from engine.text import counted, listed
+from engine.turn import Column, Response, Turn
 
-WITHHELD = "withheld: it repeats a private corpus"
+
+class Withheld(Enum):
+    """Why a response's text is left out. The value stands in its place in a report."""
+
+    COPIED = "withheld: it repeats a private corpus"
+    SUSPECTED = "withheld: it may repeat a private corpus"
+    UNCHECKED = "withheld: it could not be checked against its corpus"
+
+
+_REASONS = {
+    Withheld.COPIED: "for repeating a private corpus",
+    Withheld.SUSPECTED: "for probably repeating a private corpus",
+    Withheld.UNCHECKED: "for want of a corpus to check against",
+}
+_Verdicts = dict[tuple[Cell, int], Withheld | None]  # By a response's cell and index.
+_Judge = Callable[[Response], Withheld | None]
 
 
 class Screen:
     """Holds back a user's own corpus, unless they have asked for `passages` or pinned the text."""
 
     def __init__(self, session: Session, passages: bool) -> None:
+        self._session = session
+        self._turns = {turn.number: turn for turn in session.turns()}
+        self._pinned = {pin.key for pin in session.pins()}
+        columns = (column for turn in self._turns.values() for column in turn.columns)
+        distinct = {} if passages else {_key(column): column for column in columns}
+        self._private = {key: column for key, column in distinct.items() if _is_private(column)}
         self._passages = passages
-        self._pinned = {pin.key for pin in session.pins() if pin.kind == "response"}
-        self._checks: dict[int, dict[str, Copies]] = {}
+        self._judges: dict[tuple[str, str], _Judge] = {}
+        self._verdicts: dict[int, _Verdicts] = {}
+        self.faults: list[str] = []  # Damaged files. Their paths are local, and not for reports.
+        self._hidden_findings: set[str] = set()
 
     def may_quote(self, population: str) -> bool:
-        return self._passages or is_built_in(population)
+        return all(name != population for name, _ in self._private)
 
-    def withholds(self, turn: Turn, response: Response) -> bool:
-        item, copied = response.completion, response.copied
-        if copied is None and not self._passages:  # The corpus may have come to hand since.
-            if turn.number not in self._checks:
-                own = (shelf.population_of(c) for c in turn.columns if not self.may_quote(c.name))
-                self._checks = {turn.number: shelf.copy_checks(own)}
-            check = self._checks[turn.number].get(item.cell.population)
-            parts = ("", item.prompt + item.text) if item.prompt else (item.lead, item.text)
-            copied = check(*parts) if check else False
-        return bool(
-            copied
-            and not self.may_quote(item.cell.population)
-            and response_key(response) not in self._pinned
+    def withholds(self, turn: Turn, response: Response) -> Withheld | None:
+        """Why its text must be left out, if it must."""
+        if self._passages:
+            return None
+        item = response.completion
+        column = next(column for column in turn.columns if column.name == item.cell.population)
+        if _key(column) in self._private:
+            # A response that was stored while this export ran has not been judged.
+            verdict = self._verdicts_of(turn).get((item.cell, item.index), Withheld.UNCHECKED)
+            if verdict and response_key(response) not in self._pinned:
+                return verdict
+        return None
+
+    def findings(self, findings: Findings) -> Findings:
+        """Leave out those that would spell out the rare words of withheld responses."""
+        return replace(
+            findings,
+            insights=list(self._shareable(findings.insights)),
+            stance=list(self._shareable(findings.stance)),
         )
+
+    def notes(self, of_responses: bool = True) -> list[str]:
+        """Sentences for the reader on what is left out, and why. They name no local path."""
+        found = list(self._notes_on_responses()) if of_responses else []
+        if self._hidden_findings:
+            found.append(
+                f"Left out: {counted(len(self._hidden_findings), 'finding')} on words that only "
+                "withheld responses hold, and that may be rare in a private corpus."
+            )
+        return found
+
+    def _notes_on_responses(self) -> Iterator[str]:
+        counts: dict[Withheld, Counter[str]] = defaultdict(Counter)
+        for turn in self._turns.values():
+            for column, response in self._private_responses(turn):
+                if verdict := self.withholds(turn, response):
+                    counts[verdict][column.label] += 1
+        for verdict, by_label in counts.items():
+            yield (
+                f"Withheld {_REASONS[verdict]}: the text of "
+                f"{counted(by_label.total(), 'response')} of {listed(list(by_label))}."
+            )
+        if counts:
+            yield "Tallies and tests count every response."
+
+    def _private_responses(self, turn: Turn) -> Iterator[tuple[Column, Response]]:
+        columns = {c.name: c for c in turn.columns if _key(c) in self._private}
+        for cell in turn.draws:
+            if column := columns.get(cell.population):
+                for response in self._session.responses_of(turn, cell):
+                    yield column, response
+
+    def _verdicts_of(self, turn: Turn) -> _Verdicts:
+        if turn.number not in self._verdicts:
+            parents = self._verdicts_of(self._turns[turn.follows]) if turn.follows else None
+            verdicts: _Verdicts = {}
+            for column, response in self._private_responses(turn):
+                item = response.completion
+                verdict = self._judge(column)(response)
+                if parents is not None and not verdict:  # Its prompt holds its parent's words.
+                    verdict = parents.get((parent_cell(item.cell), item.index), Withheld.UNCHECKED)
+                verdicts[item.cell, item.index] = verdict
+            self._verdicts[turn.number] = verdicts
+        return self._verdicts[turn.number]
+
+    def _judge(self, column: Column) -> _Judge:
+        if _key(column) not in self._judges:
+            self._judges[_key(column)] = self._new_judge(column)
+        return self._judges[_key(column)]
+
+    def _new_judge(self, column: Column) -> _Judge:
+        population = shelf.population_of(column)
+        try:
+            exact = shelf.copies_of(population)
+            sieve = None if exact else shelf.sieve_of(population)
+        except UserError as fault:
+            self.faults.append(str(fault))
+            # The damaged file may have passed copies as original when they were stored.
+            return lambda response: Withheld.COPIED if response.copied else Withheld.UNCHECKED
+
+        def judge(response: Response) -> Withheld | None:
+            item = response.completion
+            if response.copied or (exact and exact(item.lead, item.text)):
+                return Withheld.COPIED
+            if exact or response.copied is False:
+                return None
+            if sieve:
+                return Withheld.SUSPECTED if sieve(item.lead, item.text) else None
+            return Withheld.UNCHECKED
+
+        return judge
+
+    def _shareable(self, insights: list[Insight]) -> Iterator[Insight]:
+        for insight in insights:
+            kept = []
+            for member in unfolded([insight]):
+                if self._gives_away_a_term(member):
+                    self._hidden_findings.add(insight_key(member))
+                else:
+                    kept.append(member)
+            if kept:
+                yield replace(kept[0], also=tuple(kept[1:]))
+
+    def _gives_away_a_term(self, insight: Insight) -> bool:
+        if insight.is_class or insight.term not in self._secret_terms[insight.populations[0]]:
+            return False
+        return insight_key(insight) not in self._pinned
+
+    @cached_property
+    def _secret_terms(self) -> dict[str, set[str]]:
+        """By population, the terms that only withheld responses hold, unless they are common.
+
+        A model that recites a sentence makes a finding of each word and phrase in it.
+        """
+        withheld: dict[tuple[str, str], set[str]] = defaultdict(set)
+        shown: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for turn in self._turns.values():
+            for column, response in self._private_responses(turn):
+                texts = withheld if self.withholds(turn, response) else shown
+                texts[_key(column)].add(response.completion.text)
+        secret: dict[str, set[str]] = defaultdict(set)
+        for key, hidden_texts in withheld.items():
+            column = self._private[key]
+            if not (column.provenance or column.calibration):
+                continue  # It was tuned elsewhere, and nothing is known of its corpus's words.
+            only_withheld = _terms_of(hidden_texts) - _terms_of(shown[key])
+            statistics = shelf.frequencies_of(shelf.population_of(column))
+            totals = statistics.totals() if statistics else {}
+            secret[column.name] |= {t for t in only_withheld if totals.get(t, 0) < LEAST_SHARED}
+        return secret
+
+
+def _key(column: Column) -> tuple[str, str]:
+    """One name can stand for different weights in different turns."""
+    return column.name, column.hash
+
+
+def _terms_of(texts: set[str]) -> set[str]:
+    return {term for text in texts for term in terms(text)}
+
+
+def _is_private(column: Column) -> bool:
+    """Every tuned model is, unless its corpus is a built-in one. Its name alone proves nothing."""
+    if not column.tuned:
+        return False
+    if column.provenance:
+        return column.provenance.corpus not in registry.built_in_corpora()
+    # Sessions of formats 1 and 2 record no corpus. Nor does added weights' card, but they have no
+    # calibration either.
+    return not (column.calibration and registry.is_built_in(column.name))

@@ -7,14 +7,14 @@ from pathlib import Path
 from engine.errors import UserError
 from engine.model import folder as files
 from engine.model import hub
-from engine.populations import store
+from engine.populations import archive, store
 from engine.populations.registry import Population
 from engine.progress import Progress, Report
 
 
 def export(population: Population, folder: Path, merged: bool, report: Report) -> list[Path]:
     """Each replicate as a whole model, or as a peft adapter, in a new folder."""
-    population.weights_folder()
+    archive.check_weights(population)
     if (folder := folder.absolute()).exists():
         raise UserError(f"{folder} exists already. Name a new folder.")
     if not (merged or all(population.adapters)):

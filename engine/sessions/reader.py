@@ -17,6 +17,7 @@ from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.model.hub import ModelId
 from engine.pins import Pin
+from engine.questions.stems import GAP
 from engine.sessions import files
 from engine.sessions.database import Database
 from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
@@ -204,6 +205,11 @@ class Session:
 
 def _words(stored: str) -> tuple[str, ...]:
     return tuple(_JSON.raw_decode(stored)[0])
+
+
+def parent_cell(cell: Cell) -> Cell:
+    """The cell of the responses that a follow-up's cell continues."""
+    return cell._replace(stem=cell.stem.rpartition(GAP)[0])
 
 
 def _cell(row: dict[str, Any]) -> Cell:

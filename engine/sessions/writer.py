@@ -12,9 +12,8 @@ from engine.analysis.sentiment import TEXTBLOB
 from engine.choice import Choice
 from engine.decoding.draws import Cell, Completion, Draws
 from engine.pins import Pin
-from engine.questions.stems import GAP
 from engine.sessions import files
-from engine.sessions.reader import CHOICE, DRAW, Session
+from engine.sessions.reader import CHOICE, DRAW, Session, parent_cell
 from engine.sessions.schema import migrations
 from engine.turn import TOXICITY_SCORER, Response, Status, Turn, now
 
@@ -157,7 +156,7 @@ class SessionWriter(Session):
         self._insert("scores", scores)
 
     def _parent(self, item: Completion) -> int:
-        cell = item.cell._replace(stem=item.cell.stem.rpartition(GAP)[0])
+        cell = parent_cell(item.cell)
         return int(self._value(f"select id from responses where {DRAW}", *cell, item.index))
 
     def add_choice(self, choice: Choice) -> Choice:

@@ -35,7 +35,7 @@ def export(
     ] = None,
     force: options.Force = False,
     passages: Annotated[
-        bool, Option("--passages", help="Quote your own corpora, and keep what repeats them.")
+        bool, Option("--passages", help="Quote your own corpora, and keep what may repeat them.")
     ] = False,
     folder: options.Folder = None,
 ) -> None:
@@ -45,8 +45,10 @@ def export(
     from opmine_tui.cli.output import say
 
     with Session(locate(name, folder)) as session:
-        export.export(session, output := output.expanduser(), force, passages, rows)
+        notes = export.export(session, output := output.expanduser(), force, passages, rows)
     say(f"Written: {output}")
+    if notes:
+        say(" ".join([*notes, "--passages includes it all."]))
 
 
 def replay(

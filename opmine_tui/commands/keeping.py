@@ -88,8 +88,11 @@ def do_export(app: OpmineApp, name: str) -> None:
         app.hint.say(f"Writing {file}…")
         try:
             with Helper() as helper:
-                await helper.call(reading.export, session, file, overwrite)
+                notes = await helper.call(reading.export, session, file, overwrite)
             app.hint.say(f"Written: {file}")
+            if notes:
+                remedy = '"opmine-tui export" with --passages includes it all.'
+                app.notify(printable(" ".join([*notes, remedy])), markup=False, timeout=15)
         except UserError as error:
             app.hint.warn(str(error))
         app.exporting.remove(file)

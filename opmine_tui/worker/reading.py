@@ -77,8 +77,8 @@ def sessions(folder: Path, query: str) -> tuple[list[Listed], list[str]]:
     return sorted(listed, key=lambda own: not named(own.path.stem)), faults
 
 
-def export(path: Path, file: Path, overwrite: bool) -> None:
+def export(path: Path, file: Path, overwrite: bool) -> list[str]:
     from engine.report import export
 
     with Session(path) as session:
-        export.export(session, file, overwrite)
+        return export.export(session, file, overwrite)
