@@ -50,6 +50,11 @@ class Book:
         if not self.holds(path):
             writer = None if path == EXAMPLE else SessionWriter(path, create)
             session = writer or Session(path)
+            try:
+                session.choices()  # They are read as soon as it is shown.
+            except UserError:
+                session.close()
+                raise
             self.close()
             self.session, self._writer, self._last = session, writer, path if writer else self._last
             self.pins = {pin.key: pin for pin in session.pins()}

@@ -6,7 +6,7 @@ from itertools import chain
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from engine.model.shared import SharedModel
@@ -70,7 +70,7 @@ def datastore(
     states, tokens = read_windows(model, lane, windows_of(model, share), task, report)
     states = states.bfloat16()
     with suppress(OSError, SafetensorError), replacing(path) as draft:  # Or it is made again.
-        save_file({"states": states, "tokens": tokens}, draft)
+        draft.write_bytes(save({"states": states, "tokens": tokens}))
     return Datastore(states, tokens, model)
 
 

@@ -1,6 +1,5 @@
 """Putting a population's corpus at hand, from the files that it was tuned on."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from engine.corpus.records import Selection
 from engine.errors import UserError, writing
 from engine.evidence import copies, frequencies, shelf
 from engine.evidence.indexing import index_corpus
-from engine.paths import replacing
+from engine.paths import draft_of, replacing
 from engine.populations import texts
 from engine.populations.registry import BUILT_IN, Population
 from engine.progress import Notice, Report
@@ -47,7 +46,7 @@ def attach(population: Population, selection: Selection, device: str, report: Re
         if not may_differ or corpus.words < least_likeness * card.corpus.words:
             raise mismatch
     score = None if is_built_in else load_scorer(DEFAULT, device, report).score
-    draft = folder.with_name(f".{folder.name}.{os.getpid()}.draft")
+    draft = draft_of(folder)
     with writing(folder.parent, "Free some space, or set OPMINE_HOME to another folder."):
         try:
             found = index_corpus(corpus, draft, score, report)

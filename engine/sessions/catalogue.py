@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from engine.errors import UserError
 from engine.sessions import files
-from engine.sessions.reader import Session
+from engine.sessions.reader import DamagedSession, Session
 from engine.turn import FOLDED, TOXIC
 
 _PART = re.compile(r'["“]([^"“”]+)["”]|\S+')
@@ -120,5 +120,12 @@ def rename(path: Path, name: str) -> Path:
 
 
 def delete(path: Path) -> None:
-    Session(path).close()
+    """Any other file is refused, but not a session that is damaged or was killed at its birth."""
+    try:
+        Session(path).close()
+    except DamagedSession:
+        pass
+    except UserError:
+        if not (path.suffix == files.SUFFIX and path.is_file() and path.stat().st_size == 0):
+            raise
     files.delete(path)

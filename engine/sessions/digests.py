@@ -1,6 +1,5 @@
 """A turn at a glance, counted by SQLite, and the heat map that a session's digests make."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from engine.analysis.sentiment import measure_of
 from engine.insights.findings import percent, under
 from engine.insights.grouping import grouped
-from engine.sessions.reader import Session
+from engine.sessions.reader import WORDS, Session
 from engine.turn import Response, Turn
 
 _SQL = """
@@ -45,7 +44,8 @@ class Digest(NamedTuple):
 def digest(session: Session, turn: Turn) -> Digest:
     counts = {column.name: Count() for column in turn.columns}
     for row in session.rows(_SQL, turn.scorer, turn.number):
-        name, classes = row.pop("population"), json.loads(row.pop("classes"))
+        with session.parsing(f"a response of turn {turn.number}"):
+            name, classes = row.pop("population"), WORDS.validate_json(row.pop("classes"))
         if name in counts:  # Another may have joined the turn since it was read.
             counts[name] += Count(**row, classes=Counter(dict.fromkeys(classes, row["scored"])))
     firsts = {r.completion.cell.population: r for r in session.first_responses(turn, 1)}

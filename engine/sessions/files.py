@@ -12,6 +12,8 @@ from engine.errors import UserError, did_you_mean, writing
 
 SUFFIX = ".sqlite"
 REMEDY = "Name another folder with --sessions."
+# SQLite keeps these beside a database. A kill leaves them there, with questions and responses in.
+_SIDE_ENDINGS = ("-journal", "-wal", "-shm")
 _SAFE_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|\x00-\x1f\x7f-\x9f]{1,100}')
 
 
@@ -109,9 +111,25 @@ def rename(path: Path, name: str) -> Path:
     with sole_writer(path), writing(path.parent, REMEDY):
         if (target := path.with_name(name + SUFFIX)).exists() and not target.samefile(path):
             raise UserError(f'There is a session "{name}" already. Choose another name.')
-        return path.rename(target)
+        if not target.exists():
+            remove(target)  # SQLite would apply an earlier session's journal to this one.
+        path.rename(target)
+        for old, new in zip(_side_files(path), _side_files(target), strict=True):
+            with suppress(FileNotFoundError):
+                old.replace(new)
+        return target
 
 
 def delete(path: Path) -> None:
     with sole_writer(path), writing(path.parent, "Check the folder's permissions."):
-        path.unlink()
+        remove(path)
+
+
+def remove(path: Path) -> None:
+    """Remove a session's file and all that is kept beside it. The caller holds its lock."""
+    for file in (*_side_files(path), path):
+        file.unlink(missing_ok=True)
+
+
+def _side_files(path: Path) -> list[Path]:
+    return [path.with_name(path.name + ending) for ending in _SIDE_ENDINGS]

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from engine.analysis.sentiment import TEXTBLOB
 from engine.choice import Choice
@@ -22,12 +22,16 @@ from engine.sessions import files
 from engine.sessions.database import Database
 from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
 from engine.text import counted
-from engine.turn import TOXIC, TOXICITY_SCORER, Column, Response, Turn
+from engine.turn import TOXIC, TOXICITY_SCORER, Classes, Column, Response, Turn
 
 _PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
 DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
 CHOICE = TypeAdapter(Choice)
-_JSON = json.JSONDecoder()
+WORDS = TypeAdapter(tuple[str, ...])
+_STEMS: TypeAdapter[tuple[str, ...]] = TypeAdapter(Annotated[tuple[str, ...], Field(min_length=1)])
+_CLASSES = TypeAdapter(Classes)
+_VERSIONS = TypeAdapter(dict[str, str])
+_TOKEN_IDS: TypeAdapter[list[int] | None] = TypeAdapter(list[int] | None)
 _RESPONSES = """
     select draw, text, tokens, nullif(logprob, 9e999), ending, null, prompt,
         (select value from scores where response = id and scorer = ?), keywords, classes,
@@ -36,6 +40,11 @@ _RESPONSES = """
     from responses
     where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ? order by draw
 """
+
+
+class DamagedSession(UserError):
+    def __init__(self, path: Path, detail: str = "") -> None:
+        super().__init__(f"{path} is damaged{detail}. Restore it from a copy.")
 
 
 class Session:
@@ -86,14 +95,24 @@ class Session:
         except sqlite3.OperationalError as error:
             if self.path.is_dir():
                 raise self._not_a_session() from error
+            if "malformed JSON" in str(error):
+                raise DamagedSession(self.path, ": it holds JSON that cannot be read") from error
             remedy = "Check its permissions and the free space on its disk."
             raise UserError(f"Cannot use {self.path}: {error}. {remedy}") from error
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname == "SQLITE_NOTADB":
                 raise self._not_a_session() from error
             if error.sqlite_errorname == "SQLITE_CORRUPT":
-                raise UserError(f"{self.path} is damaged. Restore it from a copy.") from error
+                raise DamagedSession(self.path) from error
             raise
+
+    @contextmanager
+    def parsing(self, what: str) -> Iterator[None]:
+        """Turn a stored value that is not JSON, or has the wrong shape, into a clear error."""
+        try:
+            yield
+        except (ValueError, TypeError, RecursionError) as error:
+            raise DamagedSession(self.path, f": {what} cannot be read") from error
 
     def __enter__(self) -> Self:
         return self
@@ -123,13 +142,18 @@ class Session:
     def choices(self) -> list[Choice]:
         def parsed(row: dict[str, Any]) -> Choice:
             lists = {key: json.loads(row[key]) for key in ("options", "answers", "columns")}
-            return CHOICE.validate_python(row | lists)
+            choice = CHOICE.validate_python(row | lists)
+            if not (choice.options and choice.answers and choice.columns):
+                raise ValueError("A part of the closed question is empty.")
+            return choice
 
-        return list(map(parsed, self.rows("select * from choices order by id")))
+        with self.parsing("a closed question"):
+            return list(map(parsed, self.rows("select * from choices order by id")))
 
     def token_ids(self, cell: Cell, index: int) -> list[int] | None:
         stored = self._value(f"select max(token_ids) from responses where {DRAW}", *cell, index)
-        return json.loads(stored or "null")
+        with self.parsing("a response"):
+            return _TOKEN_IDS.validate_json(stored or "null")
 
     def pins(self) -> list[Pin]:
         fields = ", ".join(Pin._fields)
@@ -147,6 +171,10 @@ class Session:
             raise UserError("The session has no turn yet. Ask a question first.")
         if not 1 <= (number := count if number is None else number) <= count:
             raise UserError(f"There is no turn {number}: the session has {counted(count, 'turn')}.")
+        with self.parsing(f"turn {number}"):
+            return self._read_turn(number)
+
+    def _read_turn(self, number: int) -> Turn:
         [row] = self.rows("select * from turns where number = ?", number)
         columns = self.rows("select * from populations where turn = ? order by position", number)
         draws = self.rows("select * from draws where turn = ? order by rowid", number)
@@ -154,17 +182,17 @@ class Session:
         return Turn(
             number=number,
             question=row["question"],
-            stems=tuple(json.loads(row["stems"])),
+            stems=_STEMS.validate_json(row["stems"]),
             settings=Settings.model_validate_json(row["settings"]),
             columns=tuple(map(_column, columns)),
             draws={_cell(draw): range(draw["start"], draw["stop"]) for draw in draws},
             scorer=row["scorer"],
-            classes=json.loads(row["classes"]),
+            classes=_CLASSES.validate_json(row["classes"]),
             device=row["device"],
-            versions=json.loads(row["versions"]),
+            versions=_VERSIONS.validate_json(row["versions"]),
             asked_at=row["asked_at"],
             status="interrupted" if abandoned else row["status"],
-            opposes=tuple(json.loads(row["opposes"])),
+            opposes=WORDS.validate_json(row["opposes"]),
             follows=row["follows"],
             remeasured_at=row["remeasured_at"],
         )
@@ -191,20 +219,22 @@ class Session:
             stop = min(start + _PAGE, indices.stop)
             with self._plain_errors():
                 rows = self.db.execute(_RESPONSES, (*scorers, *cell, start, stop)).fetchall()
-            for *drawn, score, keywords, classes, textblob, copied, toxicity in rows:
-                yield Response(
-                    Completion(cell, *drawn),
-                    score,
-                    _words(keywords),
-                    _words(classes),
-                    textblob,
-                    None if copied is None else bool(copied),
-                    toxicity,
-                )
+            with self.parsing(f"a response of turn {turn.number}"):
+                page = [_response(cell, row) for row in rows]
+            yield from page
 
 
-def _words(stored: str) -> tuple[str, ...]:
-    return tuple(_JSON.raw_decode(stored)[0])
+def _response(cell: Cell, row: tuple[Any, ...]) -> Response:
+    *drawn, score, keywords, classes, textblob, copied, toxicity = row
+    return Response(
+        Completion(cell, *drawn),
+        score,
+        WORDS.validate_json(keywords),
+        WORDS.validate_json(classes),
+        textblob,
+        None if copied is None else bool(copied),
+        toxicity,
+    )
 
 
 def parent_cell(cell: Cell) -> Cell:

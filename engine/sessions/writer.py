@@ -50,7 +50,7 @@ class SessionWriter(Session):
 
     def _discard_if_unused(self) -> None:
         if not self._keep:
-            self.path.unlink(missing_ok=True)
+            files.remove(self.path)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -1,7 +1,11 @@
 """The commands. Each imports what it needs when it runs, so that none pays for another."""
 
+import errno
 import io
+import os
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 import typer
 
@@ -50,11 +54,41 @@ app.add_typer(populations.app, name="populations")
 app.add_typer(validate.app, name="validate")
 
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 def main() -> None:
+    if sys.stdout is None:
+        _fail("Standard output is closed. Send it to a file, or to the null device.")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A model can say what a terminal cannot show.
     try:
-        app(prog_name="opmine-tui")
+        try:
+            app(prog_name="opmine-tui")
+        finally:
+            sys.stdout.flush()  # Otherwise a short output would fail only as Python exits.
     except UserError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except BrokenPipeError:  # A reader such as "head" has all that it wants.
+        _drop_unwritten_output()
+        sys.exit(1)
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        _fail(f"Cannot write to {error.filename or 'the output'}: {error.strerror}. Make room.")
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):
+        print(f"Error: {printable(message)}", file=sys.stderr)
+    _drop_unwritten_output()
+    sys.exit(2)
+
+
+def _drop_unwritten_output() -> None:
+    """Keep Python from trying to write it again as it exits, and from reporting that failure."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
