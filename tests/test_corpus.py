@@ -132,14 +132,14 @@ def test_a_long_speech_without_its_full_stop_is_no_heading():
 @pytest.mark.parametrize(
     ("content", "name", "cause"),
     [
-        (("Очень хорошая еда и быстро. " * 9).encode("cp1251"), "c.txt", "unknown encoding"),
+        (("Очень хорошая еда и быстро. " * 9).encode("cp1251"), "c.txt", "Russian"),
         ("text".encode("utf-16-le"), "c.txt", "unknown encoding"),
         (bytes(range(256)) * 9, "c.csv", "binary"),
         (b"", "c.txt", "empty"),
         (b"", "c.csv", "empty"),
         (b"a,b", "c.xlsx", "not a workbook"),
         (b"not gzip", "c.txt.gz", "Cannot read"),
-        (b"%PDF", "c.pdf", "not read"),
+        (b"{}", "c.rtf", "not read"),
     ],
 )
 def test_unreadable_files_are_refused_by_cause(content, name, cause):

@@ -136,7 +136,7 @@ def test_a_survey_exports_extra_headers_and_empty_answers_are_no_texts(preview):
     headers = [["Id", "Which are you?", "What did you think?"], ['{"ImportId":"Q"}'] * 3]
     rows = [[n, "A", text] for n, text in enumerate(["N/A", "#NAME?", "null", "Nan loved it"])]
     found = preview("q.csv", table(headers + rows, ["id", "segment", "text"]))
-    assert (found["samples"], found["dropped"]) == (["Nan loved it"], {"no text": 3})
+    assert (found["samples"], found["dropped"]) == (["Nan loved it"], {"missing-value code": 3})
 
 
 def test_a_very_long_cell(preview):
@@ -184,7 +184,7 @@ def test_only_whole_records_and_long_texts_are_repeats(preview):
 
 
 def test_folders_and_speakers_parties_are_groups(cli):
-    for name in ("talks/left/a.txt", "talks/left/b.md", "talks/right/a.txt", "talks/x.pdf"):
+    for name in ("talks/left/a.txt", "talks/left/b.md", "talks/right/a.txt", "talks/x.rtf"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text("We agree.")
     found = json.loads(cli("corpus", "talks", "--group-column", "Folder", "--json")[1])

@@ -14,8 +14,16 @@ from engine.errors import UserError
 
 MAX_BYTES = 1_000_000_000
 _BLOCK = 2**23
-_CHAOS = 0.2  # Almost any bytes can be read as Windows-1252, but not as plausible text.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What Excel and Notepad save English text in.
+# What Excel and Notepad save text in, on Windows and on a Mac, in the most used locales.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1252", "latin-1", "mac-roman", "cp1251", "cp932", "gb18030"),
+)
+_SAVE_AS_TEXT = "Save it as text in UTF-8."
+
+
+class UnreadableError(UserError):
+    """A file gives no text at all. If it is one of a folder's, the others can still be read."""
 
 
 def suffix(path: Path) -> str:
@@ -50,27 +58,47 @@ def measure(path: Path, room: int) -> tuple[str, int]:
     return digest.hexdigest(), size
 
 
+def check_size(path: Path, size: int, limit: int, remedy: str) -> None:
+    """Refuse a file that unpacks to more bytes than its format's limit."""
+    if size > limit:
+        raise UnreadableError(f"{path} unpacks to over {limit / 10**6:,.0f} MB. {remedy}")
+
+
+def read_whole(stream: IO[bytes], path: Path, limit: int, remedy: str) -> bytes:
+    """The bytes of a file whose format must be held in memory, within that format's limit."""
+    data = stream.read(limit + 1)
+    check_size(path, len(data), limit, remedy)
+    return data
+
+
 @contextmanager
 def as_text(file: IO[bytes], name: object) -> Iterator[io.TextIOWrapper]:
     """The text of a file that can be rewound. Every kind of line end becomes "\\n"."""
-    from charset_normalizer import from_bytes
+    import chardet
 
-    refusal = UserError(f"{name} is binary, or in an unknown encoding. Save it as text in UTF-8.")
-    head = bytearray(file.read(_BLOCK))
-    while head and head[-1] > 127 and (more := file.read(2)):  # End on a whole character.
-        head += more
-    # The first that fits, and not the library's best: it would reject UTF-8 for one garbled word.
-    fits = from_bytes(
-        bytes(head), cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1e9
-    )
-    found = min(fits, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if not found or "\0" in str(found) or (found.encoding == "cp1252" and found.chaos > _CHAOS):
-        raise refusal
+    head = file.read(_BLOCK)
+    encoding = chardet.detect(head, max_bytes=_BLOCK, include_encodings=_ENCODINGS)["encoding"]
     file.seek(0)
+    # ASCII is a part of UTF-8, and the rest of a long file may need the whole of it.
+    text = io.TextIOWrapper(file, "utf-8" if encoding in (None, "ascii") else encoding)
     try:
-        yield io.TextIOWrapper(file, found.encoding.replace("utf_8", "utf-8-sig"))
-    except UnicodeError as error:
-        raise refusal from error
+        if b"\0" in head and not text.encoding.lower().startswith("utf-16"):
+            raise UserError(f"{name} is binary, or in an unknown encoding. {_SAVE_AS_TEXT}")
+        yield text
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"In {name}, line {_line_of(error, file):,} has a byte "
+            f"(0x{error.object[error.start]:02X}) that is not {text.encoding.upper()}, as the text "
+            f"before it is. The file is damaged, or mixes encodings. {_SAVE_AS_TEXT}"
+        ) from error
+
+
+def _line_of(error: UnicodeDecodeError, file: IO[bytes]) -> int:
+    """The line on which reading has just failed."""
+    position = file.tell() - len(error.object) + error.start
+    file.seek(0)
+    before = file.read(position)
+    return 1 + (before.count(b"\n") or before.count(b"\r"))
 
 
 def read_text(path: Path) -> str:
@@ -91,3 +119,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     except tomllib.TOMLDecodeError as error:
         remedy = 'Correct that place. A line is name = value, and text goes in "quotes".'
         raise UserError(f"{path} is not valid TOML: {error}. {remedy}") from error
+    except RecursionError as error:
+        raise UserError(
+            f"{path} has lists or tables nested too deeply to read. Check its brackets."
+        ) from error

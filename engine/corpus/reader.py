@@ -1,42 +1,93 @@
 """Reading files and folders of any format into groups of documents."""
 
+import hashlib
+import io
 import os
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
+from typing import IO, TextIO
 
-from engine.corpus import delimited, files, jsonlines, prose
+from engine.corpus import files, prose
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.columns import NoColumnError, key
 from engine.corpus.document import Corpus, Source
+from engine.corpus.files import UnreadableError
+from engine.corpus.formats import delimited, objects
 from engine.corpus.reading import Reading, group_key
 from engine.corpus.records import File, Record, Selection
 from engine.errors import UserError, did_you_mean
-from engine.progress import Progress, Report, ignore
+from engine.progress import Notice, Progress, Report, ignore
 
 _PROSE = (".txt", ".text", *prose.MARKDOWN)
-_DELIMITED, _JSON_LINES = (".csv", ".tsv", ".tab"), (".jsonl", ".ndjson")
-_WORKBOOKS = (".xlsx", ".xlsm", ".ods")
-READABLE = (*_PROSE, *_DELIMITED, *_JSON_LINES, *_WORKBOOKS)
-_UNREADABLE = (".xml", ".html", ".htm", ".rtf", ".pdf", ".doc", ".docx", ".xls", ".zip", ".tar")
-_FORMATS = "text, Markdown, CSV, TSV, xlsx or JSON Lines"
+_DELIMITED, _JSON = (".csv", ".tsv", ".tab"), (".jsonl", ".ndjson", ".json")
+# These name modules of `formats`, which are imported only when needed: their libraries are slow
+# to load. A table's module has a function `records`, and a document's has a function `text`.
+_BINARY_TABLES = {
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "workbooks"),
+    ".parquet": "parquet",
+}
+_DOCUMENTS = {
+    ".docx": "word",
+    ".pdf": "pdf",
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "web"),
+    **dict.fromkeys((".vtt", ".srt"), "captions"),
+}
+READABLE = (*_PROSE, *_DELIMITED, *_JSON, *_BINARY_TABLES, *_DOCUMENTS)
+_UNREADABLE = (".xml", ".rtf", ".doc", ".odt", ".pages", ".pptx", ".sav", ".dta", ".zip", ".tar")
+_FORMATS = "text, Markdown, docx, PDF, HTML, VTT, SRT, CSV, TSV, Excel, JSON or Parquet"
 _SHORT_FILE = 300  # Bytes. Two such files may hold the same words, and be two people's.
 _REPORT_EVERY, _LONG_READ = 2_000, 5_000_000  # Rows; bytes.
+_NAMED_FILES = 100  # The most that are named for one reason.
+
+
+class _Skipped:
+    """The files that gave no text. Their names go to the user, but into no report."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._names: dict[str, list[str]] = {}
+        self.details: list[str] = []
+
+    def add(self, name: str, reason: str, counted: bool = True) -> None:
+        self._names.setdefault(reason, []).append(_plain(name))
+        if counted:
+            self._reading.dropped[reason] += 1
+
+    def tell(self, report: Report) -> None:
+        for reason, names in self._names.items():
+            shown = ", ".join(names[:_NAMED_FILES])
+            if len(names) > _NAMED_FILES:
+                shown += f" and {len(names) - _NAMED_FILES:,} more"
+            report(Notice(f"Skipped ({reason}): {shown}."))
+        for detail in self.details[:_NAMED_FILES]:
+            report(Notice(_plain(detail)))
 
 
 def read_corpus(selection: Selection, rules: Cleaning, report: Report = ignore) -> Corpus:
     """The only group, or without a group column, everything."""
-    groups = read(selection, rules, report).groups
+    reading = read(selection, rules, report)
+    report_notes(reading, report)
+    groups = reading.groups
     if len(groups) > 1:
         raise UserError(f"These files hold {len(groups)} groups. Name one with --group.")
     return groups[0].corpus()
 
 
+def report_notes(reading: Reading, report: Report) -> None:
+    """Say how the files were read, for work that shows no preview."""
+    for note in reading.notes:
+        report(Notice(note))
+
+
 def read(selection: Selection, rules: Cleaning, report: Report = ignore) -> Reading:
+    """Every file that is skipped is named in a notice."""
     if selection.groups and not selection.group_columns:
         raise UserError("--group needs --group-column, to say where the groups are named.")
     reading = Reading(selection, rules)
+    skipped = _Skipped(reading)
     report(Progress("Reading the files"))
-    measured = _measured(selection, reading)
+    measured = _measured(selection, reading, skipped)
     done, total = 0, sum(size for *_, size in measured)
     faults = []
     for file, source, size in measured:
@@ -45,23 +96,44 @@ def read(selection: Selection, rules: Cleaning, report: Report = ignore) -> Read
             progress = Progress("Reading the files", done + min(at, size), total, "bytes")
             report(progress if total > _LONG_READ else Progress(progress.task))
 
+        has_text = False
         try:
             for record in _records(file, rules, tell):
+                has_text = has_text or any(record.paragraphs)
                 reading.add(record, source)
-        except NoColumnError as fault:
-            # A folder's README is no reason to refuse the tables beside it.
-            if file.path in selection.paths or files.suffix(file.path) not in _PROSE:
+        except (NoColumnError, UnreadableError) as fault:
+            if has_text or not _may_skip(file, fault):
                 raise
-            reading.dropped["file without the column"] += 1
             faults.append(fault)
-        reading.notes |= dict.fromkeys(file.notes)
-        reading.columns |= dict.fromkeys(file.columns)
+            if isinstance(fault, NoColumnError):
+                skipped.add(file.name, "file without the column")
+            else:
+                skipped.add(file.name, "unreadable file")
+                skipped.details.append(str(fault))
+        else:
+            if not has_text:
+                skipped.add(file.name, "file with no text", counted=False)
+            reading.notes |= dict.fromkeys(file.notes)
+            reading.columns |= dict.fromkeys(file.columns)
+            skipped.details += file.skipped
         done += size
     reading.finish()
+    if len(measured) > 1 or reading.groups:
+        skipped.tell(report)
     if faults and not reading.groups and not reading.others:
         raise faults[0]
     _check(reading)
     return reading
+
+
+def _may_skip(file: File, fault: UserError) -> bool:
+    """A folder's README or scan is no reason to refuse the rest, but a table in doubt is."""
+    if file.path in file.selection.paths or file.data is not None:
+        return False
+    kind = files.suffix(file.path)
+    if kind in (*_PROSE, *_DOCUMENTS, ".json"):
+        return True
+    return kind in _BINARY_TABLES and isinstance(fault, UnreadableError)
 
 
 def _check(reading: Reading) -> None:
@@ -74,21 +146,26 @@ def _check(reading: Reading) -> None:
                 f"The groups are {', '.join(labels[:30])}."
             )
     if not found:
-        names = ", ".join(map(str, reading.selection.paths[:3]))
+        names = ", ".join(map(str, reading.selection.paths[:3])) or "the table"
         raise UserError(f"There is no text in {names}: it is empty, or holds no words. Check it.")
 
 
-def _measured(selection: Selection, reading: Reading) -> list[tuple[File, Source, int]]:
+def _measured(
+    selection: Selection, reading: Reading, skipped: _Skipped
+) -> list[tuple[File, Source, int]]:
     """Each file once. Too much text is refused here, before any of it is parsed."""
     measured: dict[object, tuple[File, Source, int]] = {}
     room = files.MAX_BYTES
-    for file in _listed(selection, reading):
-        digest, size = files.measure(file.path, room)
+    for file in _listed(selection, reading, skipped):
+        if file.data is None:
+            digest, size = files.measure(file.path, room)
+        else:
+            digest, size = hashlib.sha256(file.data).hexdigest(), len(file.data)
         room -= size
         group = tuple(file.implied().get(key(name)) for name in selection.group_columns)
         same = (digest if size > _SHORT_FILE else file.path.resolve(), group)
         if same in measured:
-            reading.dropped["repeated file"] += 1
+            skipped.add(file.name, "repeated file")
         else:
             measured[same] = (file, Source(name=_plain(file.name), sha256=digest), size)
     return list(measured.values())
@@ -98,7 +175,7 @@ def _plain(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _listed(selection: Selection, reading: Reading) -> Iterator[File]:
+def _listed(selection: Selection, reading: Reading, skipped: _Skipped) -> Iterator[File]:
     for path in selection.paths:
         if not path.is_dir():
             if files.suffix(path) in _UNREADABLE:
@@ -106,13 +183,18 @@ def _listed(selection: Selection, reading: Reading) -> Iterator[File]:
             yield File(path, path.name, selection)
             continue
         names = sorted(_visible(path))
-        readable = [name for name in names if files.suffix(Path(name)) in READABLE]
-        if not readable:
+        if not any(files.suffix(Path(name)) in READABLE for name in names):
             raise UserError(f"{path} holds no file of {_FORMATS}. Name a folder that does.")
-        if others := len(names) - len(readable):
-            reading.dropped["file of another format"] += others
-        reading.columns |= {"folder": None} if any("/" in name for name in readable) else {}
-        yield from (File(path / name, name, selection) for name in readable)
+        for name in names:
+            if files.suffix(Path(name)) not in READABLE:
+                skipped.add(name, "file of another format")
+                continue
+            if "/" in name:
+                reading.columns["folder"] = None
+            yield File(path / name, name, selection)
+    for number, data in enumerate(selection.tables, 1):
+        name = f"table {number}"
+        yield File(Path(name), name, selection, data=data)
 
 
 def _visible(root: Path) -> Iterator[str]:
@@ -124,28 +206,42 @@ def _visible(root: Path) -> Iterator[str]:
 
 
 def _records(file: File, rules: Cleaning, tell: Callable[[int], None]) -> Iterator[Record]:
-    kind = files.suffix(file.path)
     tell(0)
+    if file.data is not None:
+        yield from objects.records(io.TextIOWrapper(io.BytesIO(file.data), "utf-8"), file)
+        return
+    kind = files.suffix(file.path)
     with files.open_bytes(file.path) as stream:
-        if kind in _WORKBOOKS:
-            from engine.corpus import workbooks
+        if kind in _BINARY_TABLES:
+            module = import_module(f"engine.corpus.formats.{_BINARY_TABLES[kind]}")
+            yield from module.records(stream, file)
+        elif kind in _DOCUMENTS:
+            module = import_module(f"engine.corpus.formats.{_DOCUMENTS[kind]}")
+            yield from _prose_records(io.StringIO(module.text(stream, file)), file, rules)
+        else:
+            yield from _text_records(stream, file, rules, tell)
 
-            yield from workbooks.records(stream, file)
-            return
-        with files.as_text(stream, file.path) as text:
-            if text.encoding == "cp1252":
-                file.notes.append("The text is not UTF-8, and is read as Windows-1252.")
-            if kind in (*_JSON_LINES, ".json"):
-                found = jsonlines.records(text, file)
-            elif kind in _DELIMITED or delimited.is_table(text, file):
-                found = delimited.records(text, file)
-            elif wanted := file.selection.text_columns:
-                raise NoColumnError(
-                    f'{file.path} has no column "{wanted[0]}". Leave out --text-column.'
-                )
-            else:
-                found = prose.records(text, file, rules)
-            for number, record in enumerate(found):
-                yield record
-                if not record.cells or number % _REPORT_EVERY == 0:
-                    tell(stream.tell())
+
+def _text_records(
+    stream: IO[bytes], file: File, rules: Cleaning, tell: Callable[[int], None]
+) -> Iterator[Record]:
+    kind = files.suffix(file.path)
+    with files.as_text(stream, file.path) as text:
+        if not text.encoding.lower().startswith("utf"):
+            file.notes.append(f"The text is not UTF-8, and is read as {text.encoding}.")
+        if kind in _JSON:
+            found = objects.records(text, file)
+        elif kind in _DELIMITED or delimited.is_table(text, file):
+            found = delimited.records(text, file)
+        else:
+            found = _prose_records(text, file, rules)
+        for number, record in enumerate(found):
+            yield record
+            if not record.cells or number % _REPORT_EVERY == 0:
+                tell(stream.tell())
+
+
+def _prose_records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
+    if wanted := file.selection.text_columns:
+        raise NoColumnError(f'{file.path} has no column "{wanted[0]}". Leave out --text-column.')
+    return prose.records(text, file, rules)

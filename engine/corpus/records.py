@@ -24,6 +24,7 @@ class Selection:
     groups: tuple[str, ...] = ()  # The only ones wanted, if any are named.
     sheet: str | None = None
     author_column: str | None = None  # If none is named, one with a usual name is taken.
+    tables: tuple[bytes, ...] = field(default=(), repr=False)  # Held in memory, as JSON Lines.
 
     @property
     def grouped_by(self) -> str:
@@ -52,6 +53,8 @@ class File:
     selection: Selection
     columns: list[str] = field(default_factory=list)  # Those that it could be grouped by.
     notes: list[str] = field(default_factory=list)  # On how it was read.
+    skipped: list[str] = field(default_factory=list)  # Sentences on parts that gave no text.
+    data: bytes | None = None  # Its content, if it is a table in memory and not on disk.
 
     def implied(self, sheet: str | None = None) -> dict[str, str]:
         """The columns that every document has, unless a real one has the same name."""

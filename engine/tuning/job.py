@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from engine import paths
 from engine.corpus.document import Corpus
-from engine.corpus.reader import read
+from engine.corpus.reader import read, report_notes
 from engine.corpus.records import Selection
 from engine.errors import UserError
 from engine.model import hub
@@ -48,7 +48,9 @@ def tune(
     grouped = bool(selection.grouped_by)
     name = registry.check_name(name) if out else free_name(name, grouped)
     recipe = recipe.for_groups() if grouped else recipe
-    plan = planning.plan(read(selection, recipe.cleaning, report), recipe, min_words)
+    reading = read(selection, recipe.cleaning, report)
+    report_notes(reading, report)
+    plan = planning.plan(reading, recipe, min_words)
     _announce(plan, grouped, report)
     labels = [group.label for group in plan.tuned] if grouped else [recipe.label or name]
     names = planning.group_names(name, labels) if grouped else [name]

@@ -54,7 +54,7 @@ class Placebo:
 
 
 def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placebo:
-    corpus = read_corpus(selection, bench.recipe.cleaning)
+    corpus = read_corpus(selection, bench.recipe.cleaning, bench.report)
     population = bench.population("placebo", corpus)
     halves = _halves(population)
     sizes = [AtSize(size) for size in (SMALL_TURN, 2 * EACH_REPLICATE)]

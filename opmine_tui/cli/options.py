@@ -111,7 +111,7 @@ GroupColumn = Annotated[
     list[str] | None,
     Option(
         metavar="C",
-        help='A column of groups, or "folder", "file", "sheet" or "question"; repeat to cross them.',
+        help='A column of groups, or "folder", "file", "sheet" or "question"; repeat to cross.',
     ),
 ]
 AuthorColumn = Annotated[

@@ -8,9 +8,10 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from engine.corpus import columns
-from engine.corpus.columns import HEAD_ROWS, Row
+from engine.corpus import columns, tables
+from engine.corpus.columns import Row
 from engine.corpus.files import MAX_BYTES
+from engine.corpus.formats.broken_rows import RowCheck
 from engine.corpus.records import File, Record
 from engine.errors import UserError
 
@@ -18,6 +19,7 @@ _SEPARATORS = "\t;,|"
 _NO_SEPARATOR = "\x1f"
 _EXCEL_HINT = re.compile(r'"?sep=.?"?\s*', re.I)
 _HEAD_CHARACTERS = 2**20
+_DIALECT_ROWS = 200
 _USUAL_SHARE = 0.8
 
 
@@ -33,20 +35,17 @@ def is_table(text: TextIO, file: File) -> bool:
 def records(text: TextIO, file: File) -> Iterator[Record]:
     csv.field_size_limit(MAX_BYTES)
     first = text.readlines(_HEAD_CHARACTERS)
-    first += islice(text, max(0, HEAD_ROWS - len(first)))
+    first += islice(text, max(0, _DIALECT_ROWS - len(first)))
     if first and _EXCEL_HINT.fullmatch(first[0]):
         first[0] = "\n"
     dialect = _dialect(first, file)
     rows = _rows(chain(first, text), dialect, file)
-    if not (head := list(islice(rows, HEAD_ROWS))):
+    if not (head := list(islice(rows, tables.HEAD_ROWS))):
         return
-    at = columns.header_at(head, file)
-    names, body = head[at][1], head[at + 1 :]
-    if body[1:] and body[1][1][0].startswith('{"ImportId"'):  # Qualtrics has three header rows.
-        body = body[2:]
-    layout = columns.lay_out(names, body, file)
-    columns.announce(layout, file)
-    yield from layout.records(_fitting(chain(body, rows), len(names), file), file.name)
+    layout, body = tables.find_layout(head, file)
+    layout.announce(file)
+    check = RowCheck(layout, body, dialect["delimiter"], file)
+    yield from layout.records(check.passed(chain(body, rows)), file.name)
 
 
 def _dialect(lines: list[str], file: File) -> dict[str, Any]:
@@ -54,7 +53,7 @@ def _dialect(lines: list[str], file: File) -> dict[str, Any]:
     merits = {_NO_SEPARATOR: (False, _USUAL_SHARE, 1)}
     for mark in _SEPARATORS:
         parsed = csv.reader(lines, delimiter=mark, skipinitialspace=True)
-        head = list(islice(filter(any, parsed), HEAD_ROWS))
+        head = list(islice(filter(any, parsed), _DIALECT_ROWS))
         if wide := [cells for cells in head if len(cells) > 1]:
             [(width, count)] = Counter(map(len, wide)).most_common(1)
             named = any(columns.names_text(cells, file) for cells in wide[:10])
@@ -71,9 +70,8 @@ def _is_raw(lines: list[str]) -> bool:
     """Whether quotation marks stand as no writer of quoted cells would leave them."""
     with suppress(csv.Error):
         # The last line closes a cell that the end of the head cuts short.
-        closing = ['"'] * (
-            "".join(lines).count('"') % 2 and sum(map(len, lines)) >= _HEAD_CHARACTERS
-        )
+        is_cut = "".join(lines).count('"') % 2 and sum(map(len, lines)) >= _HEAD_CHARACTERS
+        closing = ['"'] if is_cut else []
         rows = list(csv.reader([*lines, *closing], delimiter="\t", strict=True))
         # Marks that open in one row and close in another swallow the rows between.
         tabs = Counter(line.count("\t") for line in lines if line.strip())
@@ -93,13 +91,3 @@ def _rows(lines: Iterable[str], dialect: dict[str, Any], file: File) -> Iterator
             f"In {file.path}, the row at line {start:,} has a stray or unclosed quotation mark. "
             'Put the whole cell in quotation marks, and write "" for each one inside it.'
         ) from error
-
-
-def _fitting(rows: Iterable[Row], width: int, file: File) -> Iterator[Row]:
-    for number, cells in rows:
-        if any(cells[width:]):
-            raise UserError(
-                f"In {file.path}, line {number:,} has {len(cells)} cells and the header has "
-                f"{width}. Put a text that holds the separator in quotation marks."
-            )
-        yield number, cells[:width]

@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel workbooks, old and new, and OpenDocument ones."""
 
 import io
 import zipfile
@@ -9,9 +9,10 @@ from typing import IO
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from engine.corpus import columns
-from engine.corpus.columns import HEAD_ROWS, Layout, NoColumnError, Row
-from engine.corpus.files import suffix
+from engine.corpus.columns import NoColumnError, Row
+from engine.corpus.files import UnreadableError, check_size, read_whole, suffix
 from engine.corpus.records import File, Record
+from engine.corpus.tables import HEAD_ROWS, Layout, find_layout
 from engine.errors import UserError
 from engine.text import listed
 
@@ -24,20 +25,22 @@ def records(stream: IO[bytes], file: File) -> Iterator[Record]:
     try:
         tables = _tables(_open(stream, file), file)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise UserError(
+        raise UnreadableError(
             f"{file.path} is damaged, is locked with a password, has a cell very far from the "
             "rest, or is not a workbook. Copy the table into a new .xlsx or .csv."
         ) from error
     for name, (layout, rows) in tables.items():
-        columns.announce(layout, file)
+        layout.announce(file)
         yield from layout.records(rows, f"{file.name}#{name}")
-    file.columns += ["sheet"] * (len(tables) > 1)
+    if len(tables) > 1:
+        file.columns.append("sheet")
 
 
 def _open(stream: IO[bytes], file: File) -> CalamineWorkbook:
-    packed = io.BytesIO(stream.read())
-    if sum(member.file_size for member in zipfile.ZipFile(packed).infolist()) > MAX_BYTES:
-        raise UserError(f"{file.path} unpacks to over {MAX_BYTES // 10**6} MB. Save it as CSV.")
+    packed = io.BytesIO(read_whole(stream, file.path, MAX_BYTES, "Save it as CSV."))
+    if zipfile.is_zipfile(packed):  # An old .xls file is not packed.
+        size = sum(member.file_size for member in zipfile.ZipFile(packed).infolist())
+        check_size(file.path, size, MAX_BYTES, "Save it as CSV.")
     packed.seek(0)
     return CalamineWorkbook.from_filelike(packed)
 
@@ -61,10 +64,9 @@ def _tables(book: CalamineWorkbook, file: File) -> dict[str, tuple[Layout, Itera
             )
         rows = _rows(sheet)
         if head := list(islice(rows, HEAD_ROWS)):
-            at = columns.header_at(head, file)
             try:
-                layout = columns.lay_out(head[at][1], head[at + 1 :], file, name)
-                tables[name] = (layout, chain(head[at + 1 :], rows))
+                layout, body = find_layout(head, file, name)
+                tables[name] = (layout, chain(body, rows))
                 longest = max(longest, len(head))
             except NoColumnError as fault:
                 faults[name] = (len(head), fault)
@@ -98,7 +100,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     }
     for at, values in enumerate(grid):
         if any(value != "" for value in values):
-            cells = [columns.as_cell(merged.get((at, n), own)) for n, own in enumerate(values)]
+            cells = [columns.as_cell(merged.get((at, n), value)) for n, value in enumerate(values)]
             if any(cells):
                 yield at + 1, cells
 
