@@ -137,7 +137,8 @@ def test_no_author_is_in_both_replicates(authors, seed):
         {word for passage in share for word in " ".join(passage).split() if word.isdigit()}
         for share in divide(documents, 2, seed, by_author=True).shares
     )
-    assert first and not first & second
+    assert not first & second and first | second <= set(map(str, authors))
+    assert first or second
 
 
 @pytest.mark.parametrize("joint", [", ", " and ", " "])

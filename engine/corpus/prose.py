@@ -58,17 +58,17 @@ def _transcript(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[R
     file.columns.append("speaker")
     numbers, dropped = count(1), Counter[str]()
     for part in parts:
-        part, time_lines = transcripts.without_time_lines(part)
-        dropped["speaker or time line"] += time_lines
         spoken: dict[str, list[str]] = defaultdict(list)
         for turn in transcripts.turns(part):
-            if not turn.speaker:
-                dropped["transcript's heading"] += bool(turn.text.strip())
-            elif turn.is_interviewers:
+            text, time_lines = transcripts.without_time_lines(turn.text)
+            dropped["speaker or time line"] += time_lines
+            if turn.is_interviewers:
                 dropped["interviewer's turn"] += 1
-            else:
+            elif turn.speaker:
                 dropped["speaker or time line"] += 1
-                spoken[turn.speaker].append(turn.text)
+                spoken[turn.speaker].append(text)
+            elif text.strip():
+                dropped["transcript's heading"] += 1
         named = [speaker for speaker in spoken if not transcripts.is_unnamed(speaker)]
         mask = NameMask(() if rules.public else spoken_names(named, part))
         for speaker, texts in spoken.items():

@@ -35,10 +35,10 @@ class Ratio(NamedTuple):
         freedom = np.maximum(self.clusters - 1, 1)
         return special.stdtrit(freedom, 1 - alpha / 2) * np.sqrt(self.variance)
 
-    def stretched(self, times: float, around: float = 0.0) -> Self:
+    def stretched(self, times: np.ndarray | float, around: float = 0.0) -> Self:
         """The same, so many times as far from `around`."""
         value = around + times * (self.value - around)
-        return self._replace(value=value, errors=times * self.errors)
+        return self._replace(value=value, errors=np.asarray(times)[..., None] * self.errors)
 
 
 class Tested(NamedTuple):

@@ -207,14 +207,9 @@ class _Pair:
         return self._candidates(keys, kinds, a, b, tested)
 
     def _undiluted(self, a: Ratio, b: Ratio) -> tuple[Ratio, Ratio]:
-        """Undo the most that length could do to a term's score.
-
-        The other words of a long clause pull its score towards the group's mean.
-        """
-        longer = self._a.clause_length / self._b.clause_length
-        if longer > 1:
-            return a.stretched(longer, float(self._a.scores([EVERY]).value[0])), b
-        return a, b.stretched(1 / longer, float(self._b.scores([EVERY]).value[0]))
+        if self._a.clause_length > self._b.clause_length:
+            return _undiluted(a, self._a, b, self._b), b
+        return a, _undiluted(b, self._b, a, self._a)
 
     def _candidates(
         self, keys: list[str], kinds: tuple[Kind, Kind], a: Ratio, b: Ratio, tested: Tested
@@ -241,6 +236,18 @@ class _Pair:
                 f"{below} ({lower:+z.2f})"
             )
         return insight
+
+
+def _undiluted(scores: Ratio, long: Profile, others: Ratio, short: Profile) -> Ratio:
+    """Undo the most that length could do to the scores of terms in the `long` group's clauses.
+
+    The other words of a long clause pull its score towards the group's mean. The pull is reckoned
+    as if each such clause were several of the `short` group's, drawn at random and run together.
+    """
+    times, overall = long.clause_length / short.clause_length, long.scores([EVERY])
+    share = np.clip(others.size / short.scores([EVERY]).size, 1e-9, 0.99)
+    dilution = (1 - (1 - share) ** times) / (share * (1 - share) ** (times - 1))
+    return scores.stretched(dilution, float(overall.value[0]))
 
 
 def quotations(
