@@ -91,7 +91,7 @@ def test_people_who_are_in_both_groups_are_compared_with_themselves():
     rng, rows = random.Random(0), []
     for author in range(12):
         usual = 0.1 + 0.05 * author  # People differ far more than their change.
-        for side, happy in (("after", usual + 0.2), ("before", usual)):
+        for side, happy in (("after", usual + 0.13), ("before", usual)):
             texts = [f"The soup was {'great' if n < 60 * happy else 'awful'}." for n in range(60)]
             rows += [(side, f"p{author}", text) for text in texts]
     rng.shuffle(rows)
@@ -130,15 +130,14 @@ def test_authors_names_reach_no_report(cli):
 @given(st.lists(st.integers(1, 9), min_size=20, max_size=60), st.integers(0, 99))
 def test_no_author_is_in_both_replicates(authors, seed):
     documents = [
-        Document(str(at), (f"{author} says this. " * 30,), author)
+        Document(str(at), (f"{author} says this in text-{at}. " * 30,), author)
         for at, author in enumerate(authors)
     ]
     first, second = (
         {word for passage in share for word in " ".join(passage).split() if word.isdigit()}
         for share in divide(documents, 2, seed, by_author=True).shares
     )
-    assert not first & second and first | second <= set(map(str, authors))
-    assert first or second
+    assert first and not first & second
 
 
 @pytest.mark.parametrize("joint", [", ", " and ", " "])

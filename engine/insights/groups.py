@@ -147,7 +147,8 @@ def _profiles(
 def _notes(groups: Sequence[Group], tested: Sequence[Iterable[int]], found: bool) -> Iterator[str]:
     """Say what was not tested and why. `tested` holds the authors of each group that was."""
     if len(tested) > 1 and not found:
-        yield "No difference is significant. Only more texts would help."
+        more = "authors" if any(group.authors for group in groups) else "texts"
+        yield f"No difference is significant. Only more {more} would help."
     large = [group for group in groups if group.words >= MIN_WORDS]
     if few := [group for group in large if _has_too_few_authors(group)]:
         named = _some([f"{group.label} ({counted(group.authors, 'author')})" for group in few])
