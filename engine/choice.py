@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from engine.turn import Column
+from engine.turn import Column, Coverage
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,11 @@ class Answer:
     base: str  # The name of its own base model's answer.
     probabilities: list[list[float]]  # [replicate][option], among all possible continuations.
     shares: list[list[float]]  # The same, among the options alone.
+    topic: Coverage | None = None  # In its corpus, if the statistics of that are at hand.
+
+    @property
+    def is_extrapolated(self) -> bool:
+        return self.topic is not None and self.topic.extrapolates
 
     @property
     def mean(self) -> list[float]:
@@ -34,6 +39,14 @@ class Choice:
     columns: tuple[Column, ...]
     asked_at: str
     after_turn: int = 0  # Its place in a session.
+
+    @property
+    def cautions(self) -> list[str]:
+        return [
+            answer.topic.caution(answer.label)
+            for answer in self.answers.values()
+            if answer.topic and answer.is_extrapolated
+        ]
 
     def against_base(self, answer: Answer) -> list[float]:
         base = self.answers[answer.base].mean

@@ -54,7 +54,7 @@ def replay(
                 done, same = done + drawn, same + alike
                 survey.report(Progress("Replaying", done, total, "responses"))
             if same < count:
-                remark = _likely_cause(turn, str(survey.prepare(_populations(turn), None)))
+                remark = _likely_cause(turn, survey.places_of(_populations(turn)))
         except UserError as error:
             remark = f"It cannot be replayed. {error}"
         yield Replayed(turn.number, turn.question, count, same, remark)

@@ -88,12 +88,22 @@ class Survey:
             from engine.decoding.local import LocalBackend
             from engine.decoding.parity import trusted_placement
 
-            self.place = trusted_placement(folder, self.device, self._precision, self.report)
-            self._backends[base] = LocalBackend(folder, self.place, self._tell)
+            place = trusted_placement(folder, self.device, self._precision, self.report)
+            self._backends[base] = LocalBackend(folder, place, self._tell)
+        if bases:  # Each base has a precision of its own, and the last one loaded may be idle.
+            self.place = self._backends[next(iter(bases))].model.place
         if analysis:
             self.instruments.scorer(analysis.scorer)
             self.instruments.keywords(["Ready"])
         return self._placement()
+
+    def places_of(self, populations: Sequence[Population]) -> str:
+        """Where these prepared populations answer, and in what precision."""
+        places = {
+            "a server" if population.served else str(self._backends[population.model].model.place)
+            for population in populations
+        }
+        return " and ".join(sorted(places, reverse=True))
 
     def draft(
         self,
@@ -108,7 +118,6 @@ class Survey:
         each = settings.each or (EACH_ON_CPU if place.device.type == "cpu" else EACH_ON_GPU)
         analyser = self.instruments.analyser(analysis, []) if analysis else None
         versions = {name: version(name) for name in ("opmine-tui", "torch", "transformers")}
-        places = {"a server" if population.served else str(place) for population in populations}
         return Turn(
             number=session.turn_count() + 1,
             question=question.text,
@@ -118,7 +127,7 @@ class Survey:
             draws=plan(populations, question.stems, each, settings, session.used()),
             scorer=analyser.scorer.name if analyser else None,
             classes=analyser.classes if analyser else {},
-            device=" and ".join(sorted(places, reverse=True)),
+            device=self.places_of(populations),
             versions=versions | (versions_of(analyser) if analyser else {}),
             asked_at=now(),
             opposes=question.opposes,

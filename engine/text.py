@@ -1,6 +1,7 @@
 """Text from users and models, made safe to show."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 
@@ -13,6 +14,11 @@ _BREAKS = re.compile(r"[\t\n\r\u2028\u2029]+")
 def printable(text: str) -> str:
     """One line in which control characters are shown, and never obeyed."""
     return _HIDDEN.sub("\N{REPLACEMENT CHARACTER}", _BREAKS.sub(" ", text).translate(_PICTURES))
+
+
+def composed(text: str) -> str:
+    """With each accent joined to its letter, as most keyboards type it and models have read it."""
+    return unicodedata.normalize("NFC", text)
 
 
 def counted(number: int, noun: str) -> str:

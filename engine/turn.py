@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel
 
@@ -18,6 +18,7 @@ Status = Literal["running", "complete", "cancelled", "interrupted"]
 Classes = dict[str, list[str]]
 # The class that a classifier defines, and no word. A turn that has it was scored for toxicity.
 TOXIC, TOXICITY_SCORER, TOXIC_FROM = "(toxic)", "unitary/toxic-bert:toxic", 0.5
+EXTRAPOLATION = 10  # A corpus with fewer sentences on the topic hardly mentions it.
 FOLDED = "folded: it may be toxic"
 
 
@@ -90,6 +91,26 @@ class Column(BaseModel, frozen=True):
             provenance=Provenance.of(population.card),
             served=tuple(map(pathless, population.served)),
         )
+
+
+class Coverage(NamedTuple):
+    """How many sentences of a corpus mention the word of the topic that it mentions least."""
+
+    word: str
+    sentences: int
+
+    @property
+    def extrapolates(self) -> bool:
+        return self.sentences < EXTRAPOLATION
+
+    def caution(self, label: str) -> str:
+        """What to say of a population's answer if it is an extrapolation."""
+        often = "hardly" if self.sentences else "never"
+        return f'Extrapolation: the {label} corpus {often} mentions "{self.word}".'
+
+    def __str__(self) -> str:
+        count = f"{self.word} ×{self.sentences:,}"
+        return f"{count} (extrapolation)" if self.extrapolates else count
 
 
 @dataclass(frozen=True)

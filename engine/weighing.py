@@ -18,6 +18,8 @@ def weigh(
     questions: Sequence[Closed], populations: Sequence[Population], device: str, report: Report
 ) -> list[Choice]:
     """In fp32, and with each population's base model beside it."""
+    from engine.insights.topics import with_topic
+
     asked = with_bases(populations)
     local = [population.here() for population in asked.values()] if questions else []
     answers: list[dict[str, Answer]] = [{} for _ in questions]
@@ -47,7 +49,8 @@ def weigh(
     columns = tuple(
         Column.of(own).model_copy(update={"hash": asked[own.name].hash}) for own in local
     )
-    return [
+    choices = [
         Choice(stem, list(options), {name: answered[name] for name in asked}, columns, now())
         for (stem, options), answered in zip(questions, answers, strict=True)
     ]
+    return list(map(with_topic, choices))

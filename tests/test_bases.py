@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import peft
@@ -11,9 +12,14 @@ import transformers
 
 from benchmarks.architectures import FP32, RANK, gradient_gaps, logit_gaps, with_random_adapter
 from benchmarks.tiny import CONFIGS
+from engine.decoding import parity
+from engine.decoding.settings import Settings
 from engine.model.shared import SharedModel
 from engine.model.tokens import decode_on, encode_on, load_tokenizer
 from engine.populations import registry
+from engine.questions.question import Question
+from engine.sessions.writer import SessionWriter
+from engine.survey import Survey
 from engine.tuning.learner import Learner
 from engine.tuning.windows import windows
 from tests.conftest import corpus_text
@@ -108,3 +114,17 @@ def test_what_cannot_be_run_safely_or_rightly_is_refused(bases, cli, home):
         assert cause in refusal("whole")
     Path("whole/model.safetensors").rename("whole/pytorch_model.bin")
     assert "pickles" in refusal("whole")
+
+
+def test_a_turn_records_the_precision_of_its_own_base(bases, monkeypatch, tmp_path):
+    first, second = (registry.find(f"base:{bases[kind]}") for kind in ("gpt_neo", "opt"))
+    places = iter([FP32, replace(FP32, dtype=torch.bfloat16)])
+    monkeypatch.setattr(parity, "trusted_placement", lambda *_: next(places))
+    survey = Survey("cpu")
+    survey.prepare([first, second], None)
+    with SessionWriter(tmp_path / "s.sqlite") as session:
+        devices = [
+            survey.draft(session, Question.typed("We must"), asked, Settings.choose(), None).device
+            for asked in ([first], [second], [first, second])
+        ]
+    assert devices == ["cpu fp32", "cpu bf16", "cpu fp32 and cpu bf16"]

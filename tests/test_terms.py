@@ -10,11 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from engine.analysis.classes import checked, load_classes
 from engine.analysis.terms import class_terms, index_keys, lemmas, places, terms, typed_lemmas
+from engine.analysis.words import ClassMatcher, words
+from engine.errors import UserError
 from engine.evidence.frequencies import EVERY, Frequencies
 from engine.evidence.passages import IndexWriter, Passage, search
-from engine.insights.findings import Coverage
-from engine.insights.study import coverage_of
+from engine.insights.topics import coverage_of
+from engine.questions.line import understand
+from engine.turn import Coverage
 
 EXAMPLES = [
     ("Wales and Athens fear AIDS.", ["wales", "athens", "fear", "aids"]),
@@ -41,8 +45,8 @@ def test_names_stay_whole_however_they_are_typed(text, expected, habit):
 
 
 @given(st.lists(st.sampled_from([*" ".join(text for text, _ in EXAMPLES).split(), "café"])))
-def test_no_habit_of_typing_changes_a_term(words):
-    text = " ".join(words)
+def test_no_habit_of_typing_changes_a_term(parts):
+    text = " ".join(parts)
     for retyped in (text.lower(), text.upper(), text.title(), unicodedata.normalize("NFD", text)):
         assert terms(retyped) == terms(text)
 
@@ -66,6 +70,52 @@ def test_capitals_count_in_what_the_user_types():
     assert typed_lemmas("May I blame May") == ["blame", "May"]
     entries = ["WHO", "us", "Wales", "covid-19", "US government", "19"]
     assert class_terms(entries) == ["US government", "WHO", "covid", "wales"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The gym is poor, and the sauce too rich.",
+        "Five stars: they did a great job, to be honest.",
+        "The Vice President spoke in good faith, in a spirit of understanding.",
+        "Their return policy is not wise, I am afraid.",
+        "A beautiful king room, a cosy environment and a divine cake to die for.",
+        "I am sick of the state of the coffee machine by the tennis court.",
+    ],
+)
+def test_an_ambiguous_word_is_in_no_default_class(text):
+    assert ClassMatcher(load_classes("default"))(text) == ()
+
+
+def test_a_class_may_list_words_with_digits_but_no_bare_number():
+    match = ClassMatcher(checked({"virus": "covid-19", "phone": "5G", "pension": "401k"}, "x"))
+    assert match("COVID19 and 5g ate my 401(k).") == ("virus", "phone", "pension")
+    assert match("Covid-20, 2.5g, 15g and 40k") == ()
+    assert match.places("No Covid-19!") == [(3, 11)]
+    assert words("COVID-19 and 5G") == ["covid", "and", "g"]  # The copy check hashes these.
+    with pytest.raises(UserError, match="bare number"):
+        checked({"year": ["2020"]}, "x")
+
+
+@pytest.mark.parametrize("habit", [str, str.lower, str.upper])
+def test_a_class_tells_a_name_from_the_common_word(habit):
+    match = ClassMatcher({"country": ["US"], "ourselves": ["us"]})
+    assert match(habit("I left the US.")) == match(habit("A U.S. firm")) == ("country",)
+    assert match(habit("They left us.")) == ("ourselves",)
+
+
+@pytest.mark.parametrize(
+    "line", ["cafés", "What is a café?", "I love cafés | I hate cafés", 'choose "A café" thé café']
+)
+def test_a_loose_accent_asks_the_same(line):
+    assert understand(unicodedata.normalize("NFD", line)) == understand(line)
+
+
+def test_a_loose_accent_is_the_same_class():
+    loose = unicodedata.normalize("NFD", "café")
+    assert checked({loose: loose}, "x") == {"café": ["café"]}
+    match = ClassMatcher({"x": ["café"]})
+    assert (match(loose), match.places(loose), match("cafe")) == (("x",), [(0, 5)], ())
 
 
 # Each sentence, with the terms that version 1 gave it.

@@ -8,6 +8,7 @@ import prompts
 from engine.analysis.words import words
 from engine.corpus.files import read_toml
 from engine.errors import UserError
+from engine.text import composed
 from engine.turn import TOXIC, Analysis, Classes
 
 _EXAMPLE = 'Write one class a line, such as divine = ["god", "heaven"].'
@@ -67,13 +68,14 @@ def checked(values: dict[str, Any], source: str) -> Classes:
         entries = given.split(",") if isinstance(given, str) else given
         if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
             raise UserError(f'In {source}, "{name}" is not a list of words. {_EXAMPLE}')
-        classes[name] = [entry.strip() for entry in entries if entry.strip()]
+        name = composed(name)
+        classes[name] = [composed(entry.strip()) for entry in entries if entry.strip()]
         if not classes[name]:
             raise UserError(f'In {source}, "{name}" lists no word. {_EXAMPLE}')
         for entry in classes[name]:
-            if not words(entry) or any(c.isdigit() or c == "*" for c in entry):
+            if not words(entry) or "*" in entry:
                 raise UserError(
-                    f'In {source}, "{name}" lists "{entry}". A term is whole words, without '
-                    "digits or wildcards: write out each form."
+                    f'In {source}, "{name}" lists "{entry}". A term is whole words, and not a '
+                    "bare number or a wildcard: write out each form."
                 )
     return classes

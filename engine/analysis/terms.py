@@ -7,25 +7,25 @@ only in looking a word up: in what the user types, and in the keys of a corpus's
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 import prompts
+from engine.text import composed
 
 # Stored indexes carry this number. Raise it when words get other terms, and extend `has_changed`.
 VERSION = 2
 
-_LETTERS = r"[^\W\d_]+(?:[\u0300-\u036f]+[^\W\d_]*)*"  # An accent may be a character of its own.
+LETTERS = r"[^\W\d_]+(?:[\u0300-\u036f]+[^\W\d_]*)*"  # An accent may be a character of its own.
 _WITH_DIGITS = (
     r"covid-?19"
     r"|(?!(?:age|mid|pre|sub|top)-)[a-z]{1,3}-?\d{1,2}(?:[a-z]\d{1,2})?"  # CO2, F-16, H1N1
     r"|(?<![.,])(?:[2-6]g|[234]d|40[13][kb]|2fa)"  # Others that begin with a digit are amounts.
 )
 _TOKEN = re.compile(
-    rf"\bu\.s\b(?:\.a\b)?\.?|\b(?:{_WITH_DIGITS})\b|{_LETTERS}(?:['-]{_LETTERS})*"
+    rf"\bu\.s\b(?:\.a\b)?\.?|\b(?:{_WITH_DIGITS})\b|{LETTERS}(?:['-]{LETTERS})*"
     r"|\d+(?:(?:st|nd|rd|th|am|pm)\b)?|\S",
     re.IGNORECASE,
 )
@@ -45,10 +45,12 @@ class _Homograph(NamedTuple):
     not_before: frozenset[str]
 
     def is_at(self, tokens: list[str], at: int, starts_sentence: bool) -> bool:
-        if at:
+        if at > 0:
             previous = _neighbour(tokens[at - 1])
+        elif starts_sentence:
+            previous = "."
         else:
-            previous = "." if starts_sentence else ""
+            previous = ""
         following = _neighbour(tokens[at + 1]) if at + 1 < len(tokens) else "."
         if previous in self.not_after or following in self.not_before:
             return False
@@ -81,16 +83,30 @@ def lemmas_of(term: str) -> list[str]:
     return list(filter(None, map(lemma, term.split()))) if " " in term else [term]
 
 
+def typed_tokens(text: str) -> list[str]:
+    """Tokens, where a name's own capitals show it even if its neighbours do not."""
+    tokens, written = _tokens(text), _TOKEN.findall(text.replace("’", "'"))
+    if len(written) != len(tokens):  # A form of address was left out, so they do not line up.
+        return tokens
+    is_shouted = text.isupper() and len(text.split()) > 1
+    for at, word in enumerate(written):
+        if word in capitalised_names() and not is_shouted:
+            is_first = at == 0 or written[at - 1] in _SENTENCE_ENDS
+            if word.isupper() or not is_first or len(written) == 1:  # Not "May I ask?"
+                tokens[at] = word
+    return tokens
+
+
 def typed_lemmas(text: str) -> list[str]:
     """The lemmas of a question or a search, in which "IT" is a name wherever it stands."""
-    return list(filter(None, map(lemma, _typed_tokens(text))))
+    return list(filter(None, map(lemma, typed_tokens(text))))
 
 
 def class_terms(entries: Iterable[str]) -> list[str]:
     """The terms that stand for a class's entries. "The state" has none: "state" says more."""
     found = set()
     for entry in entries:
-        tokens = _typed_tokens(f" {entry}")  # An entry starts no sentence, so "us" is a pronoun.
+        tokens = typed_tokens(f" {entry}")  # An entry starts no sentence, so "us" is a pronoun.
         term = lemma(tokens[0]) if len(tokens) == 1 else " ".join(tokens)
         if term in _terms(tokens):
             found.add(term)
@@ -100,15 +116,15 @@ def class_terms(entries: Iterable[str]) -> list[str]:
 def index_keys(text: str) -> set[str]:
     """A sentence's terms, and the search keys of the names that its capitals show."""
     keys = terms(text)
-    names = keys & _capitalised()
-    if any(name in text for name in _capitalised()):
-        names |= _capitalised().intersection(_typed_tokens(text))
+    names = keys & capitalised_names()
+    if any(name in text for name in capitalised_names()):
+        names |= capitalised_names().intersection(typed_tokens(text))
     return keys.union(map(search_key, names))
 
 
 def search_key(term: str) -> str:
     """The key under which an index has every sentence that mentions a term. It is not tested."""
-    return _SEARCH_MARK + term if term in _capitalised() else term
+    return _SEARCH_MARK + term if term in capitalised_names() else term
 
 
 def has_changed(term: str) -> bool:
@@ -123,7 +139,7 @@ def has_changed(term: str) -> bool:
 
 def former_lemma(word: str) -> str:
     """What an index of version 1 has for a lemma: "wale" for "wales", and nothing for "US"."""
-    if word in _capitalised() or not word.replace("-", "").isalpha():
+    if word in capitalised_names() or not word.replace("-", "").isalpha():
         return ""
     return _dictionary_form(word) if word in _names() else word
 
@@ -137,8 +153,16 @@ def lemma(token: str) -> str:
     return "" if word[:1].isdigit() else _dictionary_form(word)
 
 
+@cache
+def capitalised_names() -> frozenset[str]:
+    """The names that keep their capitals as terms, since in lower case they are other words."""
+    return frozenset(rule.term for rule in _homographs().values() if not rule.term.islower())
+
+
 def _is_name(word: str) -> bool:
-    return word in _names() or word in _capitalised() or bool(_NAME_WITH_DIGITS.fullmatch(word))
+    return (
+        word in _names() or word in capitalised_names() or bool(_NAME_WITH_DIGITS.fullmatch(word))
+    )
 
 
 def _dictionary_form(word: str) -> str:
@@ -180,20 +204,6 @@ def _tokens(text: str) -> list[str]:
     return _resolved(tokens, text)
 
 
-def _typed_tokens(text: str) -> list[str]:
-    """Tokens, where a name's own capitals show it even if its neighbours do not."""
-    tokens, written = _tokens(text), _TOKEN.findall(text.replace("’", "'"))
-    if len(written) != len(tokens):  # A form of address was left out, so they do not line up.
-        return tokens
-    is_shouted = text.isupper() and len(text.split()) > 1
-    for at, word in enumerate(written):
-        if word in _capitalised() and not is_shouted:
-            is_first = at == 0 or written[at - 1] in _SENTENCE_ENDS
-            if word.isupper() or not is_first or len(written) == 1:  # Not "May I ask?"
-                tokens[at] = word
-    return tokens
-
-
 def _split(text: str) -> list[str]:
     return list(chain.from_iterable(map(_pieces, text.split())))
 
@@ -205,7 +215,7 @@ def _pieces(chunk: str) -> list[str]:
 
 def _spelled(token: str) -> str:
     """One spelling for all the ways to type a word: "COVID19", "F-16", "U.S.", a loose accent."""
-    token = unicodedata.normalize("NFC", token)
+    token = composed(token)
     if _NAME_WITH_DIGITS.fullmatch(token):
         token = token.replace("-", "")
     return str(prompts.load("terms")["spellings"].get(token, token))
@@ -238,12 +248,6 @@ def _homographs() -> dict[str, _Homograph]:
         )
         for written, rule in prompts.load("terms")["homographs"].items()
     }
-
-
-@cache
-def _capitalised() -> frozenset[str]:
-    """The names that keep their capitals as terms, since in lower case they are other words."""
-    return frozenset(rule.term for rule in _homographs().values() if not rule.term.islower())
 
 
 @cache

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from engine.analysis.terms import lemmas_of
+from engine.analysis.terms import former_lemma, lemmas_of
 from engine.evidence.frequencies import EVERY
-from engine.insights.findings import Insight, Kind, Source, named
+from engine.insights.findings import SHARE_KINDS, Insight, Kind, Source, named, range_of
 from engine.insights.rows import CLASS, Sample
 from engine.insights.statistics import Differences
 from engine.insights.study import ERROR_RATE
@@ -75,8 +75,14 @@ def testable(*samples: Sample) -> tuple[list[str], list[str]]:
     common = [key for key, total in zip(keys, totals, strict=True) if total >= least]
     keywords = set().union(*(sample.keywords for sample in samples))
     classes = [key for key in common if key.startswith(CLASS)]
-    terms = [k for k in common if not k.startswith(CLASS) and not keywords.isdisjoint(lemmas_of(k))]
+    terms = [key for key in common if not key.startswith(CLASS) and _has_keyword(key, keywords)]
     return classes, terms
+
+
+def _has_keyword(term: str, keywords: set[str]) -> bool:
+    """An earlier release stored a name's keyword under its former lemma: "wale" for "wales"."""
+    words = lemmas_of(term)
+    return not keywords.isdisjoint([*words, *filter(None, map(former_lemma, words))])
 
 
 class Candidate(NamedTuple):
@@ -98,6 +104,8 @@ def candidates(
 
     `kinds` are those of a class and of a term. `part` is this look's part of the error rate.
     """
+    bounds = _bounds(kinds[0], source.measure)
+    results = results._replace(low=results.low.clip(*bounds), high=results.high.clip(*bounds))
     first, second, low, high, p = (values.tolist() for values in results[:-1])
     above, below = ((sign * results.by_stem > 0).sum(0).tolist() for sign in (1, -1))
     wordings = np.isfinite(results.by_stem).sum(0).tolist()
@@ -120,6 +128,14 @@ def candidates(
             wordings=wordings[at],
         )
         yield Candidate(at, flipped, insight)
+
+
+def _bounds(kind: Kind, measure: str) -> tuple[float, float]:
+    """The lowest and highest effect that an insight of this kind can have."""
+    lowest, highest = (0.0, 1.0) if kind in SHARE_KINDS else range_of(measure)
+    if kind in ("mood", "tone"):  # These are one mean, and the others a difference of two.
+        return lowest, highest
+    return lowest - highest, highest - lowest
 
 
 def subject(insight: Insight) -> str:

@@ -1,12 +1,13 @@
 """What a turn or a session has shown, as plain data."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from engine.decoding.settings import Settings
 from engine.text import listed
-from engine.turn import TOXIC
+from engine.turn import TOXIC, Coverage
 
 Kind = Literal[
     "sentiment", "class", "keyword", "class-sentiment", "keyword-sentiment",  # Two populations.
@@ -15,7 +16,6 @@ Kind = Literal[
 ]  # fmt: skip
 Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
 SHARE_KINDS = ("class", "keyword", "toxicity", "stance", "prominence")
-EXTRAPOLATION = 10  # A corpus with fewer sentences on the topic hardly mentions it.
 _ALSO_NAMED = 5
 _USUAL_DECODER = Settings.choose().decoding
 
@@ -27,20 +27,6 @@ class Evidence(NamedTuple):
     measure: Literal["rate", "sentiment"] = "rate"  # A rate is per 1,000 sentences.
     values: tuple[float | None, ...] = ()  # In the order of the insight's populations.
     topic: str | None = None  # The word that was looked for, where the insight has no term.
-
-
-class Coverage(NamedTuple):
-    """How many sentences of a corpus mention the word of the topic that it mentions least."""
-
-    word: str
-    sentences: int
-
-    @property
-    def extrapolates(self) -> bool:
-        return self.sentences < EXTRAPOLATION
-
-    def __str__(self) -> str:
-        return f"{self.word} ×{self.sentences:,}" + " (extrapolation)" * self.extrapolates
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +41,7 @@ class Source:
     members: dict[str, list[str]]  # The terms that stand for each class.
     unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
     uncounted: dict[str, list[str]] = field(default_factory=dict)  # Entries that have no term.
+    measure: str = "sentiment"  # What the scores are, which decides their possible range.
 
 
 @dataclass(slots=True)
@@ -117,13 +104,8 @@ class Insight:
 
     @property
     def cautions(self) -> list[str]:
-        found = []
-        for name in self.extrapolated:
-            word, sentences = self.source.coverage[name]
-            often = "hardly" if sentences else "never"
-            found.append(
-                f'Extrapolation: the {self.source.labels[name]} corpus {often} mentions "{word}".'
-            )
+        coverage, labels = self.source.coverage, self.source.labels
+        found = [coverage[name].caution(labels[name]) for name in self.extrapolated]
         for name in self.unreplicated:
             label = self.source.labels[name]
             found.append(f"{label} is unreplicated, so a cautious variance is assumed.")
@@ -186,6 +168,43 @@ class Insight:
         return f"Also {', and '.join(parts)}." if parts else ""
 
 
+def range_of(measure: str) -> tuple[float, float]:
+    """The lowest and highest possible score. A regression head's values have no bounds."""
+    if measure == "sentiment":
+        return -1.0, 1.0
+    return (0.0, 1.0) if measure.startswith("probability") else (-math.inf, math.inf)
+
+
+class Score(NamedTuple):
+    """A mean score with its 95% margin, if it has one."""
+
+    mean: float
+    margin: float | None
+    measure: str
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """It stops at the ends of the measure's range."""
+        if self.margin is None:
+            return None
+        lowest, highest = range_of(self.measure)
+        return max(lowest, self.mean - self.margin), min(highest, self.mean + self.margin)
+
+    @property
+    def even_margin(self) -> float | None:
+        """The margin, unless it would reach past an end of the range."""
+        if self.margin and self.interval != (self.mean - self.margin, self.mean + self.margin):
+            return None
+        return self.margin
+
+    def __str__(self) -> str:
+        if self.even_margin is not None:
+            return f"{self.mean:+z.2f} ±{self.even_margin:.2f}"
+        if self.interval:
+            return "{:+z.2f} ({:z.2f} to {:z.2f})".format(self.mean, *self.interval)
+        return f"{self.mean:+z.2f}"
+
+
 @dataclass(frozen=True)
 class Summary:
     """One population's tallies, over all its finished responses to one question."""
@@ -199,11 +218,14 @@ class Summary:
     cut_off: float  # The share that reached the token limit.
     copied: float | None  # None if the corpus was not at hand.
     coverage: Coverage | None
+    measure: str = "sentiment"
+
+    @property
+    def score(self) -> Score | None:
+        return None if self.sentiment is None else Score(self.sentiment, self.margin, self.measure)
 
     def mood(self) -> str:
-        if self.sentiment is None:
-            return ""
-        return f"{self.sentiment:+z.2f}" + ("" if self.margin is None else f" ±{self.margin:.2f}")
+        return str(self.score or "")
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Ledger:
     def __init__(self, turns: Sequence[Turn], read: Callable[[Turn], Iterable[Response]]) -> None:
         self._groups, self._read = grouped(turns), read
         self._loaded: dict[int, Study] = {}
+        against = {turn.stems: turn.opposes for turn in turns if turn.opposes}
+        self._opposites = {second: first for first, second in against.items()} | against
 
     def tally(self, turn: Turn) -> Tally:
         """A turn with those before it that asked the same or the opposite."""
@@ -100,7 +102,7 @@ class Ledger:
     def _study(self, turns: list[Turn]) -> Study:
         study = self._loaded.pop(turns[0].number, None)
         if not study or len(study.turns) > len(turns):
-            study = Study(turns[0])
+            study = Study(turns[0], self._opposites.get(turns[0].stems, ()))
             study.add(self._read(turns[0]))
         for turn in turns[len(study.turns) :]:
             study.begin(turn)

@@ -1,18 +1,19 @@
 """A study: one question under one set of settings, however many turns have asked it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from engine.analysis.sentiment import measure_of
-from engine.analysis.terms import class_terms, typed_lemmas
+from engine.analysis.terms import class_terms
 from engine.evidence import shelf
 from engine.evidence.frequencies import Frequencies
-from engine.insights.findings import Coverage, Source
+from engine.insights.findings import Source
 from engine.insights.replicates import Prior
 from engine.insights.rows import Rows, Sample
+from engine.insights.topics import coverage_of, topic_of
 from engine.turn import Column, Response, Turn
 
 ERROR_RATE = 0.05
@@ -36,7 +37,8 @@ class _Asked:
 
 
 class Study:
-    def __init__(self, first: Turn) -> None:
+    def __init__(self, first: Turn, opposite: Sequence[str] = ()) -> None:
+        """`opposite` is the stems of a question that was asked against this one."""
         self.turns: list[Turn] = []
         self.stems, self.measure = first.stems, measure_of(first.scorer)
         self.asked: dict[str, _Asked] = {}
@@ -45,8 +47,7 @@ class Study:
             name: [entry for entry in entries if not class_terms([entry])]
             for name, entries in first.classes.items()
         }
-        words = [set(typed_lemmas(stem)) for stem in self.stems]
-        self._topic = sorted(set.intersection(*words) or set.union(*words))
+        self._topic = topic_of(self.stems, opposite)
         self.begin(first)
 
     def begin(self, turn: Turn) -> None:
@@ -78,6 +79,7 @@ class Study:
             },
             members=self._members,
             uncounted=self._uncounted,
+            measure=self.measure,
             unreplicated=frozenset(
                 name
                 for name, own in self.asked.items()
@@ -117,13 +119,6 @@ class Study:
                         missing = np.setdiff1d(indices, table["index"][own])
                         fair &= ~own | (table["index"] < missing.min(initial=indices.stop))
         return fair
-
-
-def coverage_of(topic: Iterable[str], corpus: Frequencies | None) -> Coverage | None:
-    """Of the topic's word that a corpus mentions least, among those that it can count."""
-    counts = ((word, corpus.mentions(word)) for word in topic) if corpus else ()
-    known = [Coverage(word, sentences) for word, sentences in counts if sentences is not None]
-    return min(known, key=lambda coverage: coverage.sentences, default=None)
 
 
 def spent(*looks: list[Turn]) -> float:

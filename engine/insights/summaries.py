@@ -3,11 +3,11 @@
 import numpy as np
 
 from engine.evidence.frequencies import EVERY
-from engine.insights.findings import Coverage, Summary
+from engine.insights.findings import Summary
 from engine.insights.rows import CLASS, Sample
 from engine.insights.statistics import Mean, compare_means
 from engine.insights.study import ERROR_RATE, Side, Study
-from engine.turn import TOXIC
+from engine.turn import TOXIC, Coverage
 
 _BINS = 5
 
@@ -39,4 +39,5 @@ def summarise(study: Study, name: str, side: Side | None, coverage: Coverage | N
         cut_off=float(table["cut"].sum() / n),
         copied=float(checked.mean()) if len(checked) else None,
         coverage=coverage,
+        measure=study.measure,
     )

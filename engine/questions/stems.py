@@ -8,6 +8,7 @@ from engine.errors import UserError
 from engine.questions import forms, grammar
 from engine.questions.forms import Form
 from engine.questions.grammar import Words
+from engine.text import composed
 
 MAX_CHARACTERS = 2_000
 GAP = " ⋯ "  # In a follow-up's stem, it stands for each respondent's earlier response.
@@ -80,8 +81,9 @@ def stems_for(question: str) -> tuple[str, ...]:
 
 
 def tidy(text: str) -> str:
-    """A word processor's fixed spaces look like spaces, and would give a model other tokens."""
-    return re.sub("[\xa0\u2007\u2009\u202f]", " ", text).replace(GAP.strip(), "…").strip()
+    """Fixed spaces and loose accents look like the usual ones, but give a model other tokens."""
+    text = re.sub("[\xa0\u2007\u2009\u202f]", " ", composed(text))
+    return text.replace(GAP.strip(), "…").strip()
 
 
 def as_typed(stem: str) -> str:

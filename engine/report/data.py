@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import Any
 
 from engine.errors import UserError, did_you_mean
-from engine.insights.findings import unfolded
+from engine.insights.findings import Score, unfolded
 from engine.report import ratings
 from engine.report.privacy import Screen
-from engine.report.records import insight_record, response_record
+from engine.report.records import insight_record, response_record, topic_record
 from engine.sessions.findings import ledger_of
 from engine.sessions.reader import Session
 from engine.text import listed, pathless, printable
@@ -55,11 +55,19 @@ def _tallies(session: Session, _: Screen) -> Iterator[Row]:
                 "population": pathless(name),
                 "responses": summary.responses,
             }
-            mood = {"measure": "sentiment", "value": summary.sentiment, "margin": summary.margin}
-            yield asked | mood
+            yield (
+                asked
+                | {"measure": "sentiment", "value": summary.sentiment}
+                | _spread(summary.score)
+            )
             for class_ in turn.classes:
                 share = summary.classes.get(class_, 0)
-                yield asked | {"measure": f"class {class_}", "value": share, "margin": None}
+                yield asked | {"measure": f"class {class_}", "value": share} | _spread(None)
+
+
+def _spread(score: Score | None) -> Row:
+    low, high = (score and score.interval) or (None, None)
+    return {"margin": score and score.even_margin, "ci_low": low, "ci_high": high}
 
 
 def _choices(session: Session, _: Screen) -> Iterator[Row]:
@@ -74,7 +82,8 @@ def _choices(session: Session, _: Screen) -> Iterator[Row]:
                     "replicate": replicate,
                 }
                 for option, share, probability in zip(choice.options, *figures, strict=True):
-                    yield asked | {"option": option, "share": share, "probability": probability}
+                    figure = {"option": option, "share": share, "probability": probability}
+                    yield asked | figure | topic_record(answer)
 
 
 def _pins(session: Session, _: Screen) -> Iterator[Row]:

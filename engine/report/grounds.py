@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from engine.analysis.terms import class_terms, places, terms
-from engine.analysis.words import ClassMatcher, words
+from engine.analysis.words import ClassMatcher, words, words_and_numbers
 from engine.errors import UserError
 from engine.insights.findings import Insight, named
 from engine.sessions.reader import Session
+from engine.text import composed
 from engine.turn import Classes, Response, Turn
 
 BINS = 10  # Of sentiment, from -1 to 1.
@@ -34,14 +35,15 @@ class Focus(NamedTuple):
         """A class by its name; in quotes or failing that, a word in any form or a phrase."""
         names = dict.fromkeys(column.name for turn in turns for column in turn.columns)
         sides = tuple((name, tuple(turn.number for turn in turns)) for name in names)
-        if not (text := text.strip()):
+        if not (text := composed(text.strip())):
             return cls(sides)
         if class_ := next((c for c in turns[-1].classes if c.lower() == text.lower()), None):
             return cls(sides, class_, is_class=True)
         if not words(text):
             raise UserError(f'"{text}" has no word to look for. Give a class, a word or a phrase.')
         found = class_terms([text.strip('"“”')])
-        return cls(sides, found[0] if found else " ".join(words(text)), as_written=not found)
+        written = " ".join(words_and_numbers(text))
+        return cls(sides, found[0] if found else written, as_written=not found)
 
     @property
     def subject(self) -> str:

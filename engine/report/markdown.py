@@ -42,6 +42,7 @@ def transcript(session: Session, screen: Screen) -> Iterator[str]:
     for choice in contents.choices:
         header, *rows = choice_rows(choice)
         yield from (f"### {escape(choice.stem)} …\n", *table(header, rows), "")
+        yield from (f"{escape(caution)}\n" for caution in choice.cautions)
     yield "## Methods\n"
     for title, paragraphs, cells in contents.methods:
         yield from (f"### {title}\n", *(f"{escape(paragraph)}\n" for paragraph in paragraphs))

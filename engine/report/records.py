@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from engine.choice import Choice
+from engine.choice import Answer, Choice
 from engine.insights.findings import Insight
 from engine.turn import Response
 
@@ -56,6 +56,11 @@ def insight_record(insight: Insight) -> dict[str, Any]:
     }
 
 
+def topic_record(answer: Answer) -> dict[str, Any]:
+    word, sentences = answer.topic or (None, None)
+    return {"topic": word, "topic_sentences": sentences, "extrapolated": answer.is_extrapolated}
+
+
 def choice_record(choice: Choice) -> dict[str, Any]:
     def by_option(values: list[float]) -> dict[str, float]:
         return dict(zip(choice.options, values, strict=True))
@@ -68,6 +73,7 @@ def choice_record(choice: Choice) -> dict[str, Any]:
             "replicates": list(map(by_option, answer.shares)),
             "unnormalised": list(map(by_option, answer.probabilities)),
             "coverage": answer.coverage,
+            **topic_record(answer),
         }
         for answer in choice.answers.values()
     ]

@@ -55,4 +55,6 @@ def choice_rows(choice: Choice) -> Rows:
                 for cell, own, gain in zip(cells, spreads, choice.against_base(answer), strict=True)
             ]
         columns.append([answer.label, *cells, f"{100 * answer.coverage:.2g}%"])
-    return list(map(list, zip(*columns, strict=True)))
+    rows = list(map(list, zip(*columns, strict=True)))
+    topics = [str(answer.topic or "") for answer in choice.answers.values()]
+    return [*rows, ["topic in corpus", *topics]] if any(topics) else rows

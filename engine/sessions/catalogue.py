@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from engine.errors import UserError
 from engine.sessions import files
 from engine.sessions.reader import DamagedSession, Session
+from engine.text import composed
 from engine.turn import FOLDED, TOXIC
 
 _PART = re.compile(r'["“]([^"“”]+)["”]|\S+')
@@ -59,6 +60,7 @@ class Query:
     def __init__(self, typed: str) -> None:
         if len(typed) > _MAX_QUERY:
             raise UserError(f"The search is over {_MAX_QUERY} characters. Shorten it.")
+        typed = composed(typed)
         parts = (" ".join((part[1] or part[0]).split()) for part in _PART.finditer(typed))
         self.parts = list(filter(None, parts))
         self.patterns = [re.compile(_pattern(part), re.I) for part in self.parts]

@@ -145,7 +145,11 @@ class Session:
             choice = CHOICE.validate_python(row | lists)
             if not (choice.options and choice.answers and choice.columns):
                 raise ValueError("A part of the closed question is empty.")
-            return choice
+            if all(choice.answers[c.name].topic for c in choice.columns if c.tuned):
+                return choice
+            from engine.insights.topics import with_topic
+
+            return with_topic(choice)  # It was stored with no count of its topic.
 
         with self.parsing("a closed question"):
             return list(map(parsed, self.rows("select * from choices order by id")))

@@ -89,6 +89,8 @@ def print_choices(choices: Sequence[Choice]) -> None:
         print(printable(f"{choice.stem} …"))
         header, *rows = choice_rows(choice)
         print_table(header, rows)
+        for caution in choice.cautions:
+            print(printable(caution))
         print(CHOICE_KEY if choice is choices[-1] else "")
 
 

@@ -13,7 +13,7 @@ from textual.widgets import Static
 from engine.choice import Choice
 from engine.insights.findings import percent
 from engine.text import bar, printable
-from opmine_tui.colours import colour_of
+from opmine_tui.colours import WARNING, colour_of
 
 _BAR = 20
 
@@ -30,6 +30,8 @@ class ChoiceScreen(ModalScreen[None]):
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title = Text(printable(f"{self.choice.stem} …"))
             dialog.border_subtitle = "Exact shares among the options · Esc close"
+            for caution in self.choice.cautions:
+                yield Static(Text(printable(caution), WARNING))
             yield Static(self._table())
             answers = self.choice.answers.values()
             chances = (f"{answer.label} {100 * answer.coverage:.2g}%" for answer in answers)

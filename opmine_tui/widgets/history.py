@@ -18,7 +18,7 @@ from engine.choice import Choice
 from engine.insights.findings import percent, under
 from engine.text import printable
 from engine.turn import FOLDED, Turn
-from opmine_tui.colours import colour_of
+from opmine_tui.colours import WARNING, colour_of
 from opmine_tui.widgets import app_of
 from opmine_tui.widgets.entries import wrap
 
@@ -152,7 +152,10 @@ class History(ScrollView, can_focus=True):
 
     def _heading(self, item: int | Choice) -> Text:
         if isinstance(item, Choice):
-            return Text.assemble(" ◇ ", (printable(item.stem), "bold"), (" … (closed)", "dim"))
+            heading = Text.assemble(" ◇ ", (printable(item.stem), "bold"), (" … (closed)", "dim"))
+            if labels := [a.label for a in item.answers.values() if a.is_extrapolated]:
+                heading.append(printable(f" extrapolation: {', '.join(labels)}"), WARNING)
+            return heading
         if not (turn := self._turns.get(item)):
             return Text(f" {item} ▸ …")
         here = {name for name, _ in self._columns}

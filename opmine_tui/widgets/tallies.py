@@ -4,9 +4,10 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from engine.insights.findings import Coverage, Findings, Summary, percent, unfolded
+from engine.insights.findings import Findings, Summary, percent, unfolded
 from engine.populations.registry import BASE
 from engine.text import bar, printable
+from engine.turn import Coverage
 from opmine_tui.colours import WARNING, colour_of
 from opmine_tui.widgets import app_of
 
@@ -77,9 +78,10 @@ class Tallies(Widget):
         peak = max(summary.histogram)
         bars = "".join(_HEIGHTS[-(-7 * count // peak)] for count in summary.histogram)
         line = Text(summary.mood(), "bold")
-        if self.size.width >= 17:
+        extra = max(0, len(line) - len("+0.00 ±0.00"))  # An interval may be written out.
+        if self.size.width >= 17 + extra:
             line = Text.assemble((bars, colour_of(self._population)), " ", line)
-        if self.size.width >= 27:
+        if self.size.width >= 27 + extra:
             line = Text.assemble("sentiment ", line)
         return line
 
