@@ -79,7 +79,8 @@ def test_a_small_group_keeps_its_sentences_and_its_rows_whole(count):
     selection = write_table({k: [f"{said} in {n} days." for n in range(texts[k])] for k in texts})
     found = compare_groups(read(selection, Cleaning()), Analysis("textblob"), "cpu", ignore)
     many, few = found.profiles
-    assert (few.sentences, few.mood(), found.insights) == (2 * count, many.mood(), [])
+    assert (few.sentences, found.insights) == (2 * count, [])
+    assert few.mood("sentiment") == many.mood("sentiment")
     assert len(few.frequencies.sizes) == min(count, 64)
 
 

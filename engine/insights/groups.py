@@ -19,7 +19,7 @@ from engine.evidence.indexing import count_terms, scoring_step, sentences_of
 from engine.evidence.passages import Passage
 from engine.insights.clustered import Ratio, Tested, compare_rates, compare_scores
 from engine.insights.families import Family, Pooled, candidates, subject
-from engine.insights.findings import SHARE_KINDS, Insight, Kind, Source
+from engine.insights.findings import SHARE_KINDS, Insight, Kind, Score, Source
 from engine.insights.ranking import ranked
 from engine.insights.rows import CLASS
 from engine.insights.statistics import Differences
@@ -65,10 +65,10 @@ class Profile:
     def sentences(self) -> int:
         return int(self.frequencies.sizes.sum())
 
-    def mood(self) -> str:
+    def mood(self, measure: str) -> str:
         ratio = self.scores([EVERY])
-        margin = f" ±{ratio.margin(ERROR_RATE)[0]:.2f}" if ratio.clusters[0] > 1 else ""
-        return f"{ratio.value[0]:+z.2f}{margin}"
+        margin = float(ratio.margin(ERROR_RATE)[0]) if ratio.clusters[0] > 1 else None
+        return str(Score(float(ratio.value[0]), margin, measure))
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,8 @@ def compare_groups(reading: Reading, analysis: Analysis, device: str, report: Re
     profiles = _profiles(groups, analysis.classes, scorer, report)
     labels = {profile.label: profile.label for profile in profiles}
     members = {name: class_terms(entries) for name, entries in analysis.classes.items()}
-    source, pooled = Source("", (), "", labels, {}, members), Pooled(as_one=True)
+    source = Source("", (), "", labels, {}, members, measure=measure_of(scorer.name))
+    pooled = Pooled(as_one=True)
     testable = [
         (profile, group.words_by_author.keys())
         for profile, group in zip(profiles, groups, strict=True)
@@ -112,7 +113,7 @@ def compare_groups(reading: Reading, analysis: Analysis, device: str, report: Re
         both = totals[a.label] + totals[b.label]
         keys = sorted(key for key, total in both.items() if key and total >= least)
         paired = not authors_of_a.isdisjoint(authors_of_b)
-        pooled.add(_Pair(source, measure_of(scorer.name), a, b, paired).families(keys))
+        pooled.add(_Pair(source, a, b, paired).families(keys))
     found = pooled.significant()
     notes = list(_notes(reading.groups, [authors for _, authors in testable], bool(found)))
     return Comparison(profiles, ranked(found), scorer.name, " ".join(notes))
@@ -177,8 +178,8 @@ def _some(names: list[str]) -> str:
 class _Pair:
     """The tests between two groups. They are `paired` if they have an author in common."""
 
-    def __init__(self, source: Source, measure: str, a: Profile, b: Profile, paired: bool) -> None:
-        self._source, self._measure, self._paired = source, measure, paired
+    def __init__(self, source: Source, a: Profile, b: Profile, paired: bool) -> None:
+        self._source, self._measure, self._paired = source, source.measure, paired
         self._a, self._b = a, b
 
     def families(self, keys: list[str]) -> list[Family]:

@@ -25,7 +25,7 @@ def group_rows(comparison: Comparison) -> Rows:
         own = [i for i in every if i.populations[0] == profile.label and i.kind == "keyword"]
         marks = ", ".join(list(dict.fromkeys(str(insight.term) for insight in own))[:_MARKS])
         sizes = (f"{n:,}" for n in (profile.documents, profile.sentences, profile.words))
-        rows.append([profile.label, *sizes, profile.mood(), marks])
+        rows.append([profile.label, *sizes, profile.mood(measure_of(comparison.scorer)), marks])
     return rows
 
 
