@@ -10,12 +10,16 @@ if TYPE_CHECKING:
 _GLANCE = 100  # Characters that are looked up in the dictionary first.
 _IDENTIFIED = 600  # Characters that the language identifier reads.
 _MOSTLY = 0.75  # Text with this share of English words is English, and needs no identifier.
+_HALF = 0.5  # This share is enough if it also has a word that only English has.
 _SURE = {1: 0.9, 2: 0.7, 3: 0.6}  # The probability at which a language is believed, by words.
 _USUALLY_SURE = 0.5
 _UNLIKELY = 0.1  # The probability of English under which a longer text is foreign in any case.
 _SHORTEST = 8  # Characters. Fewer say too little of their language.
 _LONGER = 5  # Words.
-_ONLY_ENGLISH = frozenset(["the", "and", "with", "that", "this", "you", "were", "they", "from"])
+_ONLY_ENGLISH = frozenset(
+    """The the and with that this This you were they from have been which would should their there
+    what our it It very not about because""".split()  # noqa: SIM905 (a list would take 24 lines)
+)
 _LATIN = re.compile("[a-zA-ZÀ-ž]")
 _LETTERS = re.compile(r"[^\W\d_]+")
 
@@ -27,10 +31,11 @@ def foreign_language(text: str) -> str | None:
     Bible. So it is asked only about text in which many words are missing from the dictionary.
     """
     words = text[:_GLANCE].split()
-    known = sum(map(_is_english, words))
-    if known >= _MOSTLY * len(words):
+    telltales = len(_ONLY_ENGLISH.intersection(words))
+    if telltales >= 2:
         return None
-    if known >= len(words) / 2 and not _ONLY_ENGLISH.isdisjoint(words):
+    known = sum(map(_is_english, words))
+    if known >= (_HALF if telltales else _MOSTLY) * len(words):
         return None
     guesses = _identifier().detect(text[:_IDENTIFIED], k=3)
     chances = {guess["lang"]: guess["score"] for guess in guesses}

@@ -207,9 +207,10 @@ class Reading:
 
     def _repeats(self, key: str, record: Record, clean: list[str]) -> str | None:
         """Why it is a second copy of a document, and not a second opinion, if it is."""
-        words = sum(text.count(" ") + 1 for text in clean)
+        text = " ".join(clean)
+        words = text.count(" ") + 1
         if words >= LONG_WORDS:
-            mark, reason = hash((key, " ".join(clean))), "repeated long text"
+            mark, reason = hash((key, text)), "repeated long text"
         elif record.cells and (record.identified or words >= _REMARK_WORDS):
             mark, reason = hash((key, record.cells)), "repeated row"
         else:

@@ -30,9 +30,9 @@ _TESTS = (
     "that was stopped, is tested more strictly. Intervals are 95%, and not adjusted for selection.",
     '"The corpora agree" or "disagree" is a t-test on the corpora\'s own sentences, clustered by '
     "author or document. The models learned from those corpora, so agreement shows that a finding "
-    "is in the text; it is not independent confirmation. A finding is about what the models say to these "
-    "stems, and about the people behind a corpus only as far as a small model has learned their "
-    "views.",
+    "is in the text; it is not independent confirmation. A finding is about what the models say "
+    "to these stems, and about the people behind a corpus only as far as a small model has "
+    "learned their views.",
 )
 
 
