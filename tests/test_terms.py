@@ -11,7 +11,15 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from engine.analysis.classes import checked, load_classes
-from engine.analysis.terms import class_terms, index_keys, lemmas, places, terms, typed_lemmas
+from engine.analysis.terms import (
+    class_terms,
+    index_keys,
+    lemmas,
+    places,
+    search_lemmas,
+    terms,
+    typed_lemmas,
+)
 from engine.analysis.words import ClassMatcher, words
 from engine.errors import UserError
 from engine.evidence.frequencies import EVERY, Frequencies
@@ -68,6 +76,7 @@ def test_capitals_count_in_what_the_user_types():
     assert typed_lemmas("IT is slow") == ["IT", "slow"]
     assert typed_lemmas("It is slow") == typed_lemmas("IT IS SLOW") == ["slow"]
     assert typed_lemmas("May I blame May") == ["blame", "May"]
+    assert search_lemmas(["state", "aids"]) == ["state", "aid"]
     entries = ["WHO", "us", "Wales", "covid-19", "US government", "19"]
     assert class_terms(entries) == ["US government", "WHO", "covid", "wales"]
 
@@ -140,12 +149,13 @@ def test_passages_are_found_as_typed_in_an_index_of_either_version(tmp_path, is_
             db.execute("pragma user_version = 0")
 
     def found(typed):
-        return [p.text for p in search(path, [[word] for word in typed_lemmas(typed)], 9)]
+        groups = [[word] for word in search_lemmas(typed.split())]
+        return [p.text for p in search(path, groups, 9)]
 
     assert found("wales") == found("wet Wales") == ["Wales is wet."]
     assert found("AIDS") == ["AIDS kills."]
-    assert found("aid") == ["Aid is slow."]
-    assert found("IT") == found("slow IT") == ["IT is slow."]
+    assert found("aid") == found("SLOW AID") == ["Aid is slow."]
+    assert found("IT") == found("slow IT") == found("SLOW IT") == ["IT is slow."]
     assert found("US") == found("us") == ["Tell us of the US."]
 
 

@@ -7,7 +7,7 @@ only in looking a word up: in what the user types, and in the keys of a corpus's
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -100,6 +100,12 @@ def typed_tokens(text: str) -> list[str]:
 def typed_lemmas(text: str) -> list[str]:
     """The lemmas of a question or a search, in which "IT" is a name wherever it stands."""
     return list(filter(None, map(lemma, typed_tokens(text))))
+
+
+def search_lemmas(words: Sequence[str]) -> list[str]:
+    """The lemmas of search words. They are read together, and each as a name in its own right."""
+    names = [word for word in words if word in capitalised_names()]
+    return list(dict.fromkeys([*typed_lemmas(" ".join(words)), *names]))
 
 
 def class_terms(entries: Iterable[str]) -> list[str]:

@@ -206,7 +206,7 @@ def passages(
     as_json: options.Json = False,
 ) -> None:
     """Quote sentences of a population's corpus that hold all of some words."""
-    from engine.analysis.terms import typed_lemmas
+    from engine.analysis.terms import search_lemmas
     from engine.errors import UserError
     from engine.evidence import shelf
     from engine.evidence.passages import not_at_hand
@@ -217,7 +217,7 @@ def passages(
     population = registry.find(name)
     if not population.card.corpus:
         raise UserError(f'"{population.name}" has no corpus. Name a built-in or a tuned one.')
-    if not (wanted := [lemma for typed in words for lemma in typed_lemmas(typed)]):
+    if not (wanted := search_lemmas(words)):
         raise UserError("Function words and numbers are not indexed. Add a word with a meaning.")
     if (found := shelf.quote(population, [[word] for word in wanted], limit)) is None:
         raise UserError(not_at_hand(population.name))
