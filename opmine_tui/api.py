@@ -1,10 +1,11 @@
 """The Python API, for notebooks and scripts. A mistake raises UserError."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from engine import paths, replay
 from engine.analysis.classes import checked, load_classes
 from engine.conversation import Conversation
 from engine.errors import Stopped, UserError
-from engine.progress import Report, ignore
+from engine.progress import Notice, Progress, Report, ignore
 from engine.questions.closed import closed_question
 from engine.questions.line import understand
 from engine.questions.questionnaire import Questionnaire, load_questionnaire
@@ -29,6 +30,7 @@ from opmine_tui.cli.output import progress_display
 from opmine_tui.preferences import Preferences
 
 Place = str | os.PathLike[str]
+Table = Any  # A DataFrame, or a list of dicts.
 Names = str | Sequence[str] | None
 Rows = list[dict[str, Any]]
 
@@ -133,7 +135,7 @@ def choose(stem: str, choices: Sequence[str], populations: Names = None, **optio
 
 def tune(
     name: str,
-    *sources: Place,
+    *sources: Place | Table,
     text_column: Names = None,
     group_column: Names = None,
     author_column: str | None = None,
@@ -145,20 +147,25 @@ def tune(
 ) -> list[str]:
     """Make a population, or one for each group, and give their names. Called again, it resumes.
 
-    The further options are a recipe's, such as `base`, `seed` and `tokens`.
+    A source is a file, a folder, a DataFrame or a list of dicts. The further options are a
+    recipe's, such as `base`, `seed` and `tokens`.
     """
+    from engine.corpus.formats.objects import as_json_lines
+    from engine.corpus.reader import SkipNotice
     from engine.tuning import job
     from engine.tuning.recipe import load_recipe
 
+    def warn_of_skips(event: Progress | Notice) -> None:
+        if isinstance(event, SkipNotice):
+            warnings.warn(event.text, stacklevel=2)
+
+    files = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    tables = [source for source in sources if not isinstance(source, str | os.PathLike)]
     chosen = selection(
-        list(map(Path, sources)),
-        _listed(text_column),
-        _listed(group_column),
-        _listed(groups),
-        sheet,
-        author_column,
+        files, _listed(text_column), _listed(group_column), _listed(groups), sheet, author_column
     )
-    with progress_display() if progress else nullcontext(ignore) as report:
+    chosen = replace(chosen, tables=tuple(map(as_json_lines, tables)))
+    with progress_display() if progress else nullcontext(warn_of_skips) as report:
         made = job.tune(name, chosen, load_recipe(None, **recipe), report, checked_device(device))
     return [population.name for population in made]
 

@@ -83,7 +83,11 @@ def as_text(file: IO[bytes], name: object) -> Iterator[io.TextIOWrapper]:
     text = io.TextIOWrapper(file, "utf-8" if encoding in (None, "ascii") else encoding)
     try:
         if b"\0" in head and not text.encoding.lower().startswith("utf-16"):
-            raise UserError(f"{name} is binary, or in an unknown encoding. {_SAVE_AS_TEXT}")
+            line = head.count(b"\n", 0, head.index(b"\0")) + 1
+            raise UserError(
+                f"{name} has a NUL character on line {line:,}, so it may be binary, or in an "
+                f"unknown encoding. {_SAVE_AS_TEXT}"
+            )
         yield text
     except UnicodeDecodeError as error:
         raise UserError(

@@ -8,10 +8,12 @@ from functools import cached_property
 from statistics import fmean
 
 from engine.corpus.columns import TEXT_NAME, Header, key
+from engine.corpus.own_words import own_words
 
 _PROSE_WORDS = 3  # The least mean number of words in a column of text.
 _SAMPLED_CELLS, _SAMPLED_LENGTH = 200, 2_000
-_NO_ANSWER = re.compile(r"\W*(?:n\W?a|null|nan|none|nil|-\d+|#\S+|\[\w+\])?\W*", re.I)
+_LONGEST_CODE = 40
+_BLANK_OR_CODE = re.compile(r"\W*|-\d+|9{2,4}")
 _WORD = re.compile(r"(?<!\S)[^\w\s]*[^\W\d_][^\s\d]*(?!\S)")
 _RATING = re.compile(
     r"(?:[\d\s().=:–-]|\b(?:very|somewhat|slightly|fairly|quite|extremely|moderately|strongly"
@@ -61,7 +63,7 @@ class Column:
     @cached_property
     def answers(self) -> list[str]:
         """Its cells without blanks and the codes that stand for no answer."""
-        return [cell for cell in self.cells if len(cell) > 20 or not _NO_ANSWER.fullmatch(cell)]
+        return [cell for cell in self.cells if len(cell) > _LONGEST_CODE or not _is_code(cell)]
 
     @cached_property
     def _sample(self) -> list[str]:
@@ -104,6 +106,11 @@ class Column:
     @property
     def has_text_name(self) -> bool:
         return bool(TEXT_NAME.fullmatch(key(_WRAPPERS.sub("", self.name))))
+
+
+def _is_code(cell: str) -> bool:
+    """Whether a short cell stands for no answer, as "N/A", "-99" and "[deleted]" do."""
+    return bool(_BLANK_OR_CODE.fullmatch(cell)) or not own_words(cell, Counter(), is_alone=True)
 
 
 def texts(header: Header, columns: Sequence[Column]) -> list[Column]:

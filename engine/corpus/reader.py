@@ -41,6 +41,10 @@ _REPORT_EVERY, _LONG_READ = 2_000, 5_000_000  # Rows; bytes.
 _NAMED_FILES = 100  # The most that are named for one reason.
 
 
+class SkipNotice(Notice):
+    """It names files, or parts of one, that were not read."""
+
+
 class _Skipped:
     """The files that gave no text. Their names go to the user, but into no report."""
 
@@ -59,9 +63,9 @@ class _Skipped:
             shown = ", ".join(names[:_NAMED_FILES])
             if len(names) > _NAMED_FILES:
                 shown += f" and {len(names) - _NAMED_FILES:,} more"
-            report(Notice(f"Skipped ({reason}): {shown}."))
+            report(SkipNotice(f"Skipped ({reason}): {shown}."))
         for detail in self.details[:_NAMED_FILES]:
-            report(Notice(_plain(detail)))
+            report(SkipNotice(_plain(detail)))
 
 
 def read_corpus(selection: Selection, rules: Cleaning, report: Report = ignore) -> Corpus:

@@ -16,6 +16,7 @@ from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
 from textual.widgets import ContentSwitcher, DirectoryTree, Input, Label, Sparkline, Static
 
+from engine.corpus.reader import SkipNotice
 from engine.corpus.records import Selection
 from engine.errors import UserError
 from engine.populations.registry import NAME_LENGTH, Population
@@ -80,6 +81,7 @@ class TuningScreen(ModalScreen[list[Population]]):
         self._previewed: Selection | None = None
         self._cancelling, self._field = False, "path"  # The field that had the keys.
         self._report: list[str] = []
+        self._skipped: list[str] = []  # What the running job has not read.
         self._curve, self._status = Sparkline([], summary_function=fmean), Static(id="status")
         self._tree, self._result = FileTree(Path.cwd(), id="tree"), Entries(id="result")
 
@@ -153,6 +155,7 @@ class TuningScreen(ModalScreen[list[Population]]):
         unseen = kind == "tune" and selection != self._previewed
         self.job = replace(job, kind="preview") if unseen else job
         self._cancelling, self._curve.data = False, []
+        self._skipped = []
         self._enter(running=True)
         self._say("Starting…")
         self.worker.start(self.job, "opmine_tui.worker.corpora")
@@ -179,11 +182,13 @@ class TuningScreen(ModalScreen[list[Population]]):
                     scale = f"from {min(losses):.1f} to {max(losses):.1f}"
                     self._curve.border_title = f"Loss, {scale}; it rises as each replicate begins"
                 self._say(self._meter.read(progress))
+            case SkipNotice(text):
+                self._skipped.append(text)
             case Notice(text):
                 self.notify(_for_the_screen(text), timeout=8, markup=False)
             case Done(error=str() as error):
                 self._enter(running=False)
-                self._say(error, BAD)
+                self._say(" ".join([error, *self._skipped[:3]]), BAD)
             case Done() as done:
                 self._enter(running=False)
                 self._show(job, done)
@@ -194,7 +199,8 @@ class TuningScreen(ModalScreen[list[Population]]):
 
     def _show(self, job: Job, done: Done) -> None:
         self.query_one(ContentSwitcher).current = "result"
-        self._result.show(Entry.of_line(_for_the_screen(line)) for line in done.lines)
+        lines = [*self._skipped, "", *done.lines] if self._skipped else done.lines
+        self._result.show(Entry.of_line(_for_the_screen(line)) for line in lines)
         self._result.scroll_home(animate=False)
         if job.kind == "preview":
             self._previewed = job.selection

@@ -36,6 +36,7 @@ def _do(job: Job, report: Report) -> Done:
     comparison = compare_groups(reading, job.analysis, job.device, report)
     found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
     lines = [*aligned(comparisons.group_rows(comparison)), "", *found, comparison.note]
+    lines += reading.notes
     return Done(lines, report=list(comparisons.report(comparison, reading, [])))
 
 

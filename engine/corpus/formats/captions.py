@@ -44,10 +44,15 @@ def text(stream: IO[bytes], file: File) -> str:
             turns.append((line.speaker or "", []))
         turns[-1][1].extend(line.words.split())
     return "\n\n".join(
-        f"{speaker}: {' '.join(words)}" if speaker else " ".join(words)
+        f"{_capitalised(speaker)}: {' '.join(words)}" if speaker else " ".join(words)
         for speaker, words in turns
         if words
     )
+
+
+def _capitalised(name: str) -> str:
+    """A transcript's speakers are known by their capitals, which "jo's phone" lacks."""
+    return " ".join(word[0].upper() + word[1:] for word in name.split())
 
 
 def _lines(content: str) -> Iterator[_Line]:

@@ -1,11 +1,13 @@
 """Web pages as plain text, without their menus, scripts, banners and footers."""
 
 import io
-from typing import IO
+import re
+from collections.abc import Iterator
+from typing import IO, Any
 
-import html_text
 import lxml.etree
 import lxml.html
+from lxml.html.defs import block_tags
 
 from engine.corpus.files import UnreadableError, as_text, read_whole
 from engine.corpus.records import File
@@ -18,7 +20,8 @@ _AROUND_THE_TEXT = """
                 or contains(translate(@style, ' ', ''), 'display:none')
                 or @role='navigation' or @role='banner' or @role='contentinfo']
 """
-_BLOCKS = html_text.NEWLINE_TAGS | html_text.DOUBLE_NEWLINE_TAGS | {"section", "td", "th"}
+_BLOCKS = (block_tags | {"article", "section", "main", "header", "figcaption"}) - {"ins", "del"}
+_BLANK_LINES = re.compile(r"\n{3,}")
 
 
 def text(stream: IO[bytes], file: File) -> str:
@@ -31,14 +34,24 @@ def text(stream: IO[bytes], file: File) -> str:
     page = lxml.etree.fromstring(markup, parser)
     if page is None:
         return ""
-    too_deep = UnreadableError(f"{file.path} has tags nested too deeply. Save it as plain text.")
     if parser.error_log.filter_from_fatals():  # The parser gave up, and the rest would be lost.
-        raise too_deep
+        raise UnreadableError(f"{file.path} has tags nested too deeply. Save it as plain text.")
     for element in page.xpath(_AROUND_THE_TEXT):
         element.drop_tree()
-    try:
-        return html_text.etree_to_text(
-            page, newline_tags={"br"}, double_newline_tags=_BLOCKS - {"br"}
-        )
-    except RecursionError as error:
-        raise too_deep from error
+    lines = "".join(_pieces(page)).split("\n")
+    return _BLANK_LINES.sub("\n\n", "\n".join(line.strip() for line in lines)).strip()
+
+
+def _pieces(page: Any) -> Iterator[str]:
+    """The text as a browser lays it out. Only inside <pre> do the file's own line ends count."""
+    pre_depth = 0
+    for event, element in lxml.etree.iterwalk(page, events=("start", "end")):
+        starts = event == "start"
+        if element.tag == "pre":
+            pre_depth += 1 if starts else -1
+        if element.tag in _BLOCKS:
+            yield "\n\n"
+        elif element.tag == "br" and starts:
+            yield "\n"
+        if words := element.text if starts else element.tail:
+            yield words if pre_depth else words.replace("\n", " ")
