@@ -132,10 +132,15 @@ def test_word_keeps_insertions_and_tables_but_not_deletions():
 
 
 def test_a_pdf_mends_hyphens_and_keeps_speakers_at_the_top_of_a_page():
-    lines = ["Ann Lee  0:03", "We asked them for a second bus in the eve-", "ning, and got it."]
-    page = [(720 - 14 * n, line) for n, line in enumerate(lines * 9)]
-    turn = "Ann Lee 0:03\nWe asked them for a second bus in the evening, and got it."
-    assert text_of(pdf, pdf_file([page, page[:-3]])) == "\n\n".join([turn] * 17)
+    lines = [
+        "Ann Lee  0:03",
+        "We asked them for a second bus in the eve-",
+        "ning, and got a well-",
+        "known one.",
+    ]
+    page = [(720 - 14 * n, line) for n, line in enumerate(lines * 11)]
+    turn = "Ann Lee 0:03\nWe asked them for a second bus in the evening, and got a well-known one."
+    assert text_of(pdf, pdf_file([page, page[:-4]])) == "\n\n".join([turn] * 21)
 
 
 def test_a_scan_is_refused_and_a_scanned_page_is_named(cli):

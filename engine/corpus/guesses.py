@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import fmean
 
 from engine.corpus.columns import TEXT_NAME, Header, key
@@ -108,6 +108,7 @@ class Column:
         return bool(TEXT_NAME.fullmatch(key(_WRAPPERS.sub("", self.name))))
 
 
+@lru_cache(10_000)
 def _is_code(cell: str) -> bool:
     """Whether a short cell stands for no answer, as "N/A", "-99" and "[deleted]" do."""
     return bool(_BLANK_OR_CODE.fullmatch(cell)) or not own_words(cell, Counter(), is_alone=True)

@@ -16,6 +16,8 @@ from engine.errors import UserError
 _DIGITS = re.compile(r"\d+")
 _THOUSANDS = re.compile(r"\d{3}\b")
 _LONGEST_VALUE = 100
+_LONGEST_SLIP = 8  # Columns.
+_LABEL_WORDS = 2  # Any column that holds no numbers may hold a label of this length.
 
 
 def _shape(cell: str) -> str:
@@ -28,19 +30,21 @@ class _Usual:
 
     def __init__(self, cells: list[str]) -> None:
         self._shapes = Counter(_shape(cell) for cell in cells if cell)
-        self._most_words = max((len(shape.split()) for shape in self._shapes), default=0)
+        self._most_words = max([_LABEL_WORDS, *(len(shape.split()) for shape in self._shapes)])
         recurring = sum(count for count in self._shapes.values() if count > 1)
+        self.is_filled = self._shapes.total() >= len(cells) / 2
         # Labels, numbers and dates are regular. Names and free text are not.
         self.is_regular = recurring > 0.6 * self._shapes.total()
 
     def has(self, cell: str) -> bool:
+        """Whether the column has held such a value."""
         return _shape(cell) in self._shapes
 
     def allows(self, cell: str) -> bool:
+        """Whether the cell would not be out of place, though it may be a new value."""
         if not cell or self.has(cell):
             return True
-        most_words = self._most_words
-        return len(cell.split()) <= most_words and not any(shape == "0" for shape in self._shapes)
+        return len(cell.split()) <= self._most_words and "0" not in self._shapes
 
 
 class RowCheck:
@@ -48,10 +52,11 @@ class RowCheck:
         self._layout, self._separator, self._file = layout, separator, file
         self._width = len(layout.names)
         rows = [cells for _, cells in head]
-        [(self._length, _)] = Counter(map(len, rows)).most_common(1)
+        lengths = Counter(map(len, rows))
+        self._length = max([self._width, *lengths], key=lengths.__getitem__)  # The usual one.
         # A row that has slipped to the right fills a last column that most rows leave empty.
         filled = sum(bool(cells[-1]) for cells in rows if len(cells) == self._length)
-        self._ends_empty = filled <= len(rows) / 2
+        self._ends_empty = filled <= lengths[self._length] / 2
         plain = [cells for cells in rows if not self._is_unusual(cells)]
         self._usual = [
             _Usual([cells[at] for cells in plain if at < len(cells)]) for at in range(self._width)
@@ -60,14 +65,8 @@ class RowCheck:
         groups = [at for at in layout.texts[0].groups if isinstance(at, int)]
         after_texts = [at + 1 for at in self._texts if at + 1 < self._width]
         self._watched = sorted({*groups, *after_texts} - {*self._texts})
-        # Two columns may rightly hold the same values, as a first and a second choice do.
-        self._alike = {
-            (at, later)
-            for cells in rows
-            for at in self._watched
-            if at < len(cells) and self._usual[at].has(cells[at])
-            for later in self._later_like(at, cells)
-        }
+        self._head = rows
+        self._alike: dict[tuple[int, int], bool] = {}
 
     def passed(self, rows: Iterable[Row]) -> Iterator[Row]:
         """The same rows, up to the first broken one, which raises an error."""
@@ -87,9 +86,25 @@ class RowCheck:
     def _is_unusual(self, cells: list[str]) -> bool:
         return len(cells) != self._length or (self._ends_empty and bool(cells[-1]))
 
-    def _later_like(self, at: int, cells: list[str]) -> list[int]:
-        """The places of the cells further right that hold one of this column's usual values."""
-        return [later for later in range(at + 1, len(cells)) if self._usual[at].has(cells[later])]
+    def _has_slipped(self, at: int, cells: list[str]) -> bool:
+        """Whether one of this column's usual values stands to its right, where it is unusual."""
+        if not self._usual[at].is_filled:
+            return False
+        for later in range(at + 1, min(len(cells), self._width, at + 1 + _LONGEST_SLIP)):
+            is_astray = self._usual[at].has(cells[later]) and not self._usual[later].has(
+                cells[later]
+            )
+            if is_astray and not self._are_alike(at, later):
+                return True
+        return False
+
+    def _are_alike(self, at: int, later: int) -> bool:
+        """Two columns may rightly hold the same values, as a first and a second choice do."""
+        if (at, later) not in self._alike:
+            has = self._usual[at].has
+            rows = (cells for cells in self._head if later < len(cells))
+            self._alike[at, later] = any(has(cells[at]) and has(cells[later]) for cells in rows)
+        return self._alike[at, later]
 
     def _check_cells(self, number: int, cells: list[str]) -> None:
         place = f"In {self._file.path}, line {number:,}"
@@ -103,9 +118,9 @@ class RowCheck:
         for at in self._watched:
             if at >= len(cells) or not cells[at] or self._usual[at].has(cells[at]):
                 continue
-            if is_long and not self._usual[at].allows(cells[at]):
+            if is_long and at - 1 in self._texts:
                 raise UserError(counted)
-            if any((at, later) not in self._alike for later in self._later_like(at, cells)):
+            if self._has_slipped(at, cells):
                 raise UserError(
                     f'{place} has "{cells[at][:40]}" under "{self._layout.names[at]}", and what '
                     f"belongs there stands further right. {remedy}"
@@ -147,4 +162,6 @@ class RowCheck:
                 return False
             cells_around += around
         is_familiar = any(self._usual[n].has(part) for n, part in cells_around)
-        return is_familiar or (len(lines) > 2 and any(part for _, part in cells_around))
+        # A line of prose may well end in a comma, but not in any other separator, nor in two.
+        is_odd = any(part for _, part in cells_around) or after > 1 or self._separator != ","
+        return is_familiar or (len(lines) > 2 and is_odd and bool(cells_around))

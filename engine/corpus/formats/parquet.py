@@ -22,7 +22,7 @@ def records(stream: IO[bytes], file: File) -> Iterator[Record]:
         batches = pq.ParquetFile(stream).iter_batches(_BATCH_ROWS, use_threads=False)
         rows = (row for batch in batches for row in batch.to_pylist())
         yield from objects.item_records(rows, file)
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, OSError, KeyError, ValueError, OverflowError) as error:
         raise UnreadableError(
             f"{file.path} is damaged, or is not a Parquet file. Save it again."
         ) from error

@@ -19,7 +19,8 @@ _STREAM = re.compile(rb">>\s*stream\r?\n")
 _IMAGE = re.compile(rb"/Subtype\s*/Image")
 _BLOCK = 2**14
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
-_HYPHEN_MARKS = str.maketrans("", "", "\x02\ufffe")  # PDFium leaves one where it mends a word.
+# PDFium joins a line that ends in a hyphen to the next, and leaves a mark in the hyphen's place.
+_BROKEN_WORD = re.compile(r"\b(\w*)[\x02\ufffe](\w*)")
 _PAGE_NUMBER = re.compile(
     r"\W*(?:(?i:page|p\.)\s*)?(?:\d{1,4}|[ivx]{1,6})(?:\s*(?:of|/)\s*\d+)?\W*"
 )
@@ -89,9 +90,17 @@ def _lines(document: Any, number: int) -> list[_Line]:
             left, top, _, _ = letters.get_charbox(min(found.start(), last), loose=True)
             _, bottom, right, _ = letters.get_charbox(min(found.end() - 1, last), loose=True)
             in_margin = not foot + margin < top < head - margin
-            if words := found[0].translate(_HYPHEN_MARKS).strip():
-                lines.append(_Line(words, number, top, bottom, right - left, in_margin))
+            words = _BROKEN_WORD.sub(_mended, found[0])
+            lines.append(_Line(words, number, top, bottom, right - left, in_margin))
     return lines
+
+
+def _mended(broken: re.Match[str]) -> str:
+    """The hyphen of "eve-ning" is the typesetter's, and that of "well-known" is the writer's."""
+    from simplemma import is_known
+
+    whole = broken[1] + broken[2]
+    return whole if whole and is_known(whole, lang="en") else f"{broken[1]}-{broken[2]}"
 
 
 def _without_running_lines(pages: list[list[_Line]]) -> list[list[_Line]]:
