@@ -57,9 +57,11 @@ def attach(population: Population, selection: Selection, device: str, report: Re
                 if known and found.likeness(known) < least_likeness:
                     raise mismatch
                 report(Notice(_ANOTHER_COPY))
-                for name in (texts.FILE, copies.FILE):  # These record what it was tuned on.
-                    if (folder / name).exists() and not is_built_in:
-                        shutil.copyfile(folder / name, draft / name)
+                # These two files record what it was tuned on.
+                if (folder / texts.FILE).exists() and not is_built_in:
+                    shutil.copyfile(folder / texts.FILE, draft / texts.FILE)
+                if (folder / copies.FILE).exists() and not is_built_in:
+                    copies.add_marks(draft / copies.FILE, folder / copies.FILE)
             if not is_built_in:
                 with replacing(population.folder / frequencies.FILE) as file:
                     found.save(file)

@@ -67,6 +67,14 @@ def sort_marks(path: Path) -> None:
     stored.flush()
 
 
+def add_marks(path: Path, earlier: Path) -> None:
+    """Add what can be read of an earlier file, for a corpus that is now cleaned differently."""
+    content = earlier.read_bytes()
+    with path.open("ab") as file:
+        file.write(content[: len(content) - len(content) % len(_SEAL)])
+    sort_marks(path)
+
+
 def _seal(path: Path) -> None:
     with path.open("ab") as file:
         file.write(_SEAL)

@@ -21,7 +21,7 @@ def export(population: Population, path: Path, with_corpus: bool, overwrite: boo
         if found := shelf.frequencies_of(population):
             extra[frequencies.FILE] = Path(scratch, frequencies.FILE)
             found.commoner_than(0 if with_corpus else LEAST_SHARED).save(extra[frequencies.FILE])
-        if content := _sieve(population):
+        if content := _sieve(population, with_corpus):
             extra[sieve.FILE] = Path(scratch, sieve.FILE)
             extra[sieve.FILE].write_bytes(content)
         if with_corpus:
@@ -33,10 +33,11 @@ def export(population: Population, path: Path, with_corpus: bool, overwrite: boo
         archive.pack(population, path, extra, overwrite)
 
 
-def _sieve(population: Population) -> bytes | None:
-    """The check for copies that its recipient will have. An imported one is passed on."""
-    exact = shelf.copies_of(population)
-    if exact and population.card.corpus:
+def _sieve(population: Population, with_corpus: bool) -> bytes | None:
+    """The check for copies that its recipient will need. An imported one is passed on."""
+    exact = shelf.copies_of(population)  # A damaged file is refused, whichever check is sent.
+    if imported := shelf.sieve_of(population):
+        return imported.content
+    if exact and population.card.corpus and not with_corpus:
         return sieve.sieve_of(exact.trained_sentences(), population.card.corpus.sha256)
-    imported = shelf.sieve_of(population)
-    return imported.content if imported else None
+    return None

@@ -132,7 +132,7 @@ class Screen:
         population = shelf.population_of(column)
         try:
             exact = shelf.copies_of(population)
-            sieve = None if exact else shelf.sieve_of(population)
+            sieve = shelf.sieve_of(population)
         except UserError as fault:
             self.faults.append(str(fault))
             # The damaged file may have passed copies as original when they were stored.
@@ -142,11 +142,11 @@ class Screen:
             item = response.completion
             if response.copied or (exact and exact(item.lead, item.text)):
                 return Withheld.COPIED
-            if exact or response.copied is False:
-                return None
-            if sieve:
-                return Withheld.SUSPECTED if sieve(item.lead, item.text) else None
-            return Withheld.UNCHECKED
+            # The sieve knows the text as it was tuned on, which an attached corpus may not be.
+            if sieve and sieve(item.lead, item.text):
+                return Withheld.SUSPECTED
+            is_checked = exact or sieve or response.copied is False
+            return None if is_checked else Withheld.UNCHECKED
 
         return judge
 
