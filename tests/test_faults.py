@@ -146,7 +146,7 @@ async def test_the_ui_survives_bad_json(session, monkeypatch, table, column):
     app = OpmineApp(plan_launch(resume="s"))
     async with app.run_test(size=(250, 30)) as pilot:
         await see(pilot, "is damaged")
-        for name in ("insights", "pins", "history"):
+        for name in ("insights", "map", "responses", "pins", "history"):
             app.command(name)
             await pilot.pause()
         assert app.is_running

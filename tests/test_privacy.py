@@ -58,20 +58,8 @@ def diary(memorised, home):
 
 def ask(cli, *options):
     """Have the model recite, and give the session's path."""
-    asked = (
-        "ask",
-        f'"{STEM}"',
-        "-p",
-        "diary",
-        "-n",
-        6,
-        "--temperature",
-        0.1,
-        "--seed",
-        1,
-        "--json",
-    )
-    code, out, _ = cli(*asked, "--session", "s", *options)
+    settings = ("-n", 6, "--temperature", 0.1, "--seed", 1, "--session", "s", "--json")
+    code, out, _ = cli("ask", f'"{STEM}"', "-p", "diary", *settings, *options)
     assert code == 0 and [r["text"] for r in json.loads(out)["responses"]] == [SECRET] * 6
     return opmine_tui.open_session("s").path
 
@@ -196,6 +184,13 @@ def test_a_truncated_check_is_named_and_never_trusted(cli, diary, cut):
     assert {response["copied"] for response in json.loads(out)["responses"]} == {None}
     assert SECRET.lower() not in exported(stored(diary, recite_or_chat, copied=False))
     assert "runs.u64 is damaged" in cli("populations", "export", "diary", "-o", "d.zip")[2]
+
+
+def test_earlier_marks_are_kept_even_from_a_truncated_file(diary):
+    Path("earlier").write_bytes(copies.marks("A reply that was only quoted.") + b"cut")
+    copies.add_marks(diary.corpus_folder / copies.FILE, Path("earlier"))
+    check = shelf.copies_of(diary)
+    assert check("", "A reply that was only quoted.") and check(STEM, SECRET)
 
 
 def sentences_of_nonsense(seed, count):
