@@ -57,3 +57,25 @@ async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypat
         await pilot.press("escape")
         assert [own.card.replicates != [] for own in app.populations] == [True, False]
         assert next(iter(app.board.columns)) == "farm-notes"
+
+
+async def test_the_screen_takes_several_columns_and_names_what_it_skips(monkeypatch):
+    monkeypatch.setattr("opmine_tui.desk.Desk.start", lambda _: None)  # No question is asked.
+    Path("forms").mkdir()
+    Path("forms/notes.rtf").write_text("Words.")
+    Path("forms/a.csv").write_text("who,site,pros,cons\nJo,North,Good food,Slow staff\n")
+    app = OpmineApp(plan_launch(scorer="textblob"))
+    async with app.run_test(size=(100, 40)) as pilot:
+        await pilot.press("f5")
+        fields = {
+            "path": "forms",
+            "text-column": "pros; cons",
+            "group-column": "site; question",
+            "author-column": "who",
+        }
+        for name, value in fields.items():
+            app.screen.query_one(f"#{name}").value = value
+        await pilot.press("enter")
+        await until(lambda: "North / cons" in screen(app))
+        assert "North / pros" in screen(app)
+        assert "notes.rtf" in screen(app)

@@ -25,6 +25,17 @@ class Text:
     question: str
     groups: list[Value]
 
+    def label(self, cells: list[str]) -> str:
+        if not self.groups:
+            return ""
+        if len(self.groups) == 1:  # This is the usual case, and it is met for every row.
+            return _value(self.groups[0], cells)
+        return crossed([_value(group, cells) for group in self.groups])
+
+
+def _value(value: Value, cells: list[str]) -> str:
+    return value if isinstance(value, str) else cells[value]
+
 
 @dataclass
 class Layout:
@@ -50,10 +61,9 @@ class Layout:
             if cells in header_rows:
                 continue  # Exports that were joined end to end repeat their header.
             row_id = f"{place}#{number}"
-            author = self.author if isinstance(self.author, str) else cells[self.author]
+            author = _value(self.author, cells)
             for text in self.texts:
-                labels = [at if isinstance(at, str) else cells[at] for at in text.groups]
-                group = labels[0] if len(labels) == 1 else crossed(labels)
+                group = text.label(cells)
                 paragraphs = cell_paragraphs(cells[text.at])
                 if several:
                     # One person gave all of a row's answers, and none is a repeat of another.

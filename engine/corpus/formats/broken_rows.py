@@ -74,14 +74,17 @@ class RowCheck:
             number, cells = row
             if self._is_unusual(cells) or len(cells) > self._width:
                 self._check_cells(number, cells)
-            for at, cell in enumerate(cells):
-                if "\n" in cell and self._swallows_rows(at, cell):
-                    raise UserError(
-                        f"In {self._file.path}, a quotation mark that opens at line {number:,} "
-                        "takes in the rows below it. Close it or delete it. If those lines are "
-                        "really one text, save the table as .xlsx."
-                    )
+            if "\n" in "".join(cells):
+                self._check_quoting(number, cells)
             yield row
+
+    def _check_quoting(self, number: int, cells: list[str]) -> None:
+        if any("\n" in cell and self._swallows_rows(at, cell) for at, cell in enumerate(cells)):
+            raise UserError(
+                f"In {self._file.path}, a quotation mark that opens at line {number:,} takes in "
+                "the rows below it. Close it or delete it. If those lines are really one text, "
+                "save the table as .xlsx."
+            )
 
     def _is_unusual(self, cells: list[str]) -> bool:
         return len(cells) != self._length or (self._ends_empty and bool(cells[-1]))

@@ -99,8 +99,10 @@ def _mended(broken: re.Match[str]) -> str:
     """The hyphen of "eve-ning" is the typesetter's, and that of "well-known" is the writer's."""
     from simplemma import is_known
 
-    whole = broken[1] + broken[2]
-    return whole if whole and is_known(whole, lang="en") else f"{broken[1]}-{broken[2]}"
+    whole, hyphenated = broken[1] + broken[2], f"{broken[1]}-{broken[2]}"
+    if whole and is_known(whole, lang="en") and not is_known(hyphenated, lang="en"):
+        return whole
+    return hyphenated
 
 
 def _without_running_lines(pages: list[list[_Line]]) -> list[list[_Line]]:
