@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from engine.analysis.sentiment import polarities
@@ -85,6 +86,19 @@ def test_the_corpora_agree_disagree_or_are_silent(columns):
 
     in_a, in_b = Quoter([turn])(found["olive"], 2)
     assert (set(in_a.passages), in_b.passages) == ({("a0.txt", "We eat olives.")}, [])
+
+
+def test_statistics_of_version_1_give_no_verdict_on_a_term_that_has_changed(home):
+    new = stored(home, "a", lambda _, rng: rng.choice(["Wales has wine.", "Men eat figs."]))
+    old = stored(home, "b", lambda _, rng: rng.choice(["A wale is here.", "Men eat figs."]))
+    with np.load(path := home / "populations" / "b" / frequencies.FILE) as file:
+        arrays = {name: file[name] for name in file if name != "version"}
+    np.savez(path, **arrays)
+    turn = replace(make_turn(stems=("Wales is",)), columns=(new, old))
+    responses = fill(turn, lambda cell, i: "wales , wine" if cell.population == "a" else "")
+    found = {insight.term: insight for insight in findings(turn, responses).insights}
+    assert (found["wine"].evidence.verdict, found["wales"].evidence) == ("agree", None)
+    assert found["wales"].extrapolated == []
 
 
 def test_sentiment_is_checked_on_the_sentences_about_the_topic(columns):

@@ -201,7 +201,8 @@ class Score(NamedTuple):
         if self.even_margin is not None:
             return f"{self.mean:+z.2f} ±{self.even_margin:.2f}"
         if self.interval:
-            return "{:+z.2f} ({:z.2f} to {:z.2f})".format(self.mean, *self.interval)
+            low, high = self.interval
+            return f"{self.mean:+z.2f} ({low:z.2f} to {high:z.2f})"
         return f"{self.mean:+z.2f}"
 
 
