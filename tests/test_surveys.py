@@ -135,6 +135,13 @@ def test_each_answer_keeps_its_question_and_its_row_is_its_author():
     assert notes[1] == 'Not read, unless --text-column names them: "Comments".'
 
 
+def test_a_form_needs_no_question_marks_and_short_answers_are_named():
+    columns = {"Timestamp": range(8), "Tell us what went well": LIKES, "Anything else": CHANGES}
+    found, notes = records(with_columns(**columns, **{"Where?": [f"The {p}" for p in PLACES]}))
+    assert [record.paragraphs[0] for record in found[:2]] == [LIKES[0], CHANGES[0]]
+    assert '"Where?"' in notes[1]
+
+
 def test_columns_that_are_named_twice_all_count(cli):
     rows = with_columns(site=SITES, role=["Staff"] * 6 + [""] * 2, pros=LIKES, cons=LIKES)
     Path("a.csv").write_text(as_csv(rows))

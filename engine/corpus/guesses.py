@@ -121,7 +121,7 @@ def texts(header: Header, columns: Sequence[Column]) -> list[Column]:
         return [c for c in open_columns if not _PERSONAL_QUESTION.match(header.second_names[c.at])]
     named = _named_as_text(columns, open_columns)
     fullest = max((len(column.answers) for column in open_columns), default=0)
-    questions = [column for column in open_columns if _is_question(column, columns)]
+    questions = _questions(columns, open_columns)
     if questions and not any(_PLAINLY_TEXT.fullmatch(key(column.name)) for column in named):
         remarks = [c for c in named if c.is_open and len(c.answers) >= fullest / 4]
         return [column for column in open_columns if column in questions or column in remarks]
@@ -148,12 +148,25 @@ def _named_as_text(columns: Sequence[Column], open_columns: list[Column]) -> lis
     return named
 
 
-def _is_question(column: Column, columns: Sequence[Column]) -> bool:
-    """Whether its name is a question of a form. Google's and Microsoft's begin with the time."""
+def _questions(columns: Sequence[Column], open_columns: list[Column]) -> list[Column]:
+    """The open questions of a form. Google's and Microsoft's exports begin with the time."""
     if not _looks_like_header(columns):
-        return False
-    is_form = any(key(other.name) in ("timestamp", "completiontime") for other in columns[:3])
-    return "?" in column.name or (is_form and len(column.name.split()) > 3)
+        return []
+    is_form = any(key(column.name) in ("timestamp", "completiontime") for column in columns[:3])
+    if is_form and any("?" in column.name or len(column.name.split()) > 3 for column in columns):
+        return [column for column in open_columns if not column.has_text_name]
+    return [column for column in open_columns if "?" in column.name]
+
+
+def passed_over(header: Header, columns: Sequence[Column]) -> list[Column]:
+    """Those of the columns that are not read in which the user might still expect texts."""
+
+    def has_short_answers(column: Column) -> bool:
+        wording = header.second_names[column.at] if header.second_names else ""
+        is_asked = column.has_text_name or "?" in column.name + wording
+        return is_asked and column.words > 1 and not (column.holds_ratings or column.holds_options)
+
+    return [c for c in columns if c.name and (c.is_open or has_short_answers(c))]
 
 
 def _looks_like_header(columns: Sequence[Column]) -> bool:

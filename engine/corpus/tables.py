@@ -187,9 +187,8 @@ def _notes_on_texts(
     else:
         notes = [f"The texts are the columns {described(chosen)}. Each answer is a document."]
     if guessed:
-        others = [column for column in columns if column not in chosen and column.name]
-        unread = [c for c in others if c.is_open or (c.has_text_name and c.words > 1)]
-        if unread:
+        others = [column for column in columns if column not in chosen]
+        if unread := guesses.passed_over(header, others):
             notes.append(f"Not read, unless --text-column names them: {described(unread)}.")
     return notes
 

@@ -89,7 +89,8 @@ def _with_names(lines: list[_Line]) -> list[_Line]:
     counts = Counter(match[1] for match in matches if match)
     # Zoom names the speaker of every cue, and people there may call themselves anything.
     all_named = bool(lines) and counts.total() > 0.8 * lines[-1].cue
-    named, last_cue = [], 0
+    named: list[_Line] = []
+    last_cue = 0
     for line, match in zip(lines, matches, strict=True):
         if match and len(parts := match[1].split()) <= _NAME_WORDS:
             is_capitalised = not any(part[0].islower() for part in parts)
