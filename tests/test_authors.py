@@ -159,3 +159,16 @@ def test_saying_the_same_in_more_words_is_no_finding():
         ("wordy", "", f"For me it would be the {thing}.") for thing in rng.choices(THINGS, k=600)
     ]
     assert not compared(reading_of(rows)).insights
+
+
+def test_identical_numbered_files_are_kept_and_count_as_one_author():
+    Path("talks").mkdir()
+    for name in ("P1.txt", "P2.txt", "P2 copy.txt"):
+        Path("talks", name).write_text("The soup was too hot today. " * 20)
+    Path("talks", "P3.txt").write_text("The lift was slow.")
+    reading = read(Selection((Path("talks"),)), Cleaning())
+    assert (len(reading.groups[0].documents), reading.authors) == (3, 2)
+    Path("talks", "P2 copy.txt").unlink()
+    Path("talks", "P4.txt").write_text(Path("talks", "P1.txt").read_text())
+    reading = read(Selection((Path("talks"),)), Cleaning())
+    assert (len(reading.groups[0].documents), reading.authors) == (4, 2)

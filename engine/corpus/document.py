@@ -49,7 +49,7 @@ def clauses(sentence: str) -> list[str]:
     """
     if sentence.count(" ") + 1 < 2 * _SHORTEST_CLAUSE:
         return [sentence]
-    found = []
+    found: list[str] = []
     for part in _cut(sentence, _AT_PUNCTUATION):
         is_long = part.count(" ") >= _LONG_CLAUSE
         for clause in _cut(part, _AT_CONJUNCTION) if is_long else [part]:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from pathlib import Path
@@ -104,7 +105,7 @@ def read(selection: Selection, rules: Cleaning, report: Report = ignore) -> Read
         try:
             for record in _records(file, rules, tell):
                 has_text = has_text or any(record.paragraphs)
-                reading.add(record, source)
+                reading.add(record, source, file.twin)
         except (NoColumnError, UnreadableError) as fault:
             if has_text or not _may_skip(file, fault):
                 raise
@@ -158,7 +159,8 @@ def _measured(
     selection: Selection, reading: Reading, skipped: _Skipped
 ) -> list[tuple[File, Source, int]]:
     """Each file once. Too much text is refused here, before any of it is parsed."""
-    measured: dict[object, tuple[File, Source, int]] = {}
+    measured: list[tuple[File, Source, int]] = []
+    firsts: dict[object, File] = {}
     room = files.MAX_BYTES
     for file in _listed(selection, reading, skipped):
         if file.data is None:
@@ -168,11 +170,22 @@ def _measured(
         room -= size
         group = tuple(file.implied().get(key(name)) for name in selection.group_columns)
         same = (digest if size > _SHORT_FILE else file.path.resolve(), group)
-        if same in measured:
+        first = firsts.setdefault(same, file)
+        if first is not file and not _are_in_one_series(first, file):
             skipped.add(file.name, "repeated file")
-        else:
-            measured[same] = (file, Source(name=_plain(file.name), sha256=digest), size)
-    return list(measured.values())
+            continue
+        if first is not file:
+            first.twin = file.twin = digest
+            reading.notes["Numbered files that are identical count as one author."] = None
+        measured.append((file, Source(name=_plain(file.name), sha256=digest), size))
+    return measured
+
+
+def _are_in_one_series(first: File, second: File) -> bool:
+    """Documents such as P2.docx and P3.docx were saved as two, and neither is a stray copy."""
+    patterns = {re.sub(r"\d+", "0", file.name) for file in (first, second)}
+    is_document = files.suffix(first.path) in (*_PROSE, *_DOCUMENTS)
+    return is_document and first.name != second.name and len(patterns) == 1
 
 
 def _plain(name: str) -> str:

@@ -85,7 +85,10 @@ class Reading:
         self._named_after_authors: set[Source] = set()
         self._spool, self._seen, self._count = Spool(), set[int](), 0
 
-    def add(self, record: Record, source: Source) -> None:
+    def add(self, record: Record, source: Source, twin: str = "") -> None:
+        """Records with the same `twin` are from identical files, and so by one author."""
+        if twin:
+            record = record._replace(author=twin)
         key = group_key(record.group)
         if self._wanted and key not in self._wanted:
             self.dropped["in another group"] += 1
@@ -101,7 +104,7 @@ class Reading:
         if not self._rules.public:
             if not (clean := self._in_english(clean, group)):
                 return
-            if reason := self._repeats(key, record, clean):
+            if not twin and (reason := self._repeats(key, record, clean)):
                 self.dropped[reason] += 1
                 return
             clean = [masked(text, self.masked) for text in clean]
@@ -124,8 +127,9 @@ class Reading:
         self._spool.finish()
         self._seen.clear()
         groups = sorted(self._groups.values(), key=lambda group: (-group.words, group.spelling))
-        labels = masked_labels([group.spelling for group in groups])
-        for group, label in zip(groups, labels, strict=True):
+        # The groups that were not asked for are numbered too, so that no label depends on that.
+        labels = masked_labels([*(group.spelling for group in groups), *self.others.values()])
+        for group, label in zip(groups, labels, strict=False):
             group.label = label
             group.sources = dict.fromkeys(map(self._safely_named, group.sources))
             if group.is_mostly_foreign:

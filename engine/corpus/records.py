@@ -53,6 +53,7 @@ class File:
     selection: Selection
     columns: list[str] = field(default_factory=list)  # Those that it could be grouped by.
     notes: list[str] = field(default_factory=list)  # On how it was read.
+    twin: str = ""  # What it has in common with the identical files of its series, if any.
     skipped: list[str] = field(default_factory=list)  # Sentences on parts that gave no text.
     data: bytes | None = None  # Its content, if it is a table in memory and not on disk.
 
