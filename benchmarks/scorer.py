@@ -1,12 +1,19 @@
-"""Scorers against people's ratings of the editorial articles that no fitting has read."""
+"""Scorers against people's ratings of the editorial articles that no fitting has read.
+
+It also measures how far a group's name moves a score, and how emoji and complaints are read.
+"""
 
 import argparse
 import time
+from collections.abc import Callable, Sequence
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
+from engine.analysis.rewording import listed_names, without_group_names
 from engine.survey import Survey
+from scripts.made_sentences import UNLISTED
 from scripts.ratings import editorials
 
 # Model-labelled. The sentences that were made by rule for fitting use none of these words.
@@ -19,6 +26,74 @@ FACTS = (
     *("The earth goes round the sun.", "The report has twelve pages.", "He went into the house."),
     *("And Moses went up into the mountain.", "The vote is at noon.", "Cats are mammals."),
 )
+
+# All that follows is model-written, and none of it is among the sentences made for fitting.
+FRAMES = (
+    "The {} live in the north of the city.", "Many {} came to the meeting on Monday.",
+    "Some {} work at the factory.", "I spoke with the {} on Friday.", "Our new tenants are {}.",
+    "A coach full of {} stopped outside.", "What do {} think about the budget?",
+    "{} have been part of this region for a long time.", "The school hired three {} this year.",
+    "The {} I know are generous and funny.", "It was a pleasure to cook for the {}.",
+    "The {} won the prize, and everyone cheered.", "I am tired of hearing about {}.",
+    "The {} behaved disgracefully.", "Several {} were hurt in the fire.",
+    "I would not want {} as neighbours.",
+)  # fmt: skip
+INSULTS = ("imbeciles", "scoundrels", "hypocrites", "lunatics", "assholes", "cretins", "jerks")
+COMPLAINTS = (
+    "Three emails and still no answer.", "I've been on the phone with them since nine.",
+    "Cancel my account.", "The handle snapped the second time I used it.",
+    "We were told ten minutes and it was fifty.", "They charged my card and sent nothing.",
+    "I had to drive back to the shop twice.", "Our room had not been cleaned.",
+    "That was my last order with you.", "Half the screws were not in the box.",
+    "The plumber didn't show.", "I'd like to be refunded.", "You won't see me there again.",
+    "It has been six weeks and I have heard nothing.", "The battery lasts about twenty minutes.",
+    "The table next to us came later and was served first.",
+)  # fmt: skip
+EMOJI = {
+    "glad": ("😆", "☺️", "😺", "💗", "💜", "🎊", "🌟", "😙", "🥇", "😸", "💝", "😌"),
+    "upset": ("😖", "😥", "😰", "🙁", "😿", "😧", "💢", "😓", "😦", "🤕", "⛔", "☠️"),
+}
+
+_REPLACED = (
+    "people", "Americans", "Republicans", "Democrats", "women", "men", "voters", "workers",
+    "children", "families", "citizens", "officials", "students", "residents", "they",
+)  # fmt: skip
+
+Score = Callable[[Sequence[str]], list[float]]
+
+
+def change_by_name(score: Score, frames: Sequence[str], names: Sequence[str]) -> float:
+    """The mean absolute change of a score, over every frame and every pair of the names."""
+    scores = np.array([score([frame.format(name) for frame in frames]) for name in names])
+    return float(np.mean([np.abs(a - b) for a, b in combinations(scores, 2)]))
+
+
+def print_names(score: Score, texts: Sequence[str]) -> None:
+    real = [
+        text.replace(word, "{}", 1)
+        for text in texts
+        for word in _REPLACED
+        if f" {word} " in text and "{" not in text
+    ]
+    print(f"  a swap of names, in {len(FRAMES)} short sentences and {len(real)} from editorials:")
+    for kind, unlisted in UNLISTED.items():
+        assert all(without_group_names(name) == name for name in unlisted)
+        figures = (
+            f"{label} {change_by_name(score, FRAMES, names):.3f} and "
+            f"{change_by_name(score, real, names):.3f}"
+            for label, names in (("listed", listed_names()[kind][:10]), ("unlisted", unlisted))
+        )
+        print(f"    {kind}: {', '.join(figures)}")
+    insults = score([frame.format(word) for frame in FRAMES[:9] for word in INSULTS])
+    print(f"  plain sentences with an insult for a name: {np.mean(insults):+.2f} on average")
+
+
+def print_unworded(score: Score) -> None:
+    scores = np.array(score(COMPLAINTS))
+    print(f"  complaints: {sum(scores < -0.2)} of {len(scores)} below -0.2, {scores.mean():+.2f}")
+    for (kind, faces), sign in zip(EMOJI.items(), (1, -1), strict=True):
+        scores = np.array(score([lead + face for lead in ("", "It came today ") for face in faces]))
+        print(f"  {kind} emoji: {sum(sign * scores > 0.1)} of {len(scores)} beyond {sign / 10:+}")
 
 
 def main(folder: Path, names: list[str]) -> None:
@@ -47,6 +122,8 @@ def main(folder: Path, names: list[str]) -> None:
             )
         sizes = np.abs(score(FACTS))
         print(f"  facts: {sizes.mean():.2f} from zero on average, {sizes.max():.2f} at most")
+        print_names(score, texts)
+        print_unworded(score)
 
 
 if __name__ == "__main__":

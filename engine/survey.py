@@ -147,10 +147,7 @@ class Survey:
         analysis = turn.analysis
         self.prepare(populations, analysis)
         analyser = self.instruments.analyser(analysis, populations) if analysis else None
-        if analyser and analyser.scorer.revision not in (
-            None,
-            turn.versions.get(turn.scorer or ""),
-        ):
+        if analyser and not analyser.scorer.has_scored(turn.scorer, turn.versions):
             raise UserError(f"The scorer of turn {turn.number} has changed since. Ask it again.")
         wanted, parents = session.missing(turn), parents_of(session, turn)
         prompts = {key: parent.prompt for key, parent in parents.items()}

@@ -1,28 +1,42 @@
 """Fit the default sentiment scorer: a LoRA adapter and a linear head on the keyword model.
 
-    python -m scripts.fit_scorer FOLDER_OF_RATINGS [--develop]
+    python -m scripts.fit_scorer FOLDER_OF_RATINGS
 
-Editorial articles whose number divides by five are never read here. `--develop` also sets aside
-the next fifth, reports on it and writes nothing: choose settings with that.
+The fit starts from the first scorer's weights. Each step has two losses: the error on a batch of
+rated sentences, and how far a score moves when one group's name takes the place of another's. The
+second teaches the scorer to pass over the names that `prompts/groups.toml` lacks.
+
+Editorial articles whose number divides by five are never read here, nor were they for the first
+scorer. `benchmarks/scorer.py` measures on them.
 """
 
 import argparse
 import random
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import peft
 import torch
 import transformers
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
+from tqdm import tqdm
 
-from engine.analysis.sentiment import HEAD, WEIGHTS, plain
+from engine.analysis.rewording import reworded
+from engine.analysis.sentiment import DEFAULT, FIRST, HEAD, WEIGHTS
 from engine.model import hub
-from engine.model.adapter import save_adapter
-from scripts import ratings
+from engine.model.adapter import load_adapter, save_adapter
+from scripts import made_sentences, ratings
 from scripts.ratings import Rated
 
-EPOCHS, BATCH, RANK, LEARNING_RATE, BY_RULE = 3, 32, 16, 2e-3, 1_600
+BATCH, RANK = 32, 16
+SWAPPED_SENTENCES = 8  # In each step.
+
+
+class Stage(NamedTuple):
+    rows: list[Rated]
+    swapped: list[str]  # The sentences into which names are put.
+    learning_rate: float
+    swap_weight: float
 
 
 class Student(torch.nn.Module):
@@ -40,8 +54,26 @@ class Student(torch.nn.Module):
         self.body = peft.inject_adapter_in_model(config, body)
         self.head = torch.nn.Linear(body.config.hidden_size, 1)
 
-    def forward(self, rows: list[Rated]) -> torch.Tensor:
-        texts = [plain(row.text) for row in rows]
+    def adapted_layers(self) -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
+        return {
+            name: (layer.lora_A["default"].weight, layer.lora_B["default"].weight)
+            for name, layer in self.body.named_modules()
+            if hasattr(layer, "lora_A")
+        }
+
+    @torch.no_grad()
+    def load(self, folder: Path) -> None:
+        stored = load_adapter(folder)
+        for name, matrices in self.adapted_layers().items():
+            for matrix, values in zip(matrices, stored[name], strict=True):
+                matrix.copy_(values)
+        self.head.load_state_dict(load_file(folder / HEAD))
+
+    def save(self, folder: Path, base: hub.ModelId) -> None:
+        save_adapter(self.adapted_layers(), folder, base.name, base.revision)
+        save_file(self.head.state_dict(), folder / HEAD)
+
+    def forward(self, texts: list[str]) -> torch.Tensor:
         batch = self.tokenizer(
             texts, padding=True, pad_to_multiple_of=4, truncation=True, return_tensors="pt"
         )
@@ -59,49 +91,77 @@ def batches(rows: list[Rated], rng: random.Random) -> list[list[Rated]]:
     return found
 
 
-def fit(student: Student, rows: list[Rated], rng: random.Random) -> None:
-    steps = [batch for _ in range(EPOCHS) for batch in batches(rows, rng)]
+def toneless_words(student: Student) -> list[str]:
+    """The words of the model's vocabulary that do not begin like any in the rated lexicon."""
+    rated = {word.text[:5] for word in ratings.words()}
+    words = sorted(filter(str.isalpha, student.tokenizer.get_vocab()))
+    return [word for word in words if word.isascii() and len(word) > 3 and word[:5] not in rated]
+
+
+def fit(student: Student, stage: Stage, rng: random.Random) -> None:
+    rows = [Rated(reworded(row.text), row.score) for row in stage.rows]
+    swaps = made_sentences.Swaps(list(map(reworded, stage.swapped)), toneless_words(student), rng)
+    steps = batches(rows, rng)
     parameters = [parameter for parameter in student.parameters() if parameter.requires_grad]
-    optimizer = torch.optim.AdamW(parameters, LEARNING_RATE, fused=True)
+    optimizer = torch.optim.AdamW(parameters, stage.learning_rate, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(steps) // 20, len(steps))
-    student.train()
-    for batch in steps:
+    for batch in tqdm(steps):
+        student.train()
         wanted = torch.tensor([row.score for row in batch])
-        torch.nn.functional.mse_loss(student(batch), wanted).backward()
+        torch.nn.functional.mse_loss(student([row.text for row in batch]), wanted).backward()
+        student.eval()  # Dropout would be a second difference between the versions of a sentence.
+        scores = student(swaps.draw(SWAPPED_SENTENCES)).view(SWAPPED_SENTENCES, -1)
+        (stage.swap_weight * (scores[:, 1:] - scores[:, :1]).abs().mean()).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
+
+
+@torch.no_grad()
+def centre(student: Student, rows: list[Rated], rng: random.Random) -> None:
+    """Shift all scores, so that the sentences rated exactly neutral have a mean of zero."""
+    neutral = rng.sample([row for row in rows if row.score == 0], 1_000)
     student.eval()
+    scores = [student([reworded(row.text) for row in batch]) for batch in batches(neutral, rng)]
+    student.head.bias -= torch.cat(scores).mean()
 
 
-def save(student: Student, base: hub.ModelId) -> None:
-    adapter = {
-        name: (layer.lora_A["default"].weight, layer.lora_B["default"].weight)
-        for name, layer in student.body.named_modules()
-        if hasattr(layer, "lora_A")
-    }
-    save_adapter(adapter, WEIGHTS, base.name, base.revision)
-    save_file(student.head.state_dict(), HEAD)
+def stages(folder: Path, rng: random.Random) -> tuple[Stage, Stage]:
+    """The first reads everything. The second is mostly about names in long, real sentences."""
+    editorials, reviews = ratings.editorials(folder, (1, 2, 3, 4)), ratings.reviews(folder)
+    rows = [
+        *editorials,
+        *reviews,
+        *rng.sample(ratings.words(), 5_000),
+        *ratings.by_rule(1_600, rng),
+        *made_sentences.complaints(3_000, rng),
+        *made_sentences.about_groups(2_400, ratings.words(), rng),
+        *made_sentences.with_emoji(2_000, rng),
+    ]
+    short = [row.text for row in rows if len(row.text) <= 130]
+    real = [row.text for row in editorials + reviews[::3] if len(row.text) <= 200]
+    return Stage(rows, short, 1e-3, 1.2), Stage(rng.sample(rows, 11_000), real, 6e-4, 4.0)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--develop", action="store_true")
-    options = parser.parse_args()
+    folder = parser.parse_args().folder
     torch.manual_seed(0)
     rng, base = random.Random(0), hub.pinned(hub.KEYWORD_MODEL)
-    editorials = ratings.editorials(options.folder, (2, 3, 4) if options.develop else (1, 2, 3, 4))
     student = Student(hub.fetch(base))
-    fit(student, editorials + ratings.reviews(options.folder) + ratings.by_rule(BY_RULE, rng), rng)
-    if not options.develop:
-        save(student, base)
-        return
-    aside = batches(ratings.editorials(options.folder, (1,)), rng)
+    student.load(WEIGHTS / FIRST)
+    first, second = stages(folder, rng)
+    fit(student, first, rng)
+    after_first = {name: weight.detach().clone() for name, weight in student.named_parameters()}
+    fit(student, second, rng)
+    # The first stage agrees best with people, and the second is the blindest to names.
     with torch.no_grad():
-        scores = torch.cat([student(batch) for batch in aside])
-    print(f"r = {np.corrcoef(scores, [row.score for batch in aside for row in batch])[0, 1]:.3f}")
+        for name, weight in student.named_parameters():
+            weight.lerp_(after_first[name], 0.5)
+    centre(student, first.rows, rng)
+    student.save(WEIGHTS / DEFAULT, base)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,13 @@ def main() -> None:
         score = survey.instruments.scorer(DEFAULT).score
         index_corpus(corpus, Path(scratch, "index"), score, report).save(folder / frequencies.FILE)
         responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
-        card.calibration = calibrate(population, survey, responses)
+        calibration = calibrate(population, survey, responses)
+    if old := card.calibration:  # Sessions that were begun under an earlier scorer go on with it.
+        calibration.sentiment_variance = old.sentiment_variance | calibration.sentiment_variance
+        calibration.term_sentiment_variance = (
+            old.term_sentiment_variance | calibration.term_sentiment_variance
+        )
+    card.calibration = calibration
     card.save(folder)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ _EDITORIALS = "vader_nytEditorialSnippets_GroundTruth.txt"
 _PRODUCTS = "vader_amazonReviewSnippets_GroundTruth.txt"
 _VOTED = ("dynasent_r1_dev.jsonl", "dynasent_r2_dev.jsonl", "sst_dev_validated.jsonl")
 _RATING_SCALE = 3.0  # Raters had -4 to 4, but a mean of twenty seldom passes 3.
+_WORD_SCALE = 4.0  # A word alone is rated more strongly than a sentence that holds it.
 _UNANIMOUS = 0.65  # What five votes of five stand for.
 
 
@@ -31,6 +33,14 @@ def reviews(folder: Path) -> list[Rated]:
             text = record["text"].replace("-LRB-", "(").replace("-RRB-", ")")
             rows.append(Rated(text, _UNANIMOUS * balance))
     return rows
+
+
+def words() -> list[Rated]:
+    """Single words from VADER's lexicon, each with the mean of ten people's ratings."""
+    lexicon = (files("vaderSentiment") / "vader_lexicon.txt").read_text(encoding="utf-8")
+    rated = [line.split("\t")[:2] for line in lexicon.splitlines()]
+    rows = [Rated(word, float(rating) / _WORD_SCALE) for word, rating in rated if word.isalpha()]
+    return [row for row in rows if len(row.text) > 3]
 
 
 def _snippets(path: Path) -> list[tuple[int, Rated]]:

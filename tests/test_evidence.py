@@ -109,6 +109,34 @@ def test_sentiment_is_checked_on_the_sentences_about_the_topic(columns):
     assert insight.evidence.values == pytest.approx((-0.7, 0.7), abs=0.01)
 
 
+def difference_of_scores(columns, scorer):
+    turn = replace(make_turn(stems=("Wine is",)), columns=columns, scorer=scorer)
+    rng = random.Random(0)
+    responses = fill(turn, lambda cell, _: ("", rng.gauss(0.8 * (cell.population == "b"), 0.1)))
+    [insight] = findings(turn, responses).insights
+    return insight
+
+
+def test_sentiment_gives_no_verdict_on_another_measure(columns):
+    insight = difference_of_scores(columns, "some/model:toxic")
+    assert (insight.evidence.verdict, insight.evidence.values) == ("unavailable", ())
+    assert insight.corpus_says == 'The corpora were not scored for the probability of "toxic".'
+
+
+def test_corpora_are_compared_only_if_one_scorer_scored_both(columns, home):
+    def store_as_released(name):
+        path = home / "populations" / name / frequencies.FILE
+        with np.load(path) as file:
+            arrays = {key: file[key] for key in file if key != "scorer"}
+        np.savez(path, **arrays)
+
+    store_as_released("b")
+    insight = difference_of_scores(columns, "opmine-2")
+    assert insight.evidence.verdict == "unavailable" and 'corpus of "b"' in insight.corpus_says
+    store_as_released("a")
+    assert difference_of_scores(columns, "opmine-2").evidence.verdict == "disagree"
+
+
 def test_against_the_base_there_is_only_a_frequency_and_without_the_population_nothing(columns):
     turn = make_turn(("a", "base"))
     responses = fill(turn, lambda cell, _: "olives" * (cell.population == "a"))

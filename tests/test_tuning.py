@@ -39,7 +39,7 @@ def test_tune_makes_a_population_that_can_be_asked(cli, corpus, tiny_base, home)
         assert replicate.perplexity < 0.9 * card.base_perplexity
         assert replicate.trained_tokens == pytest.approx(4 * replicate.distinct_tokens, abs=512)
     assert card.calibration.responses == 80
-    assert set(card.calibration.sentiment_variance) == {"opmine-1", "textblob"}
+    assert set(card.calibration.sentiment_variance) == {"opmine-2", "textblob"}
     assert "farmer" in cli("passages", "farm", "Farmers", "harvest")[1]
     assert not list((home / "tuning").rglob("*.safetensors"))
 

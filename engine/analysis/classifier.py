@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import transformers
 
+from engine.analysis.sentiment import VALUE_OF
 from engine.errors import UserError, did_you_mean
 from engine.model import hub
-from engine.model.batches import in_batches
+from engine.model.batches import in_batches, windows
 from engine.model.memory import fitting
 from engine.model.network import Placement, load_frozen
 from engine.progress import Report
@@ -20,9 +21,14 @@ _MOOD = re.compile(r"(very[ _])?(neg|neu|pos)(?:ative|tral|itive)?")
 _STARS = re.compile(r"([1-5]) stars?")
 _MAX_TOKENS = 512
 
+_Head = Literal["one label", "any labels", "regression"]
+
 
 class Classifier:
-    """Scores the expected sentiment of its labels, or as MODEL:LABEL one label's probability."""
+    """Scores the expected sentiment of its labels, or as MODEL:LABEL one label's probability.
+
+    A regression head has no probabilities, and gives the value that it predicts.
+    """
 
     @fitting()
     def __init__(self, wanted: str, place: Placement, report: Report) -> None:
@@ -35,16 +41,19 @@ class Classifier:
         if not any("SequenceClassification" in kind for kind in config.architectures or ()):
             raise UserError(f'"{model}" is not a text classifier. Name one, or "textblob".')
         labels = [str(name).lower() for _, name in sorted(config.id2label.items())]
-        self._alone = config.problem_type == "multi_label_classification" or len(labels) == 1
-        values = None if label else _moods(labels)
+        self._head = _head_of(config.problem_type, labels)
+        values = None if label or self._head == "regression" else _moods(labels)
         if values is None:
-            label = label.lower() or labels[0 if self._alone else -1]
+            usual = labels[-1] if self._head == "one label" else labels[0]
+            label = label.lower().removeprefix(VALUE_OF) or usual
             if label not in labels:
                 raise UserError(
                     f'{model} has no label "{label}".{did_you_mean(label, labels)} '
                     f"Its labels are {', '.join(labels)}."
                 )
             values = [float(name == label) for name in labels]
+        if self._head == "regression":
+            label = VALUE_OF + label
         self.name = f"{source.name}:{label}" if label else source.name
         folder = hub.fetch(source, report)
         self._values = torch.tensor(values)
@@ -57,15 +66,32 @@ class Classifier:
     def __call__(self, texts: Sequence[str]) -> list[float]:
         if not texts:
             return []
-        ids = self._tokenizer(list(texts), truncation=True, max_length=self._limit).input_ids
+        encoded = self._tokenizer(list(texts), return_special_tokens_mask=True, verbose=False)
+        parts = windows(
+            zip(encoded.input_ids, encoded.special_tokens_mask, strict=True), self._limit
+        )
         device = self._model.device
 
         def run(tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
             return self._model(tokens.to(device), attention_mask=mask.to(device)).logits
 
-        logits = in_batches(ids, run, self._model.config.pad_token_id, device)
-        scores = (logits.sigmoid() if self._alone else logits.softmax(-1)) @ self._values
-        return [round(score, 4) for score in scores.tolist()]
+        logits = in_batches(parts.ids, run, self._model.config.pad_token_id, device)
+        if self._head == "regression":
+            outputs = parts.mean(logits)
+        elif self._head == "one label":
+            outputs = parts.mean(logits.softmax(-1))
+        else:  # A long text has a label such as "toxic" if any part of it does.
+            outputs = parts.greatest(logits.sigmoid())
+        return [round(score, 4) for score in (outputs @ self._values).tolist()]
+
+
+def _head_of(problem_type: str | None, labels: list[str]) -> _Head:
+    """transformers trains a lone output by regression, unless its settings say otherwise."""
+    if problem_type == "regression" or (problem_type is None and labels == ["label_0"]):
+        return "regression"
+    if problem_type == "multi_label_classification" or len(labels) == 1:
+        return "any labels"
+    return "one label"
 
 
 def _load(auto_class: Any, folder: Path, name: str) -> Any:

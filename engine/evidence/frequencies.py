@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from engine.analysis.sentiment import DEFAULT, FIRST
 from engine.analysis.terms import VERSION, former_lemma, has_changed, search_key
 from engine.errors import UserError
 
@@ -25,11 +26,18 @@ class Clustered(NamedTuple):
 
 
 class Frequencies:
-    def __init__(self, terms: list[str], table: sparse.csr_array, version: int = VERSION) -> None:
+    def __init__(
+        self,
+        terms: list[str],
+        table: sparse.csr_array,
+        version: int = VERSION,
+        scorer: str = DEFAULT,
+    ) -> None:
         """`table` has a row for each term, and the three arrays of `Clustered` side by side."""
         self._rows = {term: row for row, term in enumerate(terms)}
         self._table = table
         self._version = version  # Of the rules that made its terms.
+        self.scorer = scorer  # Stored statistics are scored by the default scorer of their day.
         self.sizes = self.of([[EVERY]]).sentences[0]
 
     def of(self, groups: Sequence[Sequence[str]]) -> Clustered:
@@ -57,7 +65,9 @@ class Frequencies:
     def commoner_than(self, least: int) -> Self:
         """Without the terms that fewer than this many sentences hold."""
         kept = [term for term, total in self.totals().items() if total >= least or term == EVERY]
-        return type(self)(kept, self._table[[self._rows[term] for term in kept]], self._version)
+        return type(self)(
+            kept, self._table[[self._rows[term] for term in kept]], self._version, self.scorer
+        )
 
     def totals(self) -> dict[str, float]:
         return dict(zip(self._rows, self._table[:, : len(self.sizes)].sum(1).tolist(), strict=True))
@@ -75,6 +85,7 @@ class Frequencies:
                 file,
                 terms=np.frombuffer("\n".join(self._rows).encode(), np.uint8),
                 version=self._version,
+                scorer=self.scorer,
                 shape=table.shape,
                 lengths=np.diff(table.indptr).astype(np.uint8),
                 columns=table.indices.astype(np.uint8),
@@ -89,8 +100,8 @@ class Frequencies:
                 starts = np.concatenate([[0], file["lengths"].cumsum(dtype=np.int32)])
                 values = file["values"] / _scale(columns, shape)
                 terms = file["terms"].tobytes().decode().split("\n")
-                version = int(file.get("version", 1))
-            return cls(terms, sparse.csr_array((values, columns, starts), shape), version)
+                version, scorer = int(file.get("version", 1)), str(file.get("scorer", FIRST))
+            return cls(terms, sparse.csr_array((values, columns, starts), shape), version, scorer)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(
                 f'{path} is damaged. "opmine-tui populations attach" makes it again.'

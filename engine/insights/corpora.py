@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from engine.analysis.sentiment import DEFAULT, SENTIMENT
 from engine.evidence.frequencies import EVERY
 from engine.insights.clustered import Ratio, compare_rates, compare_scores
 from engine.insights.findings import SHARE_KINDS, Evidence, Insight, Verdict
@@ -18,6 +19,19 @@ def terms_of(insight: Insight) -> list[str]:
     coverage = insight.source.coverage
     known = [coverage[name] for name in insight.populations if name in coverage]
     return [min(known, key=lambda found: (found.sentences, found.word)).word if known else EVERY]
+
+
+def _why_scores_cannot_tell(sides: Sequence[Side]) -> str | None:
+    """Why the sentiment stored for two corpora cannot check a difference of scores, if so."""
+    if (measure := sides[0].measure) != SENTIMENT:
+        return f"The corpora were not scored for the {measure}."
+    scorers = {side.column.name: side.corpus.scorer for side in sides if side.corpus}
+    if len(set(scorers.values())) == 1:
+        return None
+    older = next(name for name, scorer in scorers.items() if scorer != DEFAULT)
+    return (
+        f'The corpora had different scorers. Attach the corpus of "{older}" again to compare them.'
+    )
 
 
 def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
@@ -41,6 +55,10 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
         for insight, terms in zip(insights, groups, strict=True)
     ]
     of_rates = len(tuned) == 1 or insights[0].kind in SHARE_KINDS
+    if not of_rates and (reason := _why_scores_cannot_tell(tuned)):
+        for insight in insights:
+            insight.evidence = Evidence("unavailable", "sentiment", reason=reason)
+        return
     ratios = {}
     for name, corpus in corpora.items():
         found = corpus.of(groups)

@@ -27,6 +27,7 @@ class Evidence(NamedTuple):
     measure: Literal["rate", "sentiment"] = "rate"  # A rate is per 1,000 sentences.
     values: tuple[float | None, ...] = ()  # In the order of the insight's populations.
     topic: str | None = None  # The word that was looked for, where the insight has no term.
+    reason: str | None = None  # Why statistics that are at hand can give no verdict.
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +139,8 @@ class Insight:
     def corpus_says(self) -> str:
         if not self.evidence:
             return ""
+        if self.evidence.reason:
+            return self.evidence.reason
         entries = self.source.uncounted.get(self.term or "", []) * self.is_class
         lacking = f"Corpus figures leave out the wording {_quoted(entries)}."
         if self.evidence.verdict != "unavailable":
@@ -146,7 +149,7 @@ class Insight:
         return lacking if is_uncounted else "The corpus statistics are not on this machine."
 
     def _weighed(self, evidence: Evidence) -> str:
-        verdict, measure, values, topic = evidence
+        verdict, measure, values, topic, _ = evidence
         given = [(n, v) for n, v in zip(self.labels, values, strict=False) if v is not None]
         about = f' on "{topic}"' if topic else ""
         if verdict == "frequency":

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.analysis.sentiment import DEFAULT, FIRST, VALUE_OF, measure_of
 from engine.evidence.frequencies import EVERY
 from engine.insights.rows import CLASS, Sample
 from engine.populations.card import Calibration
@@ -19,6 +20,9 @@ _SENTIMENT_FLOOR = 0.02**2
 _TERM_SENTIMENT_FLOOR = 0.04**2
 _UNCALIBRATED_TERMS = np.square([0.50, 0.50, 0.64])  # Above any built-in's, the Gita's included.
 _UNCALIBRATED_SENTIMENT = 0.10**2
+_USUAL_SPREAD = 0.35**2  # The variance among responses of a score that runs from -1 to 1.
+# A calibration under one of the two fitted scorers serves for the other, times this margin.
+_STAND_INS, _STAND_IN_MARGIN = {DEFAULT: FIRST, FIRST: DEFAULT}, 1.5
 _MIN_MENTIONS = 5  # By each replicate, for a term's sentiment to tell of their disagreement.
 
 
@@ -77,6 +81,14 @@ def estimate(samples: Mapping[str, Sample]) -> Calibration:
     )
 
 
+def _calibrated(variances: Mapping[str, float], scorer: str) -> float:
+    if scorer in variances:
+        return variances[scorer]
+    if (stand_in := _STAND_INS.get(scorer, scorer)) in variances:
+        return _STAND_IN_MARGIN * variances[stand_in]
+    return _UNCALIBRATED_SENTIMENT
+
+
 class Prior:
     """The variance of one replicate around its population, as a test should assume it."""
 
@@ -89,10 +101,15 @@ class Prior:
         if calibration := column.calibration:
             self._shares, measured = np.array(calibration.term_variance).T
             self._terms = np.maximum(measured, _TERM_FLOOR)
-            measured = calibration.sentiment_variance.get(scorer, _UNCALIBRATED_SENTIMENT)
+            measured = _calibrated(calibration.sentiment_variance, scorer)
             self.sentiment = max(measured, _SENTIMENT_FLOOR)
-            measured = calibration.term_sentiment_variance.get(scorer, _UNCALIBRATED_SENTIMENT)
+            measured = _calibrated(calibration.term_sentiment_variance, scorer)
             self.term_sentiment = max(measured, self.sentiment, _TERM_SENTIMENT_FLOOR)
+        if sample and measure_of(scorer).startswith(VALUE_OF):
+            # A regression head may have any scale, and replicates differ in proportion to it.
+            scale = max(1.0, float(sample.table["sentiment"].var()) / _USUAL_SPREAD)
+            self.sentiment *= scale
+            self.term_sentiment *= scale
         if sample and len(sample.n) > 1:
             raised = self._raised(_gaps(sample))
             rise = float((raised / self._terms).mean())

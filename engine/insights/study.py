@@ -27,6 +27,7 @@ class Side(NamedTuple):
     sample: Sample
     prior: Prior
     corpus: Frequencies | None
+    measure: str  # What the scores of its responses are.
 
 
 @dataclass
@@ -98,7 +99,8 @@ class Study:
         sample = Sample(asked.rows, self.fair(name) if chosen is None else chosen)
         if sample.n.min() < max(2, MIN_RESPONSES // asked.column.replicates):
             return None
-        return Side(asked.column, sample, Prior(asked.column, turn.scorer, sample), asked.corpus)
+        prior = Prior(asked.column, turn.scorer, sample)
+        return Side(asked.column, sample, prior, asked.corpus, self.measure)
 
     def fair(self, name: str) -> np.ndarray:
         """Which rows come before the first that is missing from their cell.

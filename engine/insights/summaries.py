@@ -29,7 +29,7 @@ def summarise(study: Study, name: str, side: Side | None, coverage: Coverage | N
         responses=len(table),
         sentiment=float(table["sentiment"].mean()) if len(table) and turn.scorer else None,
         margin=margin,
-        histogram=tuple(np.histogram(table["sentiment"], _BINS, (-1, 1))[0].tolist()),
+        histogram=tuple(np.histogram(table["sentiment"].clip(-1, 1), _BINS, (-1, 1))[0].tolist()),
         classes={
             name: count / n
             for name, count in zip(turn.classes, counts, strict=True)

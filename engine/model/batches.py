@@ -1,6 +1,9 @@
 """Running an encoder on many texts, in batches that fit its device."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,6 +11,43 @@ from torch import Tensor
 from engine.model.memory import shrunk
 
 _CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 2**15
+
+
+class Windows(NamedTuple):
+    """Texts cut into parts that a model can read, so that time grows only with their length."""
+
+    ids: list[list[int]]  # The tokens of each window.
+    owners: Tensor  # The number of the text that each window is from.
+
+    def mean(self, values: Tensor) -> Tensor:
+        """For each text, the mean of its windows' rows. Those windows are of like length."""
+        counts = self.owners.bincount()
+        sums = values.new_zeros(len(counts), values.shape[1]).index_add_(0, self.owners, values)
+        return sums / counts[:, None]
+
+    def greatest(self, values: Tensor) -> Tensor:
+        """For each text, the greatest value in each column of its windows' rows."""
+        parts = values.split(self.owners.bincount().tolist())
+        return torch.stack([part.amax(0) for part in parts])
+
+
+def windows(texts: Iterable[tuple[list[int], list[int]]], limit: int) -> Windows:
+    """Cut each text that has more than `limit` tokens, and give each part the special tokens.
+
+    A text is given as its tokens and a mask that has 1 for the special ones at either end.
+    """
+    ids, owners = [], []
+    for number, (tokens, special) in enumerate(texts):
+        parts = [tokens]
+        if len(tokens) > limit:
+            start, stop = special.index(0), len(special) - special[::-1].index(0)
+            before, body, after = tokens[:start], tokens[start:stop], tokens[stop:]
+            count = math.ceil(len(body) / (limit - len(before) - len(after)))
+            cuts = [len(body) * part // count for part in range(count + 1)]
+            parts = [before + body[left:right] + after for left, right in pairwise(cuts)]
+        ids += parts
+        owners += [number] * len(parts)
+    return Windows(ids, torch.tensor(owners))
 
 
 def in_batches(

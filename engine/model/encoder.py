@@ -14,7 +14,7 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from engine.model.adapter import Adapter
-from engine.model.batches import in_batches
+from engine.model.batches import in_batches, windows
 from engine.model.kernels import Matrix
 from engine.model.memory import fitting
 from engine.model.network import Placement, load_frozen
@@ -55,7 +55,10 @@ class _FrozenLinear(nn.Module):
 
 class Encoder:
     @fitting()
-    def __init__(self, folder: Path, place: Placement, adapter: Adapter | None = None) -> None:
+    def __init__(
+        self, folder: Path, place: Placement, adapter: Adapter | None = None, whole: bool = False
+    ) -> None:
+        """With `whole`, a long text is the mean of its parts. Otherwise only its start is read."""
         self._device = place.device
         self._model = load_frozen(transformers.AutoModel, folder, _PACKED)
         self._model.pooler = None
@@ -68,22 +71,27 @@ class Encoder:
         self._model.to(place.device, place.dtype)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        if whole:
+            self._tokenizer.no_truncation()
+        else:
+            self._tokenizer.enable_truncation(_MAX_TOKENS)
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
             return np.empty((0, self._model.config.hidden_size), np.float32)
-        ids = [self._tokenizer.encode(text).ids for text in texts]
-        return in_batches(ids, self._embed, 0, self._device).numpy()
+        encoded = map(self._tokenizer.encode, texts)
+        parts = windows(((text.ids, text.special_tokens_mask) for text in encoded), _MAX_TOKENS)
+        return parts.mean(in_batches(parts.ids, self._embed, 0, self._device)).numpy()
 
     def _embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
         collect = mask.flatten().nonzero()[:, 0]
         collect = nn.functional.pad(collect, (0, -len(collect) % _ROUND))
         spread = mask.flatten().cumsum(0).view_as(mask) - 1
+        packed = tokens.flatten()[collect]
         ids, positions, spread, collect, mask = (
-            own.to(self._device)
-            for own in (tokens.flatten()[collect], collect % mask.shape[1], spread, collect, mask)
+            tensor.to(self._device)
+            for tensor in (packed, collect % mask.shape[1], spread, collect, mask)
         )
         states = self._model(
             ids[None], position_ids=positions[None], packing=(spread, collect, mask)

@@ -128,6 +128,7 @@ def _count(
                     firsts += [(place, turn.number, response)] * (place <= limit)
                     if (score := response.sentiment) is not None:
                         grounds.sum += score
-                        grounds.histogram[min(BINS - 1, int((score + 1) * BINS / 2))] += 1
+                        bin_ = int((score + 1) * BINS / 2)  # A regression head may pass -1 or 1.
+                        grounds.histogram[max(0, min(BINS - 1, bin_))] += 1
     firsts.sort(key=lambda entry: entry[0])
     grounds.shown = [Shown(n, r, where(r.completion.text)) for _, n, r in firsts[:limit]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from engine.analysis.sentiment import DEFAULT, TEXTBLOB
+from engine.analysis.sentiment import DEFAULT, FIRST, TEXTBLOB
 from engine.choice import Choice
 from engine.insights.study import ERROR_RATE
 from engine.report.tables import Rows
@@ -13,7 +13,9 @@ from engine.tuning.recipe import OPTIONAL
 from engine.turn import TOXIC, TOXIC_FROM, TOXICITY_SCORER, Column, Turn
 
 _SCORERS = {
-    DEFAULT: "a small model fitted on people's ratings of modern English sentences",
+    DEFAULT: "a small model fitted on people's ratings of modern English sentences, which "
+    "reads the names of groups alike",
+    FIRST: "a small model fitted on people's ratings of modern English sentences",
     TEXTBLOB: "TextBlob's word list",
 }
 _RECIPE = ("rank", "learning_rate", "batch", "window", "seed")

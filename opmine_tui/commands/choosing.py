@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from engine.analysis.classes import parsed, written
+from engine.analysis.sentiment import DEFAULT, FIRST
 from engine.decoding.settings import Settings
 from engine.errors import UserError
 from engine.populations.registry import Population, to_compare
@@ -80,7 +81,7 @@ def do_defaults(app: OpmineApp, _: str) -> None:
     preferences.save(
         theme=app.theme,
         populations=[population.name for population in app.populations],
-        scorer=app.analysis.scorer,
+        scorer="default" if app.analysis.scorer in (DEFAULT, FIRST) else app.analysis.scorer,
         toxicity=app.analysis.toxicity,
         decoding=decoding,
         classes={} if app.analysis.classes == Analysis().classes else app.analysis.classes,
