@@ -124,7 +124,7 @@ def centre(student: Student, rows: list[Rated], rng: random.Random) -> None:
     neutral = rng.sample([row for row in rows if row.score == 0], 1_000)
     student.eval()
     scores = [student([reworded(row.text) for row in batch]) for batch in batches(neutral, rng)]
-    student.head.bias -= torch.cat(scores).mean()
+    student.head.bias.sub_(torch.cat(scores).mean())
 
 
 def stages(folder: Path, rng: random.Random) -> tuple[Stage, Stage]:

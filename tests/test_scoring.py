@@ -169,7 +169,9 @@ def test_a_session_of_the_first_scorer_keeps_it_until_it_is_rescored(cli):
     assert scores()[1] == pytest.approx(released, abs=0.02)
 
 
-@pytest.mark.parametrize(("calibrated", "asked"), [("opmine-1", "opmine-2"), ("opmine-2", "opmine-1")])
+@pytest.mark.parametrize(
+    ("calibrated", "asked"), [("opmine-1", "opmine-2"), ("opmine-2", "opmine-1")]
+)
 def test_a_calibration_under_one_fitted_scorer_serves_for_the_other(calibrated, asked):
     variances = {calibrated: 0.04**2}
     calibration = CALIBRATION.model_copy(
