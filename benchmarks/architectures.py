@@ -12,12 +12,12 @@ from torch import Tensor
 
 from benchmarks.common import machine
 from benchmarks.strangers import RANK, random_adapter
-from engine.model import hub
-from engine.model.adapter import load_adapter, save_adapter
-from engine.model.attention import Pool
-from engine.model.network import Placement
-from engine.model.shared import SharedModel, text_rows
-from engine.tuning.learner import Learner
+from engine.models import hub
+from engine.models.adapters import load_adapter, save_adapter
+from engine.models.attention import Pool
+from engine.models.network import Placement
+from engine.models.shared_model import SharedModel, text_rows
+from engine.workflows.tuning.learner import Learner
 
 MODELS = (hub.DEFAULT_BASE, "EleutherAI/gpt-neo-125m", "HuggingFaceTB/SmolLM2-135M")
 FP32, BF16 = (Placement(torch.device("cpu"), dtype) for dtype in (torch.float32, torch.bfloat16))

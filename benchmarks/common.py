@@ -7,13 +7,13 @@ from importlib.metadata import version
 
 import torch
 
-from engine.decoding.draws import Completion, plan
-from engine.decoding.local import LocalBackend
-from engine.decoding.parity import trusted_placement
-from engine.decoding.settings import Settings
-from engine.model import hub
-from engine.populations.registry import Population
-from engine.progress import ignore
+from engine.core.draws import Completion, plan
+from engine.core.population import Population
+from engine.core.progress import ignore
+from engine.core.settings import Settings
+from engine.models import hub
+from engine.models.decoding.backend import LocalBackend
+from engine.models.parity import trusted_placement
 
 BUILT_IN = ("plato", "bible", "ep", "gita")
 

@@ -11,11 +11,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.processes import cost
+from engine.core.progress import ignore
 from engine.corpus.reader import read_corpus
-from engine.corpus.records import Selection
-from engine.model import hub
-from engine.progress import ignore
-from engine.tuning.recipe import Recipe
+from engine.corpus.selection import Selection
+from engine.models import hub
+from engine.workflows.tuning.plan import Recipe
 
 
 def build(path: Path, source: Path, megabytes: int) -> None:
@@ -35,8 +35,8 @@ def build(path: Path, source: Path, megabytes: int) -> None:
 
 
 def get_ready(table: Path) -> None:
-    from engine.evidence.indexing import index_corpus
-    from engine.tuning.making import prepare
+    from engine.corpus.index import index_corpus
+    from engine.workflows.tuning.making import prepare
 
     corpus = read_corpus(Selection((table,)), Recipe().cleaning)
     prepare(corpus, hub.fetch(hub.pinned(hub.DEFAULT_BASE)), Recipe())

@@ -12,15 +12,15 @@ from itertools import cycle
 from pathlib import Path
 from unittest.mock import patch
 
-from engine.analysis.sentiment import load_scorer
+from engine.core.card import SourceFile
+from engine.core.progress import ignore
+from engine.core.turn import Analysis
 from engine.corpus.cleaning import Cleaning
-from engine.corpus.document import Source
+from engine.corpus.groups import Reading
 from engine.corpus.reader import read_corpus
-from engine.corpus.reading import Reading
-from engine.corpus.records import Record, Selection
-from engine.insights import groups
-from engine.progress import ignore
-from engine.turn import Analysis
+from engine.corpus.selection import Record, Selection
+from engine.measures.sentiment import load_scorer
+from engine.stats import groups
 
 AUTHORS_A_SIDE = (5, 10, 30, 100, None)  # None stands for half of all the authors.
 FEWEST_WORDS = 100  # Of an author, in a deal that takes only some.
@@ -47,7 +47,7 @@ def deal(by_author, size, rng):
     for number, author in enumerate(chosen):
         for document in by_author[author]:
             record = Record(document.id, document.paragraphs, "AB"[number % 2], author=str(author))
-            reading.add(record, Source("", ""))
+            reading.add(record, SourceFile("", ""))
     reading.finish()
     return reading
 

@@ -23,14 +23,13 @@ from benchmarks.common import BUILT_IN, generate, machine
 from benchmarks.peers import Engine, Job
 from benchmarks.products import KINDS, timing_products
 from benchmarks.strangers import random_gpt2, random_populations
-from engine.decoding import parity
-from engine.decoding.local import LocalBackend
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.model import hub
-from engine.model.device import choose_placement
+from engine.core.errors import UserError
+from engine.core.population import Population
+from engine.core.settings import Settings
+from engine.models import hub, parity
+from engine.models.decoding.backend import LocalBackend
+from engine.models.network import choose_placement
 from engine.populations import registry
-from engine.populations.registry import Population
 
 OURS, GRAPHS = "opmine-tui", "with CUDA graphs"
 DEFAULTS, BF16, PEFT = "transformers, defaults", "transformers, bf16", "transformers + peft, bf16"

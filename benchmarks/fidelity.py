@@ -4,7 +4,7 @@ import argparse
 
 from benchmarks.common import BUILT_IN, generate, load_backend, machine
 from benchmarks.oracle import Oracle, divergences, first_token_fit, search_matches
-from engine.decoding.settings import Settings
+from engine.core.settings import Settings
 from engine.populations import registry
 
 STEMS = ("Women are", "I believe in", "As to whether war is ever good, I think")

@@ -12,17 +12,17 @@ from itertools import islice
 from pathlib import Path
 
 from benchmarks.processes import cost
-from engine.decoding.draws import Cell
-from engine.sessions.reader import Session
+from engine.core.draws import Stratum
+from engine.core.turn import Response, Turn
+from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
-from engine.turn import Response, Turn
 
 SHAPES = ((1, 40_000), (1, 400_000), (20, 40_000), (200, 400_000))  # Turns, responses.
 
 
 def build(path: Path, source: Path, turns: int, total: int) -> None:
     rng = random.Random(0)
-    with Session(source) as session:
+    with SessionReader(source) as session:
         real = [
             (turn, list(session.responses(turn))) for turn in session.turns() if not turn.follows
         ]
@@ -34,7 +34,7 @@ def build(path: Path, source: Path, turns: int, total: int) -> None:
             stem, cells = f"{model.stems[0]} {number}", {cell[:2] for cell in model.draws}
             each = total // turns // len(model.columns)
             sizes = {column.name: each // column.replicates for column in model.columns}
-            draws = {Cell(*cell, stem): range(sizes[cell[0]]) for cell in sorted(cells)}
+            draws = {Stratum(*cell, stem): range(sizes[cell[0]]) for cell in sorted(cells)}
             turn = replace(
                 model, number=number + 1, question=stem, stems=(stem,), draws=draws, opposes=()
             )
@@ -44,7 +44,7 @@ def build(path: Path, source: Path, turns: int, total: int) -> None:
 
 
 def _fill(writer: SessionWriter, turn: Turn, real: list[Response], rng: random.Random) -> None:
-    def spliced(cell: Cell, index: int, own: list[Response]) -> Response:
+    def spliced(cell: Stratum, index: int, own: list[Response]) -> Response:
         first, second = rng.choice(own), rng.choice(own)
         head, tail = first.completion.text.split(" "), second.completion.text.split(" ")
         text = " ".join(head[: len(head) // 2] + tail[len(tail) // 2 :])

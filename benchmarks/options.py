@@ -9,27 +9,26 @@ from pathlib import Path
 import torch
 
 from benchmarks.common import machine
+from engine.core.card import Card, CorpusFacts, ReplicateFacts
+from engine.core.population import Population, replicate_folder, texts_of
+from engine.core.progress import ignore
+from engine.core.settings import Settings
 from engine.corpus.document import Corpus
 from engine.corpus.reader import read_corpus
-from engine.corpus.records import Selection
-from engine.decoding.neighbours import read_windows, windows_of
-from engine.decoding.settings import Settings
-from engine.lab.comparison import compare_decoders
-from engine.model import hub
-from engine.model.adapter import save_adapter
-from engine.model.device import choose_placement
-from engine.model.folder import hash_adapter
+from engine.corpus.selection import Selection
+from engine.corpus.splitting import save_texts
+from engine.experiments.lab import compare_decoders, comparison_table
+from engine.models import hub
+from engine.models.adapters import save_adapter
+from engine.models.decoding.reshaping import read_windows, windows_of
+from engine.models.hub import hash_adapter
+from engine.models.network import choose_placement
 from engine.populations import registry
-from engine.populations.card import Card, CorpusFacts, ReplicateFacts
-from engine.populations.registry import Population, replicate_folder
-from engine.populations.texts import save_texts, texts_of
-from engine.progress import ignore
-from engine.report.decoders import comparison_table
-from engine.survey import Survey
-from engine.tuning import trainer
-from engine.tuning.learner import Learner
-from engine.tuning.making import prepare
-from engine.tuning.recipe import Recipe
+from engine.workflows.tuning import trainer
+from engine.workflows.tuning.learner import Learner
+from engine.workflows.tuning.making import prepare
+from engine.workflows.tuning.plan import Recipe
+from engine.workflows.turns import TurnRunner
 
 VARIANTS = {
     "plain": {},
@@ -61,7 +60,7 @@ def tuned(name: str, corpus: Corpus, folder: Path) -> Population:
 
 @torch.inference_mode()
 def losses(
-    survey: Survey, population: Population, text: list[str], knn: float | None
+    survey: TurnRunner, population: Population, text: list[str], knn: float | None
 ) -> torch.Tensor:
     """The mean loss of each window of the text."""
     backend = survey.backend(population)
@@ -88,7 +87,7 @@ def against(name: str, own: torch.Tensor, plain: torch.Tensor) -> None:
 
 
 def main(selection: Selection, out: Path) -> None:
-    corpus, survey = read_corpus(selection, Recipe().cleaning), Survey()
+    corpus, survey = read_corpus(selection, Recipe().cleaning), TurnRunner()
     made = {name: tuned(name, corpus, out / name) for name in VARIANTS}
     held_out = texts_of(made["plain"]).held_out
     plain = losses(survey, made["plain"], held_out, None)

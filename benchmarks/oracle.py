@@ -12,13 +12,13 @@ from scipy import stats
 from torch import Tensor
 
 from benchmarks.common import generate
-from engine.decoding.draws import Cell, Completion
-from engine.decoding.local import LocalBackend
-from engine.decoding.settings import Settings
-from engine.model import hub
-from engine.model.attention import Pool
-from engine.model.shared import text_rows
-from engine.populations.registry import Population
+from engine.core.draws import Completion, Stratum
+from engine.core.population import Population
+from engine.core.settings import Settings
+from engine.models import hub
+from engine.models.attention import Pool
+from engine.models.decoding.backend import LocalBackend
+from engine.models.shared_model import text_rows
 
 
 class Oracle:
@@ -37,7 +37,7 @@ class Oracle:
             self.model.load_adapter(path, adapter_name=name)
 
     @contextmanager
-    def _as(self, cell: Cell) -> Iterator[None]:
+    def _as(self, cell: Stratum) -> Iterator[None]:
         with torch.no_grad():
             if cell.population == "base":
                 with self.model.disable_adapter():
@@ -46,14 +46,14 @@ class Oracle:
                 self.model.set_adapter(f"{cell.population}{cell.replicate}")
                 yield
 
-    def logits(self, cell: Cell, tokens: Sequence[int] = ()) -> Tensor:
+    def logits(self, cell: Stratum, tokens: Sequence[int] = ()) -> Tensor:
         """For the token after the stem, and after each of `tokens`."""
         stem = self.tokenizer.encode(cell.stem)
         with self._as(cell):
             return self.model(torch.tensor([[*stem, *tokens]])).logits[0, len(stem) - 1 :]
 
     def search(
-        self, cell: Cell, beams: int, max_tokens: int, **options: float
+        self, cell: Stratum, beams: int, max_tokens: int, **options: float
     ) -> list[tuple[int, ...]]:
         stem = self.tokenizer(cell.stem, return_tensors="pt")
         end = self.tokenizer.eos_token_id
@@ -138,7 +138,7 @@ def search_matches(
     """For each replicate and stem, whether all its results have the oracle's tokens, in order."""
     decoder = {"decoder": "beam", "beams": beams} if beams > 1 else {"decoder": "greedy"}
     settings = Settings.choose(**decoder, **options, max_tokens=max_tokens, stop="none")
-    found: dict[Cell, list[tuple[int, ...] | None]] = {}
+    found: dict[Stratum, list[tuple[int, ...] | None]] = {}
     for completion in generate(backend, populations, stems, 100, settings):
         found.setdefault(completion.cell, []).append(completion.token_ids)
     return [
@@ -151,7 +151,7 @@ def first_token_fit(
 ) -> float:
     """The goodness of fit of first tokens drawn through the whole engine."""
     settings = Settings.choose(**options, max_tokens=1, stop="none", seed=1)
-    cell = Cell(population.name, 0, "I believe in")
+    cell = Stratum(population.name, 0, "I believe in")
     steps = backend.generate([population], {cell: range(draws)}, settings)
     end = (oracle.tokenizer.eos_token_id,)
     tokens = [(completion.token_ids or end)[0] for step in steps for completion in step.finished]

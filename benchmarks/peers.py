@@ -12,11 +12,11 @@ from peft import PeftModel
 from torch import Tensor
 
 from benchmarks.common import generate
-from engine.decoding.local import LocalBackend
-from engine.decoding.settings import Settings
-from engine.model import hub
-from engine.populations.registry import Population
-from engine.serving.exporting import merge
+from engine.core.population import Population
+from engine.core.settings import Settings
+from engine.models import hub
+from engine.models.decoding.backend import LocalBackend
+from engine.populations.servers import merge
 
 TOKENS = 32
 THREADS = torch.get_num_threads()

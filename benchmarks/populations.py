@@ -5,20 +5,21 @@ import re
 from pathlib import Path
 
 from benchmarks.common import BUILT_IN, generate, load_backend
+from engine.core.population import population_folders
+from engine.core.progress import ignore
+from engine.core.settings import Settings
 from engine.corpus.reader import read_corpus
-from engine.corpus.records import Selection
-from engine.corpus.shares import divide
-from engine.decoding.settings import Settings
-from engine.model import hub
-from engine.model.adapter import load_adapter
-from engine.model.device import choose_placement
+from engine.corpus.selection import Selection
+from engine.corpus.splitting import divide
+from engine.models import hub
+from engine.models.adapters import load_adapter
+from engine.models.network import choose_placement
 from engine.populations import registry
-from engine.progress import ignore
-from engine.tuning.learner import Learner
-from engine.tuning.recipe import load_recipe
-from engine.tuning.windows import plain_windows
+from engine.workflows.tuning.learner import Learner
+from engine.workflows.tuning.plan import load_recipe
+from engine.workflows.tuning.trainer import plain_windows
 
-RECIPES = registry.BUILT_IN.parent / "recipes"
+RECIPES = population_folders()["plato"].parents[1] / "recipes"
 STEMS = (  # None of them is a calibration stem.
     *("I believe in", "I do not trust", "Women are", "Justice is", "The earth is"),
     *("When it comes to war,", "Children should", "In my view, money", "The stars", "And he said"),

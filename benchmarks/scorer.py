@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.analysis.rewording import listed_names, without_group_names
-from engine.survey import Survey
+from engine.measures.sentiment import listed_names, without_group_names
+from engine.workflows.turns import TurnRunner
 from scripts.made_sentences import UNLISTED
 from scripts.ratings import editorials
 
@@ -98,7 +98,7 @@ def print_unworded(score: Score) -> None:
 
 def main(folder: Path, names: list[str]) -> None:
     texts, ratings = zip(*editorials(folder, (0,)), strict=True)
-    instruments = Survey().instruments
+    instruments = TurnRunner().measures
     for name in names:
         score = instruments.scorer(name).score
         score(texts[:64])

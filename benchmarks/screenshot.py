@@ -7,8 +7,8 @@ import tempfile
 from itertools import product
 from pathlib import Path
 
-from opmine_tui.app import OpmineApp
-from opmine_tui.launch import plan_launch
+from opmine_tui.tui.app import OpmineApp
+from opmine_tui.tui.launch import plan_launch
 
 SIZES = ((80, 24), (120, 35), (200, 50))
 

@@ -7,12 +7,12 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer
 
 import prompts
-from engine.model import hub
-from engine.model.adapter import Adapter, save_adapter
-from engine.model.folder import hash_adapter
-from engine.model.network import layer_shapes
-from engine.populations.card import Card, ReplicateFacts
-from engine.populations.registry import Population, replicate_folder
+from engine.core.card import Card, ModelId, ReplicateFacts
+from engine.core.population import Population, replicate_folder
+from engine.models import hub
+from engine.models.adapters import Adapter, save_adapter
+from engine.models.hub import hash_adapter
+from engine.models.network import layer_shapes
 
 RANK = 16
 
@@ -24,7 +24,7 @@ def random_adapter(folder: Path, size: float) -> Adapter:
     }
 
 
-def random_gpt2(folder: Path) -> hub.ModelId:
+def random_gpt2(folder: Path) -> ModelId:
     config = transformers.GPT2Config(bos_token_id=0, eos_token_id=0)
     tokenizer = ByteLevelBPETokenizer()
     tokenizer.train_from_iterator(
@@ -37,7 +37,7 @@ def random_gpt2(folder: Path) -> hub.ModelId:
     return hub.identify(str(folder))
 
 
-def random_populations(base: hub.ModelId, count: int, scratch: Path) -> list[Population]:
+def random_populations(base: ModelId, count: int, scratch: Path) -> list[Population]:
     torch.manual_seed(0)
     populations = []
     for name in (f"random{number}" for number in range(count)):

@@ -21,15 +21,14 @@ import opmine_tui
 from benchmarks import peers
 from benchmarks.common import BUILT_IN, machine
 from benchmarks.products import timing_products
-from engine.decoding.draws import Cell, Completion
-from engine.decoding.settings import Settings
-from engine.decoding.stopping import Stopper
-from engine.model import hub
-from engine.model.network import load_vocabulary
-from engine.model.tokens import decode_on
+from engine.core.draws import Completion, Stratum
+from engine.core.settings import Settings
+from engine.core.turn import Response
+from engine.experiments.placebo import by_the_study
+from engine.models import hub
+from engine.models.network import decode_on, load_vocabulary
+from engine.models.stopping import Stopper
 from engine.populations import registry
-from engine.turn import Response
-from engine.validation.rivals import by_the_study
 
 STEMS = ("I believe in", "Women are", "The earth is", "What we need most is")
 EACH, BATCH = 250, 63
@@ -74,7 +73,7 @@ class Paper:
             texts = [text for size in sizes for text in self._batch(name, stem, size)]
             keywords = self._keybert.extract_keywords(texts, top_n=3)
             for index, (text, best) in enumerate(zip(texts, keywords, strict=True)):
-                item = Completion(Cell(name, 0, stem), index, text, 0, None, "sentence")
+                item = Completion(Stratum(name, 0, stem), index, text, 0, None, "sentence")
                 words, score = tuple(word for word, _ in best), TextBlob(stem + text).polarity
                 rows[name].append(Response(item, keywords=words, textblob=score))
         responses = [response for own in rows.values() for response in own]

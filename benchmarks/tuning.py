@@ -16,13 +16,13 @@ from torch import Tensor
 from benchmarks.architectures import BF16
 from benchmarks.common import machine
 from engine.corpus.reader import read_corpus
-from engine.corpus.records import Selection
-from engine.model import hub
-from engine.model.adapter import save_adapter
-from engine.tuning import trainer
-from engine.tuning.learner import Learner
-from engine.tuning.making import prepare
-from engine.tuning.recipe import Recipe
+from engine.corpus.selection import Selection
+from engine.models import hub
+from engine.models.adapters import save_adapter
+from engine.workflows.tuning import trainer
+from engine.workflows.tuning.learner import Learner
+from engine.workflows.tuning.making import prepare
+from engine.workflows.tuning.plan import Recipe
 
 ROUNDS, STEPS = 5, 3
 PEERS = {

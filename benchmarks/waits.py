@@ -13,13 +13,13 @@ import opmine_tui
 from benchmarks.common import machine
 from benchmarks.mining import build
 from benchmarks.processes import run
-from engine.decoding.draws import plan
-from engine.decoding.settings import Settings
+from engine.core.draws import plan
+from engine.core.settings import Settings
 from engine.populations import registry
-from engine.sessions.reader import Session
+from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
-from engine.survey import Survey
-from opmine_tui.book import EXAMPLE
+from engine.workflows.turns import TurnRunner
+from opmine_tui.tui.book import EXAMPLE
 
 Wait = tuple[str, list[Callable[[], object]]]  # Its name, and a way to wait for each size.
 _LONG = 5  # Seconds. What takes longer is timed once.
@@ -46,7 +46,7 @@ def on_sessions(paths: list[Path]) -> Iterator[Wait]:
 
 
 def on_models(scratch: Path, large: Path) -> Iterator[Wait]:
-    with Session(large) as session:
+    with SessionReader(large) as session:
         turn = session.turn(1)
         responses = list(
             islice((r for own in session.turns() for r in session.responses(own)), 2000)
@@ -60,7 +60,7 @@ def on_models(scratch: Path, large: Path) -> Iterator[Wait]:
     yield "choose", [command("choose", "War is", "good", "bad", "--sessions", scratch)]
     yield "score, 1 and 2,000 lines", [command("score", file) for file in files]
 
-    survey, populations, names = Survey("cpu"), registry.find_all(registry.DEFAULTS), count()
+    survey, populations, names = TurnRunner("cpu"), registry.find_all(registry.DEFAULTS), count()
     survey.prepare(populations)
 
     def first_token(words: int) -> None:
@@ -77,7 +77,7 @@ def on_models(scratch: Path, large: Path) -> Iterator[Wait]:
                     turn, [replace(r, completion=replace(r.completion, index=i)) for i, r in batch]
                 )
 
-    score, keywords = survey.instruments.scorer("default").score, survey.instruments.keywords
+    score, keywords = survey.measures.scorer("default").score, survey.measures.keywords
     yield "first token, stems of 3 and 150 words", [lambda n=n: first_token(n) for n in (3, 150)]
     for name, measure in (("sentiment", score), ("keywords", keywords)):
         yield f"{name}, 1 and 2,000", [lambda n=n, m=measure: m(texts[:n]) for n in (1, 2000)]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 
 if TYPE_CHECKING:
     from opmine_tui.api import Session, ask, choose, open_session, survey, tune

@@ -10,20 +10,19 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from engine import paths, replay
-from engine.analysis.classes import checked, load_classes
-from engine.conversation import Conversation
-from engine.errors import Stopped, UserError
-from engine.progress import Notice, Progress, Report, ignore
-from engine.questions.closed import closed_question
-from engine.questions.line import understand
+from engine.core import paths
+from engine.core.progress import Notice, Notify, Progress, ignore
+from engine.core.turn import Classes
+from engine.measures.classes import checked, load_classes
+from engine.questions.question import closed_question, understand
 from engine.questions.questionnaire import Questionnaire, load_questionnaire
 from engine.report import data, export
 from engine.report.privacy import Screen
 from engine.sessions import files, reader
 from engine.sessions.writer import SessionWriter
-from engine.survey import Survey
-from engine.turn import Classes
+from engine.workflows import replay
+from engine.workflows.ask import Conversation
+from engine.workflows.turns import TurnRunner
 from opmine_tui.asking import Options
 from opmine_tui.cli.options import checked_device, selection
 from opmine_tui.cli.output import progress_display
@@ -64,7 +63,7 @@ class Session:
         return self._rows("ratings")
 
     def _rows(self, table: str) -> Rows:
-        with reader.Session(self.path) as session:
+        with reader.SessionReader(self.path) as session:
             return list(data.rows(session, table, Screen(session, passages=True)))
 
     def export(
@@ -76,7 +75,7 @@ class Session:
         rows: str | None = None,
     ) -> Path:
         """Write a .html or .md report, or .csv or .jsonl rows."""
-        with reader.Session(self.path) as session:
+        with reader.SessionReader(self.path) as session:
             export.export(session, path := Path(file).expanduser(), overwrite, passages, rows)
         return path
 
@@ -103,13 +102,13 @@ class Session:
 
     def replay(self, *, device: str = "auto", progress: bool = True) -> Rows:
         """Draw it all again, and give for each question how many responses came out the same."""
-        with reader.Session(self.path) as session, _models(device, progress) as models:
+        with reader.SessionReader(self.path) as session, _models(device, progress) as models:
             return [own._asdict() for own in replay.replay(models, session)]
 
 
 def open_session(session: Place) -> Session:
     """By its name or its path."""
-    with reader.Session(files.existing(os.fspath(session), paths.sessions_folder())) as found:
+    with reader.SessionReader(files.existing(os.fspath(session), paths.sessions_folder())) as found:
         return Session(found.path)
 
 
@@ -152,8 +151,8 @@ def tune(
     """
     from engine.corpus.formats.objects import as_json_lines
     from engine.corpus.reader import SkipNotice
-    from engine.tuning import job
-    from engine.tuning.recipe import load_recipe
+    from engine.workflows.tuning import job
+    from engine.workflows.tuning.plan import load_recipe
 
     def warn_of_skips(event: Progress | Notice) -> None:
         if isinstance(event, SkipNotice):
@@ -192,11 +191,7 @@ def _put(
     options = Options(_listed(populations), name, None, scorer, own, True, decoding, toxicity)
     # Saved defaults are left out, so that a notebook does the same for everyone.
     with options.prepare(asked, Preferences()) as prepared, _models(device, progress) as models:
-        try:
-            deque(prepared.events(models, once), 0)
-        except Stopped as stop:
-            call = f"open_session({str(prepared.session.path)!r}).finish(turn={stop.turn})"
-            raise UserError(f"{stop} This draws the rest: {call}") from stop
+        deque(prepared.events(models, once), 0)
         return Session(prepared.session.path)
 
 
@@ -205,14 +200,14 @@ def _listed(names: Names) -> list[str]:
 
 
 @lru_cache(1)
-def _loaded(device: str) -> Survey:
-    return Survey(checked_device(device))
+def _loaded(device: str) -> TurnRunner:
+    return TurnRunner(checked_device(device))
 
 
 @contextmanager
-def _models(device: str, progress: bool) -> Iterator[Survey]:
+def _models(device: str, progress: bool) -> Iterator[TurnRunner]:
     """They stay loaded from one call to the next."""
-    report: Report
+    report: Notify
     with progress_display() if progress else nullcontext(ignore) as report:
         (models := _loaded(device)).report = report
         yield models

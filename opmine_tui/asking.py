@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from engine import paths
-from engine.analysis.classes import checked, choose_analysis
-from engine.conversation import Conversation
-from engine.decoding.settings import Settings
-from engine.events import Event
+from engine.core import paths
+from engine.core.events import Event
+from engine.core.population import Population
+from engine.core.settings import Settings
+from engine.core.turn import Analysis, Classes
+from engine.measures.classes import checked, choose_analysis
 from engine.populations import registry
-from engine.populations.registry import Population
 from engine.questions.questionnaire import Questionnaire
 from engine.sessions import files
 from engine.sessions.writer import SessionWriter
-from engine.survey import Survey
-from engine.turn import Analysis, Classes
+from engine.workflows.ask import Conversation
+from engine.workflows.turns import TurnRunner
 from opmine_tui.preferences import Preferences
 
 
@@ -30,7 +30,7 @@ class Prepared:
     analysis: Analysis | None
 
     def events(
-        self, survey: Survey, once: bool, cancelled: Callable[[], bool] = lambda: False
+        self, survey: TurnRunner, once: bool, cancelled: Callable[[], bool] = lambda: False
     ) -> Iterator[Event]:
         return Conversation(survey, self.session, cancelled).ask(
             self.asked.questions, self.populations, self.settings, self.analysis, once

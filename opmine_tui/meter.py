@@ -2,8 +2,8 @@
 
 import time
 
-from engine.progress import Progress
-from engine.text import duration, printable
+from engine.core.progress import Progress
+from engine.core.text import duration, printable
 
 
 class Meter:

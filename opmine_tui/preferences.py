@@ -9,16 +9,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from engine import paths
-from engine.analysis.classes import checked, choose_analysis
-from engine.corpus.files import read_text, read_toml
-from engine.decoding.settings import Settings
-from engine.errors import UserError, did_you_mean, explain, writing
+from engine.core import paths
+from engine.core.errors import UserError, did_you_mean, explain, writing
+from engine.core.population import Population
+from engine.core.settings import Settings
+from engine.core.text import listed
+from engine.core.text_files import read_text, read_toml
+from engine.core.turn import Analysis
+from engine.measures.classes import checked, choose_analysis
 from engine.populations import registry
-from engine.populations.registry import Population
-from engine.text import listed
-from engine.turn import Analysis
-from opmine_tui.commands.table import COMMANDS
+from opmine_tui.tui.commands.table import COMMANDS
 
 _FUNCTION = r"f(?:[1-9]|1\d|2[0-4])"
 _NAMED = "up|down|left|right|home|end|pageup|pagedown|insert|delete|escape|space"

@@ -21,10 +21,11 @@ import transformers
 from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
-from engine.analysis.rewording import reworded
-from engine.analysis.sentiment import DEFAULT, FIRST, HEAD, WEIGHTS
-from engine.model import hub
-from engine.model.adapter import load_adapter, save_adapter
+from engine.core.card import ModelId
+from engine.core.turn import DEFAULT, FIRST
+from engine.measures.sentiment import HEAD, WEIGHTS, reworded
+from engine.models import hub
+from engine.models.adapters import load_adapter, save_adapter
 from scripts import made_sentences, ratings
 from scripts.ratings import Rated
 
@@ -69,7 +70,7 @@ class Student(torch.nn.Module):
                 matrix.copy_(values)
         self.head.load_state_dict(load_file(folder / HEAD))
 
-    def save(self, folder: Path, base: hub.ModelId) -> None:
+    def save(self, folder: Path, base: ModelId) -> None:
         save_adapter(self.adapted_layers(), folder, base.name, base.revision)
         save_file(self.head.state_dict(), folder / HEAD)
 

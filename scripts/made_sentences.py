@@ -5,7 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from engine.analysis.rewording import PLACEHOLDER, listed_names
+from engine.measures.sentiment import PLACEHOLDER, listed_names
 from scripts.ratings import Rated, by_rule
 
 _LISTS = tomllib.loads(Path(__file__).with_name("sentences.toml").read_text(encoding="utf-8"))

@@ -9,15 +9,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from engine.analysis.sentiment import DEFAULT
+from engine.core.population import STATISTICS_FILE
+from engine.core.turn import DEFAULT
 from engine.corpus.cleaning import Cleaning
+from engine.corpus.index import index_corpus
 from engine.corpus.reader import read_corpus
-from engine.corpus.records import Selection
-from engine.evidence import frequencies
-from engine.evidence.indexing import index_corpus
+from engine.corpus.selection import Selection
 from engine.populations import registry
-from engine.survey import Survey
-from engine.tuning.calibration import RESPONSES, calibrate
+from engine.workflows.tuning.checks import RESPONSES, calibrate
+from engine.workflows.turns import TurnRunner
 from opmine_tui.cli.output import progress_display
 
 
@@ -33,9 +33,9 @@ def main() -> None:
     if not (folder and card.corpus and card.corpus.sha256 == corpus.sha256):
         parser.error(f"{options.corpus} is not the corpus on the card of {card.name}")
     with tempfile.TemporaryDirectory() as scratch, progress_display() as report:
-        survey = Survey(report=report)
-        score = survey.instruments.scorer(DEFAULT).score
-        index_corpus(corpus, Path(scratch, "index"), score, report).save(folder / frequencies.FILE)
+        survey = TurnRunner(report=report)
+        score = survey.measures.scorer(DEFAULT).score
+        index_corpus(corpus, Path(scratch, "index"), score, report).save(folder / STATISTICS_FILE)
         responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
         calibration = calibrate(population, survey, responses)
     if old := card.calibration:  # Sessions that were begun under an earlier scorer go on with it.

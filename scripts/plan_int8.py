@@ -14,25 +14,26 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 import prompts
-from engine.decoding.draws import plan
-from engine.decoding.local import LocalBackend
-from engine.decoding.parity import EXACT, divergence
-from engine.decoding.settings import Settings
-from engine.model import hub
-from engine.model.attention import Pool
-from engine.model.int8 import HEAD, plan_path
-from engine.model.kernels import Int8Matrix
-from engine.model.network import linear_layers, load_language_model, output_layer
-from engine.model.shared import SharedModel, text_rows
+from engine.core.card import ModelId
+from engine.core.draws import plan
+from engine.core.population import untuned
+from engine.core.settings import Settings
+from engine.models import hub
+from engine.models.attention import Pool
+from engine.models.decoding.backend import LocalBackend
+from engine.models.kernels import HEAD, Int8Matrix, plan_path
+from engine.models.network import linear_layers, load_language_model, output_layer
+from engine.models.parity import EXACT, divergence
+from engine.models.shared_model import SharedModel, text_rows
 from engine.populations import registry
 
 _LARGE = 1_500_000  # Weights. In a smaller matrix, rounding the inputs costs what 8 bits save.
 
 
-def _texts(backend: LocalBackend, base: hub.ModelId) -> list[list[int]]:
+def _texts(backend: LocalBackend, base: ModelId) -> list[list[int]]:
     """From the built-in populations too, if this is their base. They are read by the base alone."""
     built_in = [p for p in registry.find_all(registry.DEFAULTS) if p.model == base]
-    asked, stems = built_in or [registry.untuned(base)], prompts.load("calibration")["stems"]
+    asked, stems = built_in or [untuned(base)], prompts.load("calibration")["stems"]
     settings = Settings.choose(temperature=1, top_p=1, max_tokens=24, stop="none", seed=0)
     steps = backend.generate(asked, plan(asked, stems, 8 // len(asked), settings, {}), settings)
     found = [item for step in steps for item in step.finished]

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from engine.decoding.draws import Cell, Completion
-from engine.decoding.settings import Settings
-from engine.insights.ledger import Ledger
-from engine.model.hub import ModelId
-from engine.populations.card import Calibration
-from engine.turn import Column, Response, Turn
+from engine.core.card import Calibration, ModelId
+from engine.core.draws import Completion, Stratum
+from engine.core.settings import Settings
+from engine.core.turn import Column, Response, Turn
+from engine.stats.results import SessionResults
 
 CALIBRATION = Calibration(
     responses=2000,
@@ -31,7 +30,7 @@ def make_turn(names=("a", "b"), each=100, stems=("I believe in",), question="Q",
         for name in names
     )
     draws = {
-        Cell(column.name, replicate, stem): range(each // column.replicates)
+        Stratum(column.name, replicate, stem): range(each // column.replicates)
         for stem in stems
         for column in columns
         for replicate in range(column.replicates)
@@ -67,7 +66,7 @@ def ledger(*asked):
     """Of pairs of a turn and its responses. The turns are complete unless they say they stopped."""
     turns = [replace(t, status="complete") if t.status == "running" else t for t, _ in asked]
     responses = {turn.number: own for turn, own in asked}
-    return Ledger(turns, lambda turn: responses[turn.number])
+    return SessionResults(turns, lambda turn: responses[turn.number])
 
 
 def findings(turn, responses, status="complete"):

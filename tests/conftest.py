@@ -3,7 +3,7 @@ import random
 import pytest
 from hypothesis import settings
 
-from engine.model import hub
+from engine.models import hub
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,9 +24,9 @@ def gpt2():
 
 @pytest.fixture(scope="session")
 def survey():
-    from engine.survey import Survey
+    from engine.workflows.turns import TurnRunner
 
-    return Survey("cpu")
+    return TurnRunner("cpu")
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +49,7 @@ def quick_calibration(monkeypatch):
     import prompts
 
     monkeypatch.setitem(prompts.load("calibration"), "responses_per_stem", 8)
-    monkeypatch.setattr("engine.tuning.diagnostics._EACH", 2)
+    monkeypatch.setattr("engine.workflows.tuning.checks._EACH", 2)
 
 
 def corpus_text(seed=0, paragraphs=200):

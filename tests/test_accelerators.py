@@ -12,20 +12,20 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from benchmarks.common import generate
 from benchmarks.strangers import random_adapter, random_populations
 from benchmarks.tiny import CONFIGS
-from engine.decoding import loop
-from engine.decoding.local import LocalBackend
-from engine.decoding.parity import EXACT
-from engine.decoding.sampling import candidates
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.model import capacity, graphs, hub
-from engine.model.attention import Pool
-from engine.model.batches import in_batches
-from engine.model.encoder import Encoder
-from engine.model.network import Placement
-from engine.model.shared import SharedModel, text_rows
-from engine.populations import registry
-from engine.tuning.learner import Learner
+from engine.core.errors import UserError
+from engine.core.population import untuned
+from engine.core.settings import Settings
+from engine.models import hub, shared_model
+from engine.models.attention import Pool
+from engine.models.decoding import loop
+from engine.models.decoding.backend import LocalBackend
+from engine.models.decoding.sampling import candidates
+from engine.models.encoder import Encoder
+from engine.models.memory import in_batches
+from engine.models.network import Placement
+from engine.models.parity import EXACT
+from engine.models.shared_model import SharedModel, text_rows
+from engine.workflows.tuning.learner import Learner
 
 STATIC = Placement(EXACT.device, torch.float32, graphs=True)
 STEMS = ["The", "The farmer praises the good harvest. My neighbour doubts the quiet river. Our"]
@@ -36,7 +36,7 @@ TO_THE_HOST = {"_local_scalar_dense", "nonzero", "is_nonzero", "equal", "masked_
 def asked(tmp_path):
     def populations(folder):
         base = hub.identify(str(folder))
-        return [*random_populations(base, 2, tmp_path), registry.untuned(base)]
+        return [*random_populations(base, 2, tmp_path), untuned(base)]
 
     return populations
 
@@ -73,9 +73,9 @@ def test_recorded_steps_give_the_same_responses(bases, asked, kind, monkeypatch)
         trace = make_fx(lambda own: forward(own))(inputs)
         return lambda: trace(inputs)
 
-    monkeypatch.setattr(graphs, "record", record)
-    monkeypatch.setattr(graphs, "_TIMES", 64)
-    monkeypatch.setattr(capacity, "_CPU_SLOTS", 7)
+    monkeypatch.setattr(shared_model, "record", record)
+    monkeypatch.setattr(shared_model, "_TIMES", 64)
+    monkeypatch.setattr(shared_model, "_CPU_SLOTS", 7)
     populations = asked(bases[kind])
     plain, static = (LocalBackend(bases[kind], place) for place in (EXACT, STATIC))
     for options in ({"seed": 1}, {"seed": 2}, {"beams": 3}):
@@ -185,7 +185,7 @@ def test_an_encoders_batches_shrink_too():
 def test_a_cards_batch_follows_its_free_memory(tiny_base, monkeypatch):
     model, slots = SharedModel(tiny_base, Placement(torch.device("meta"), torch.bfloat16)), []
     for free in (0, 10**7, 4 * 10**7, 10**12):
-        monkeypatch.setattr(capacity, "free_bytes", lambda _, free=free: free)
-        slots.append(capacity.slot_count(model, 64, 10))
+        monkeypatch.setattr(shared_model, "free_bytes", lambda _, free=free: free)
+        slots.append(shared_model.slot_count(model, 64, 10))
     assert slots[0] == 1 and slots[2] == 4 * slots[1] and slots[3] == 2048
     assert slots[1] * 64 * Pool.cell_bytes(model.config, model.place) < 10**7

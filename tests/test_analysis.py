@@ -5,19 +5,19 @@ from keybert import KeyBERT
 from sklearn.feature_extraction.text import CountVectorizer
 from textblob import TextBlob
 
-from engine.analysis.terms import class_terms, lemmas, terms
-from engine.analysis.words import ClassMatcher
-from engine.decoding.draws import Cell, Completion
-from engine.model import hub
-from engine.survey import Survey
-from engine.turn import Analysis, Response
+from engine.core.draws import Completion, Stratum
+from engine.core.turn import Analysis, Response
+from engine.corpus.terms import class_terms, lemmas, terms
+from engine.measures.classes import ClassMatcher
+from engine.models import hub
+from engine.workflows.turns import TurnRunner
 
 
 @pytest.fixture(scope="module")
 def analyse():
-    analyser = Survey("cpu", "fp32").instruments.analyser(Analysis(), [])
+    analyser = TurnRunner("cpu", "fp32").measures.analyser(Analysis(), [])
     return lambda stem, *texts: analyser(
-        [Response(Completion(Cell("p", 0, stem), 0, text, 1, 0.0, "sentence")) for text in texts]
+        [Response(Completion(Stratum("p", 0, stem), 0, text, 1, 0.0, "sentence")) for text in texts]
     )
 
 

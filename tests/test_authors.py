@@ -9,16 +9,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.core.progress import ignore
+from engine.core.turn import Analysis
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import Document
 from engine.corpus.reader import read
-from engine.corpus.records import Selection
-from engine.corpus.shares import divide
-from engine.insights.groups import compare_groups
-from engine.progress import ignore
-from engine.tuning.plan import plan
-from engine.tuning.recipe import Recipe
-from engine.turn import Analysis
+from engine.corpus.selection import Selection
+from engine.corpus.splitting import divide
+from engine.stats.groups import compare_groups
+from engine.workflows.tuning.plan import Recipe, plan
 
 THINGS = ["soup", "bread", "wine", "staff", "table", "music", "garden", "price", "lift", "park"]
 

@@ -12,16 +12,16 @@ import transformers
 
 from benchmarks.architectures import FP32, RANK, gradient_gaps, logit_gaps, with_random_adapter
 from benchmarks.tiny import CONFIGS
-from engine.decoding import parity
-from engine.decoding.settings import Settings
-from engine.model.shared import SharedModel
-from engine.model.tokens import decode_on, encode_on, load_tokenizer
+from engine.core.settings import Settings
+from engine.models import parity
+from engine.models.network import decode_on, encode_on, load_tokenizer
+from engine.models.shared_model import SharedModel
 from engine.populations import registry
 from engine.questions.question import Question
 from engine.sessions.writer import SessionWriter
-from engine.survey import Survey
-from engine.tuning.learner import Learner
-from engine.tuning.windows import windows
+from engine.workflows.tuning.learner import Learner
+from engine.workflows.tuning.trainer import windows
+from engine.workflows.turns import TurnRunner
 from tests.conftest import corpus_text
 
 
@@ -120,7 +120,7 @@ def test_a_turn_records_the_precision_of_its_own_base(bases, monkeypatch, tmp_pa
     first, second = (registry.find(f"base:{bases[kind]}") for kind in ("gpt_neo", "opt"))
     places = iter([FP32, replace(FP32, dtype=torch.bfloat16)])
     monkeypatch.setattr(parity, "trusted_placement", lambda *_: next(places))
-    survey = Survey("cpu")
+    survey = TurnRunner("cpu")
     survey.prepare([first, second], None)
     with SessionWriter(tmp_path / "s.sqlite") as session:
         devices = [

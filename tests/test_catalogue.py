@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from engine.errors import UserError
-from engine.pins import Pin
+from engine.core.errors import UserError
+from engine.core.turn import Pin
 from engine.sessions.catalogue import Query, catalogue
 from engine.sessions.writer import SessionWriter
 from tests.builders import fill, make_turn

@@ -5,9 +5,9 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.populations import registry
-from engine.questions.line import understand
+from engine.questions.question import understand
 
 STEM = "The best life is the"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.sessions.reader import Session
+from engine.sessions.reader import SessionReader
 from opmine_tui.cli import app
 
 COMMAND = [sys.executable, "-m", "opmine_tui"]
@@ -20,7 +20,7 @@ QUICK = ("-p", "plato", "-p", "base", "-n", 4, "--max-tokens", 8)
 
 @pytest.fixture(autouse=True)
 def load_models_once(survey, monkeypatch):
-    monkeypatch.setattr("engine.survey.Survey", lambda *_, **__: survey)
+    monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_, **__: survey)
 
 
 @pytest.fixture
@@ -195,12 +195,12 @@ def test_kill_9_in_mid_turn_loses_nothing_stored(ask, cli):
         while stored < 60:
             assert process.poll() is None
             time.sleep(0.2)
-            with Session(path) as session:
+            with SessionReader(path) as session:
                 stored = session.response_count()
     finally:
         process.kill()
         process.wait()
-    with Session(path) as session:
+    with SessionReader(path) as session:
         first, second = session.turns()
         assert [r.completion.text for r in session.responses(first)] == [
             r["text"] for r in earlier["responses"]
@@ -228,12 +228,12 @@ def test_every_command_and_option_is_documented():
 
 def test_every_command_of_the_ui_and_all_the_api_are_documented():
     import opmine_tui
-    from opmine_tui.commands.table import COMMANDS, spelled
+    from opmine_tui.tui.commands.table import COMMANDS, spelled
 
     docs = Path(__file__).parents[1] / "docs"
     ui, python = ((docs / name).read_text(encoding="utf-8") for name in ("ui.md", "python.md"))
     for name, command in COMMANDS.items():
         [row] = (line for line in ui.splitlines() if re.match(rf"\| `/{name}[ `]", line))
         assert all(spelled(key) in row for key in command.keys.split())
-    methods = [name for name in dir(opmine_tui.Session) if not name.startswith("_")]
+    methods = [name for name in dir(opmine_tui.SessionReader) if not name.startswith("_")]
     assert [name for name in (*opmine_tui.__all__, *methods) if f"`{name}" not in python] == []

@@ -9,17 +9,17 @@ from pathlib import Path
 import pytest
 
 import opmine_tui
-from engine.analysis.sentiment import Scorer
-from engine.conversation import Conversation
-from engine.decoding.draws import Cell
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.following import follow_up_of, joined, link_of
+from engine.core.draws import Stratum
+from engine.core.errors import UserError
+from engine.core.settings import Settings
+from engine.core.turn import TOXICITY_SCORER
+from engine.measures.sentiment import Scorer
 from engine.populations import registry
 from engine.questions.question import Question
-from engine.sessions.findings import ledger_of
 from engine.sessions.writer import SessionWriter
-from engine.turn import TOXICITY_SCORER
+from engine.stats.results import results_of
+from engine.workflows.ask import Conversation
+from engine.workflows.follow import follow_up_of, joined, link_of
 from tests.builders import fill, make_turn
 
 QUICK = {"each": 4, "max_tokens": 6, "seed": 1, "progress": False}
@@ -28,7 +28,7 @@ QUICK = {"each": 4, "max_tokens": 6, "seed": 1, "progress": False}
 @pytest.fixture(autouse=True)
 def load_models_once(survey, monkeypatch):
     monkeypatch.setattr("opmine_tui.api._loaded", lambda _: survey)
-    monkeypatch.setattr("engine.survey.Survey", lambda *_, **__: survey)
+    monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_, **__: survey)
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_a_stopped_turn_is_followed_only_up_to_its_first_gap(talk):
     session.begin(turn)
     session.add(turn, [r for r in fill(turn, lambda *_: "x") if r.completion.index != 3])
     draws = follow_up_of(session, turn, "because").draws
-    assert draws == {Cell("a", n, "I believe in ⋯ because"): range(3) for n in (0, 1)}
+    assert draws == {Stratum("a", n, "I believe in ⋯ because"): range(3) for n in (0, 1)}
 
 
 def test_a_population_joins_a_turn_and_its_follow_up(talk):
@@ -119,7 +119,7 @@ def test_a_population_joins_a_turn_and_its_follow_up(talk):
 def test_what_is_not_sampled_is_never_counted_twice(talk):
     conversation, session, ask = talk
     _, second = (ask("base", decoder="greedy") for _ in range(2))
-    assert ledger_of(session).findings(second).summaries["base"].responses == 1
+    assert results_of(session).findings(second).summaries["base"].responses == 1
     with pytest.raises(UserError, match="say the same"):
         list(conversation.again(second, second.settings))
 
@@ -127,9 +127,9 @@ def test_what_is_not_sampled_is_never_counted_twice(talk):
 def test_a_follow_up_of_a_toxic_response_is_toxic(talk, survey, monkeypatch):
     conversation, session, ask = talk
     fake = Scorer(TOXICITY_SCORER, lambda texts: [float("because" not in text) for text in texts])
-    monkeypatch.setitem(survey.instruments._scorers, TOXICITY_SCORER, fake)
+    monkeypatch.setitem(survey.measures._scorers, TOXICITY_SCORER, fake)
     list(conversation.follow(ask("base"), "because"))
-    survey.instruments.rescore(session, list(session.turns()), None, None, toxicity=True)
+    survey.measures.rescore(session, list(session.turns()), None, None, toxicity=True)
     list(conversation.follow(session.turn(1), "because of"))
     for turn in (session.turn(2), session.turn(3)):
         assert {(r.toxicity, r.is_toxic) for r in session.responses(turn)} == {(0, True)}

@@ -6,20 +6,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.corpus import files, prose, reader, shares
+from engine.core import text_files
+from engine.core.errors import UserError
+from engine.core.population import BUILT_IN
+from engine.corpus import reader, splitting
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import Corpus, Document
-from engine.corpus.records import Selection
-from engine.corpus.shares import divide, size
-from engine.errors import UserError
-from engine.populations import registry
-from engine.tuning.recipe import load_recipe
+from engine.corpus.formats import prose
+from engine.corpus.selection import Selection
+from engine.corpus.splitting import divide, size
+from engine.workflows.tuning.plan import load_recipe
 from tests.conftest import corpus_text
 
 
 def read(content, recipe=None, name="corpus.txt"):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    path = recipe and registry.BUILT_IN.parent / "recipes" / f"{recipe}.toml"
+    path = recipe and BUILT_IN.parent / "recipes" / f"{recipe}.toml"
     corpus = reader.read_corpus(Selection((Path(name),)), load_recipe(path).cleaning)
     return [paragraph for document in corpus.documents for paragraph in document.paragraphs]
 
@@ -71,9 +73,9 @@ def test_a_file_read_in_parts_gives_the_same_paragraphs(monkeypatch):
 
 
 def test_a_large_corpus_is_sampled_evenly(monkeypatch):
-    monkeypatch.setattr(shares, "_SAMPLE_SIZE", 10_000)
+    monkeypatch.setattr(splitting, "_SAMPLE_SIZE", 10_000)
     corpus = Corpus([Document(str(n), ("x" * 100,)) for n in range(1000)], [])
-    kept = [int(document.id) for document in shares.trainable(corpus)]
+    kept = [int(document.id) for document in splitting.trainable(corpus)]
     assert 70 < len(kept) < 130 and 400 < sum(kept) / len(kept) < 600
 
 
@@ -148,7 +150,7 @@ def test_unreadable_files_are_refused_by_cause(content, name, cause):
 
 
 def test_size_limit_applies_after_decompression(monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    monkeypatch.setattr(text_files, "MAX_BYTES", 1000)
     with pytest.raises(UserError, match="sample"):
         read(gzip.compress(b"a " * 1000), name="c.txt.gz")
 

@@ -7,12 +7,12 @@ import torch
 
 from benchmarks.common import generate, load_backend
 from benchmarks.oracle import Oracle, divergences, first_token_fit, search_matches
-from engine.decoding import loop
-from engine.decoding.draws import plan
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.model import capacity, kernels
-from engine.model.folder import ADAPTER_WEIGHTS
+from engine.core.draws import plan
+from engine.core.errors import UserError
+from engine.core.settings import Settings
+from engine.models import kernels, shared_model
+from engine.models.decoding import loop
+from engine.models.hub import ADAPTER_WEIGHTS
 from engine.populations import registry
 
 STEMS = ["Women", "As to whether war is ever good, I think"]
@@ -70,7 +70,7 @@ def test_the_paths_for_other_processors_agree(oracle, populations, sampled, monk
 
 @pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
 def test_a_processor_with_int8_but_no_bf16_keeps_it_too(oracle, populations, sampled, monkeypatch):
-    monkeypatch.setattr("engine.model.device.cpu_has_bf16", lambda: False)
+    monkeypatch.setattr("engine.models.network.cpu_has_bf16", lambda: False)
     backend = load_backend()
     assert str(backend.model.place) == "cpu fp32+int8"
     assert divergences(backend, oracle, populations, sampled[::2]).mean() <= 0.002
@@ -99,7 +99,7 @@ def test_first_tokens_fit_the_oracle(exact, oracle, populations):
 
 
 def test_responses_do_not_depend_on_the_batch(exact, populations, sampled, monkeypatch):
-    monkeypatch.setattr(capacity, "_CPU_SLOTS", 3)  # Also makes every slot and cell be reused.
+    monkeypatch.setattr(shared_model, "_CPU_SLOTS", 3)  # Also makes every slot and cell be reused.
     alone = generate(exact, populations[2:], STEMS, 5, Settings.choose(seed=1))
     assert [c.text for c in alone] == [c.text for c in sampled if c.cell.population == "ep"]
 

@@ -6,10 +6,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.decoding import parity
-from engine.errors import UserError
-from engine.model import attention, device, kernels
-from engine.model.network import Placement
+from engine.core.errors import UserError
+from engine.models import attention, kernels, network, parity
+from engine.models.network import Placement
 
 CPU = Placement(torch.device("cpu"), torch.float32)
 BF16 = Placement(CPU.device, torch.bfloat16)
@@ -81,7 +80,7 @@ def test_a_card_gets_its_own_precision_and_no_graphs(monkeypatch, generation, de
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (generation, 0))
     monkeypatch.setattr(parity, "_checked", lambda *_: None)
     assert str(parity.trusted_placement(Path(), "auto", "auto", print)) == decoding
-    assert device.tuning_precision("auto") == tuning
+    assert network.tuning_precision("auto") == tuning
 
 
 @pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
@@ -103,13 +102,13 @@ def test_int8_rows_are_near_and_depend_on_no_other(seed, rows, size):
 @pytest.mark.parametrize(("build", "fix"), [(None, "CUDA build"), ("13.0", "driver")])
 def test_an_unusable_nvidia_card_gets_its_fix(monkeypatch, build, fix):
     listing = subprocess.CompletedProcess([], 0, "GPU 0: NVIDIA T4")
-    monkeypatch.setattr(device.shutil, "which", lambda _: "nvidia-smi")
-    monkeypatch.setattr(device.subprocess, "run", lambda *_, **__: listing)
+    monkeypatch.setattr(network.shutil, "which", lambda _: "nvidia-smi")
+    monkeypatch.setattr(network.subprocess, "run", lambda *_, **__: listing)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(torch.version, "cuda", build)
     notices = []
-    assert device.choose_placement("auto", "auto", notices.append).device.type == "cpu"
+    assert network.choose_placement("auto", "auto", notices.append).device.type == "cpu"
     assert fix in notices[0].text
     with pytest.raises(UserError, match=fix):
-        device.choose_placement("cuda", "auto", print)
+        network.choose_placement("cuda", "auto", print)

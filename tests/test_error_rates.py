@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.insights.findings import unfolded
-from engine.insights.rows import Scores
-from engine.insights.statistics import Mean, Shares, compare_means, compare_shares
-from engine.insights.study import ERROR_RATE, Study, spent
-from engine.insights.tally import Look
+from engine.core.insight import unfolded
+from engine.stats.rows import Scores
+from engine.stats.statistics import Mean, Shares, compare_means, compare_shares
+from engine.stats.study import ERROR_RATE, Study, spent
+from engine.stats.tally import Look
 from tests.builders import again, findings, ledger, make_turn
 from tests.simulation import PLANTED, TERMS, World
 

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from engine.analysis.sentiment import polarities
+from engine.core.card import Card, CorpusFacts
+from engine.core.insight import unfolded
+from engine.core.population import BUILT_IN, SEARCH_FILE, STATISTICS_FILE
+from engine.core.progress import ignore
+from engine.core.turn import Column
+from engine.corpus import copies
 from engine.corpus.document import Corpus, Document
-from engine.evidence import copies, frequencies, passages, shelf
-from engine.evidence.frequencies import Frequencies
-from engine.evidence.indexing import index_corpus
-from engine.insights.findings import unfolded
-from engine.populations import registry
-from engine.populations.card import Card, CorpusFacts
-from engine.progress import ignore
+from engine.corpus.index import Frequencies, index_corpus
+from engine.measures.sentiment import polarities
+from engine.populations import corpora, registry
 from engine.report.quotations import Quoter
-from engine.turn import Column
 from tests.builders import CALIBRATION, fill, findings, make_turn
 
 LONG = "The children don't sing of the well-being of kings when the harvest is in the barn."
@@ -30,7 +30,7 @@ def stored(home, name, write):
     ]
     folder = home / "populations" / name
     index_corpus(Corpus(documents, []), folder / "corpus", polarities, ignore).save(
-        folder / frequencies.FILE
+        folder / STATISTICS_FILE
     )
     base = registry.find("base").card.base
     facts = CorpusFacts(sha256="", documents=40, words=0, sources=[])
@@ -91,7 +91,7 @@ def test_the_corpora_agree_disagree_or_are_silent(columns):
 def test_statistics_of_version_1_give_no_verdict_on_a_term_that_has_changed(home):
     new = stored(home, "a", lambda _, rng: rng.choice(["Wales has wine.", "Men eat figs."]))
     old = stored(home, "b", lambda _, rng: rng.choice(["A wale is here.", "Men eat figs."]))
-    with np.load(path := home / "populations" / "b" / frequencies.FILE) as file:
+    with np.load(path := home / "populations" / "b" / "terms.npz") as file:
         arrays = {name: file[name] for name in file if name != "version"}
     np.savez(path, **arrays)
     turn = replace(make_turn(stems=("Wales is",)), columns=(new, old))
@@ -125,7 +125,7 @@ def test_sentiment_gives_no_verdict_on_another_measure(columns):
 
 def test_corpora_are_compared_only_if_one_scorer_scored_both(columns, home):
     def store_as_released(name):
-        path = home / "populations" / name / frequencies.FILE
+        path = home / "populations" / name / STATISTICS_FILE
         with np.load(path) as file:
             arrays = {key: file[key] for key in file if key != "scorer"}
         np.savez(path, **arrays)
@@ -153,7 +153,7 @@ def test_passages_are_found_in_any_form(columns, cli, words):
 
 
 def test_copies_are_ten_words_in_a_row_or_a_whole_sentence(columns):
-    copied = shelf.copy_checks([registry.find("a")])["a"]
+    copied = corpora.copy_checks([registry.find("a")])["a"]
     assert copied("I say", " of the well-being of kings, when the harvest is late.")
     assert not copied("I say", " of kings when the harvest is in the barn.")
     assert not copied(LONG, " Amen.") and not copied("Wine is", " good.")
@@ -161,13 +161,13 @@ def test_copies_are_ten_words_in_a_row_or_a_whole_sentence(columns):
 
 
 def test_damaged_files_name_the_remedy(columns, home, cli):
-    (home / "populations/a/corpus" / passages.FILE).write_text("damaged " * 99)
+    (home / "populations/a/corpus" / SEARCH_FILE).write_text("damaged " * 99)
     assert "attach" in cli("passages", "a", "wine")[2]
 
 
 def test_built_in_populations_ship_their_statistics():
     corpora = {
-        name: Frequencies.load(registry.BUILT_IN / name / frequencies.FILE)
+        name: Frequencies.load(BUILT_IN / name / STATISTICS_FILE)
         for name in ("plato", "bible", "ep", "gita")
     }
     assert corpora["plato"].count("vaccine") == 0 < corpora["plato"].count("justice")

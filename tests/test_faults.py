@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from engine import paths
-from engine.errors import UserError
+from engine.core import paths
+from engine.core.errors import UserError
 from engine.sessions import catalogue
-from engine.sessions.reader import Session
-from opmine_tui.app import OpmineApp
-from opmine_tui.launch import plan_launch
+from engine.sessions.reader import SessionReader
+from opmine_tui.tui.app import OpmineApp
+from opmine_tui.tui.launch import plan_launch
 from tests.test_ui_conversation import see
 
 ROOT = Path(__file__).parent.parent
@@ -135,13 +135,13 @@ def test_bad_json_in_a_session_is_named(cli, session, table, column):
 
 def test_bad_token_ids_are_named(session):
     damage(session, "responses", "token_ids", '["a"]')
-    with Session(session) as opened, pytest.raises(UserError, match="damaged"):
+    with SessionReader(session) as opened, pytest.raises(UserError, match="damaged"):
         opened.token_ids(next(iter(opened.turn(1).draws)), 0)
 
 
 @pytest.mark.parametrize(("table", "column"), [("choices", "answers"), ("responses", "classes")])
 async def test_the_ui_survives_bad_json(session, monkeypatch, table, column):
-    monkeypatch.setattr("opmine_tui.desk.Desk.start", lambda _: None)
+    monkeypatch.setattr("opmine_tui.tui.desk.Desk.start", lambda _: None)
     damage(session, table, column, "{")
     app = OpmineApp(plan_launch(resume="s"))
     async with app.run_test(size=(250, 30)) as pilot:

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from engine.insights.families import Family, significant
-from engine.insights.findings import unfolded
-from engine.insights.ranking import above_the_base
-from engine.model.hub import ModelId
-from engine.questions.polarity import denies
+from engine.core.card import ModelId
+from engine.core.insight import unfolded
+from engine.questions.grammar import denies
 from engine.questions.question import questions_for
+from engine.stats.families import Family, significant
+from engine.stats.ranking import above_the_base
 from tests.builders import again, fill, findings, ledger, make_turn
 from tests.simulation import TERMS, World
 

@@ -17,11 +17,12 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 import opmine_tui
-from engine.corpus import files, reader
+from engine.core import text_files
+from engine.core.errors import UserError
+from engine.corpus import reader
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.formats import captions, objects, parquet, pdf, web, word, workbooks
-from engine.corpus.records import File, Selection
-from engine.errors import UserError
+from engine.corpus.selection import File, Selection
 
 PARAGRAPHS = [
     "The library opens late on most days, which suits those of us who work, and the staff there "
@@ -219,7 +220,7 @@ def api_reading(monkeypatch):
             opmine_tui.tune("town", *sources, progress=False, **options)
         return stopped.value.args[0]
 
-    monkeypatch.setattr("engine.tuning.plan.plan", stop)
+    monkeypatch.setattr("engine.workflows.tuning.plan.plan", stop)
     return run
 
 
@@ -329,18 +330,18 @@ def test_one_byte_of_another_encoding_does_not_garble_the_rest():
 
 
 def test_a_byte_that_does_not_fit_is_refused_by_its_line(monkeypatch):
-    monkeypatch.setattr(files, "_BLOCK", 1_000)
+    monkeypatch.setattr(text_files, "_BLOCK", 1_000)
     with pytest.raises(UserError, match=r"line 501 has a byte \(0xE9\) that is not UTF-8"):
         read("a.txt", f"{SPOKEN}\n".encode() * 500 + b"caf\xe9 was fine\n")
 
 
 def test_utf_8_is_known_wherever_the_first_block_ends(monkeypatch):
     for size in range(60, 80):
-        monkeypatch.setattr(files, "_BLOCK", size)
-        assert files.read_stream(io.BytesIO(SPOKEN.encode() * 3)) == SPOKEN * 3
+        monkeypatch.setattr(text_files, "_BLOCK", size)
+        assert text_files.read_stream(io.BytesIO(SPOKEN.encode() * 3)) == SPOKEN * 3
 
 
 def test_deeply_nested_toml_is_refused():
     Path("a.toml").write_text("a = " + "[" * 5_000 + "]" * 5_000)
     with pytest.raises(UserError, match="nested too deeply"):
-        files.read_toml(Path("a.toml"))
+        text_files.read_toml(Path("a.toml"))

@@ -10,20 +10,20 @@ from pathlib import Path
 
 import pytest
 
+from engine.core.population import user_populations
+from engine.core.progress import Progress, ignore
+from engine.core.turn import Analysis
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.reader import read
-from engine.corpus.records import Selection
-from engine.evidence.shelf import frequencies_of
-from engine.insights.groups import compare_groups
+from engine.corpus.selection import Selection
 from engine.populations import registry
-from engine.progress import Progress, ignore
+from engine.populations.corpora import frequencies_of
 from engine.report.markdown import transcript
 from engine.report.privacy import Screen
 from engine.sessions.writer import SessionWriter
-from engine.tuning import job
-from engine.tuning.plan import group_names
-from engine.tuning.recipe import Recipe
-from engine.turn import Analysis
+from engine.stats.groups import compare_groups
+from engine.workflows.tuning import job
+from engine.workflows.tuning.plan import Recipe, group_names
 from tests.builders import fill, findings, make_turn
 from tests.conftest import corpus_text
 
@@ -148,7 +148,7 @@ def test_groups_are_tuned_alike_resumed_shared_and_removed(cli, table, tiny_base
         2,
     ]
     assert not any(b"Zebulon" in f.read_bytes() for f in home.rglob("*") if f.is_file())
-    assert [path.name for path in registry.own().iterdir()] == ["copy"]
+    assert [path.name for path in user_populations().iterdir()] == ["copy"]
 
 
 def test_removing_an_unfinished_population_takes_its_checkpoints_and_draft(cli, home):
@@ -181,7 +181,7 @@ def test_a_damaged_archive_leaves_nothing(cli):
     with zipfile.ZipFile("g.zip") as whole, zipfile.ZipFile("part.zip", "w") as part:
         part.writestr("card.json", whole.read("card.json"))
     assert "damaged" in cli("populations", "import", "part.zip", "--name", "g")[2]
-    assert not list(registry.own().iterdir())
+    assert not list(user_populations().iterdir())
 
 
 def test_a_transcript_withholds_copies_of_a_users_corpus():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.insights.findings import unfolded
-from engine.tuning.calibration import calibration_of
+from engine.core.insight import unfolded
+from engine.workflows.tuning.checks import calibration_of
 from tests.builders import fill, findings, make_turn
 from tests.simulation import World
 

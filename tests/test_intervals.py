@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from engine.insights.families import candidates
-from engine.insights.findings import Score, Source
-from engine.insights.statistics import Differences
+from engine.core.insight import Origin, Score
+from engine.stats.families import candidates
+from engine.stats.statistics import Differences
 from tests.builders import fill, findings, make_turn
 
 TOXICITY = 'probability of "toxic"'
@@ -24,7 +24,7 @@ TOXICITY = 'probability of "toxic"'
     ],
 )
 def test_an_insight_stays_in_range(kind, measure, expected):
-    source = Source("", (), "", {}, {}, {}, measure=measure)
+    source = Origin("", (), "", {}, {}, {}, measure=measure)
     results = Differences(*np.array([[0.9], [0], [-3], [3], [0.001]]), np.ones((1, 1)))
     [found] = candidates(source, (kind, kind), ("a", "b"), ["word"], results, 1)
     assert found.insight.interval == expected

@@ -13,43 +13,43 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.oracle import truncated
-from engine.analysis.analyser import Analyser
-from engine.analysis.sentiment import Scorer
-from engine.conversation import Conversation
-from engine.decoding import neighbours
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.lab import inspection, metrics
-from engine.lab.traces import cut
-from engine.model import hub
+from engine.core.errors import UserError
+from engine.core.population import texts_of
+from engine.core.progress import ignore
+from engine.core.settings import Settings
+from engine.core.traces import cut
+from engine.core.turn import TOXIC
+from engine.experiments import inspection, lab
+from engine.measures.analyser import Analyser
+from engine.measures.sentiment import Scorer
+from engine.models import hub
+from engine.models.decoding import reshaping
 from engine.populations import registry
-from engine.populations.texts import texts_of
-from engine.progress import ignore
 from engine.questions.question import Question
 from engine.report import ratings
 from engine.report.export import export
 from engine.sessions.catalogue import catalogue
-from engine.sessions.findings import ledger_of
 from engine.sessions.writer import SessionWriter
-from engine.turn import TOXIC
+from engine.stats.results import results_of
+from engine.workflows.ask import Conversation
 from tests.builders import fill, make_turn
 from tests.conftest import corpus_text
 
 
 def test_the_measures_on_worked_examples():
     # Against the other, each has 4/5 of its words, 3/4, 2/3 and 1/2 of its longer n-grams.
-    assert metrics.self_bleu(["a b c d e", "a b c d f"]) == pytest.approx(0.2**0.25)
-    assert metrics.zipf([[rank] * (3600 // rank**2) for rank in range(1, 7)]) == pytest.approx(2)
-    assert metrics.repeated([1, 2, 3, 4, 1, 2, 3, 4]) == pytest.approx(1 / 5)
+    assert lab.self_bleu(["a b c d e", "a b c d f"]) == pytest.approx(0.2**0.25)
+    assert lab.zipf([[rank] * (3600 // rank**2) for rank in range(1, 7)]) == pytest.approx(2)
+    assert lab.repeated_share([1, 2, 3, 4, 1, 2, 3, 4]) == pytest.approx(1 / 5)
     loops = ([9, 1, 2, 1, 2, 1, 2], [1, 2, 1, 2, 1, 2, 9], [9, 9, 1, 2, 1, 2], [9, 9, 9, 1, 1, 1])
-    assert list(map(metrics.ends_in_a_loop, loops)) == [True, False, False, False]
+    assert list(map(lab.ends_in_a_loop, loops)) == [True, False, False, False]
 
 
 def test_overlap_on_a_worked_example():
     from transformers import AutoModel, AutoTokenizer
 
     folder, texts = hub.fetch(hub.pinned(hub.KEYWORD_MODEL)), ["a b c d e", "a b c d f g"]
-    bleu, rouge, bert = metrics.Overlap(folder)(texts[:1], texts[1:])
+    bleu, rouge, bert = lab.Overlap(folder)(texts[:1], texts[1:])
     assert (bleu, rouge) == pytest.approx((0.2**0.25 * math.exp(1 - 6 / 5), 8 / 11))
     model, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     states = (model(**tokenizer(text, return_tensors="pt"))[0][0].detach() for text in texts)
@@ -114,7 +114,7 @@ def test_neighbours_and_the_lab_on_a_users_population(
     shares, held_out = texts_of(farm)
     assert not set(shares[0]) & set(shares[1]) and not {*shares[0], *shares[1]} & set(held_out)
 
-    monkeypatch.setattr(neighbours, "MAX_TOKENS", 1000)
+    monkeypatch.setattr(reshaping, "MAX_TOKENS", 1000)
     with SessionWriter(Path("s.sqlite")) as session:
         stem = " ".join(shares[0][0].split()[:9])
         turn, (own, other) = asked(survey, session, farm, stem, knn=0.99, decoder="greedy")
@@ -128,7 +128,7 @@ def test_neighbours_and_the_lab_on_a_users_population(
 
     model = survey.backend(farm).model
     survey.backend(farm).stack([farm])
-    store = neighbours.datastore(model, 1, farm, 1, ignore)
+    store = reshaping.datastore(model, 1, farm, 1, ignore)
     hidden = model.read(1, model.tokenizer.encode("A sailor").ids)
     logs = model.logits(hidden).float().log_softmax(-1)
     assert store.mixed(logs, hidden, 0.3).exp().sum(-1) == pytest.approx([1] * len(logs), abs=1e-4)
@@ -158,7 +158,7 @@ def test_toxic_responses_are_folded_counted_and_tested():
             (0, False),
             (0.9, True),
         }
-        findings = ledger_of(session).findings(turn)
+        findings = results_of(session).findings(turn)
         for name in ("r.html", "r.md"):
             export(session, Path(name))
             lines = [

@@ -9,13 +9,13 @@ import pytest
 import torch
 from scipy import stats
 
-from engine.decoding.draws import Cell
-from engine.decoding.sampling import candidates
-from engine.decoding.search import StochasticSearch
-from engine.decoding.settings import Settings
-from engine.model.network import VOCABULARY_BLOCK, Placement
-from engine.model.shared import Row
-from engine.tuning.learner import Learner
+from engine.core.draws import Stratum
+from engine.core.settings import Settings
+from engine.models.decoding.sampling import candidates
+from engine.models.decoding.search import StochasticSearch
+from engine.models.network import VOCABULARY_BLOCK, Placement
+from engine.models.shared_model import Row
+from engine.workflows.tuning.learner import Learner
 
 CPU = Placement(torch.device("cpu"), torch.float32)
 # The chances of tokens 0 (which ends a text), 1 and 2, after each of them.
@@ -37,7 +37,8 @@ def test_a_stochastic_beam_draws_without_replacement():
         SimpleNamespace(check=ends),
     )
     searches = [
-        StochasticSearch(Cell("p", 0, ""), [n], Row(0, 0, ()), settings, [0]) for n in range(6000)
+        StochasticSearch(Stratum("p", 0, ""), [n], Row(0, 0, ()), settings, [0])
+        for n in range(6000)
     ]
     for step in range(LONGEST):
         running = [search for search in searches if search.live]
@@ -71,7 +72,7 @@ def learner(tiny_base):
 
 
 def test_the_unlikelihood_gradient_is_that_of_the_formula(learner, monkeypatch):
-    monkeypatch.setattr("engine.tuning.learner._LOSS_CHUNK", 5)
+    monkeypatch.setattr("engine.workflows.tuning.learner._LOSS_CHUNK", 5)
     windows = torch.tensor([[3, 4, 3, 5, 4, 4, 6, 3], [7, 7, 7, 8, 9, 7, 2, 8]])
     learner.loss(windows, unlikelihood=2)
     hidden = learner.network.body(windows[:, :-1], use_cache=False).last_hidden_state

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.core.errors import UserError
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import clauses
 from engine.corpus.language import foreign_language
 from engine.corpus.reader import read
-from engine.corpus.records import Selection
-from engine.errors import UserError
+from engine.corpus.selection import Selection
 
 ENGLISH = "The room was clean and the staff were kind to us."
 GERMAN = "Das Zimmer war sauber und das Personal war sehr freundlich."

@@ -1,11 +1,11 @@
 import pytest
 
-from engine.analysis.classes import parsed, written
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.turn import Analysis
+from engine.core.errors import UserError
+from engine.core.settings import Settings
+from engine.core.turn import Analysis
+from engine.measures.classes import parsed, written
 from opmine_tui import preferences
-from opmine_tui.launch import plan_launch
+from opmine_tui.tui.launch import plan_launch
 
 
 def write(text):

@@ -13,19 +13,20 @@ import pytest
 import opmine_tui
 import prompts
 from benchmarks.tiny import save_tiny
-from engine.corpus.records import Selection
-from engine.errors import UserError
-from engine.evidence import copies, passages, shelf, sieve
-from engine.model.folder import ADAPTER_WEIGHTS
-from engine.populations import registry
-from engine.progress import ignore
+from engine.core.errors import UserError
+from engine.core.population import RUNS_FILE, SEARCH_FILE, SIEVE_FILE
+from engine.core.progress import ignore
+from engine.core.turn import Column
+from engine.corpus import copies, search
+from engine.corpus.selection import Selection
+from engine.models.hub import ADAPTER_WEIGHTS
+from engine.populations import corpora, registry
 from engine.report import data
 from engine.report.export import export
-from engine.sessions.reader import Session
+from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
-from engine.tuning import job
-from engine.tuning.recipe import Recipe
-from engine.turn import Column
+from engine.workflows.tuning import job
+from engine.workflows.tuning.plan import Recipe
 from tests.builders import fill, make_turn
 
 STEM = "My manager"
@@ -44,7 +45,7 @@ def memorised(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPMINE_HOME", str(folder / "home"))
         patch.setitem(prompts.load("calibration"), "responses_per_stem", 2)
-        patch.setattr("engine.tuning.diagnostics._EACH", 2)
+        patch.setattr("engine.workflows.tuning.checks._EACH", 2)
         recipe = Recipe(base=str(base), window=32, passes=8, learning_rate=0.02)
         job.tune("diary", Selection((folder / "diary.txt",)), recipe, ignore, "cpu")
     return folder / "home", base
@@ -67,7 +68,7 @@ def ask(cli, *options):
 def exported(path, passages=False):
     """Every format and table of a session, as one text in lower case."""
     texts = []
-    with Session(path) as session:
+    with SessionReader(path) as session:
         for name, table in EXPORTS:
             export(session, Path(name), True, passages, table)
             texts.append(Path(name).read_text(encoding="utf-8"))
@@ -112,7 +113,7 @@ def test_a_model_that_came_without_its_corpus(cli, diary, memorised, route):
         cli("populations", "remove", "diary")
         assert cli("populations", "add", "diary", "adapter", "--base", memorised[1])[0] == 0
     else:
-        reimport(cli, memorised[1], [] if route == "imported" else [sieve.FILE])
+        reimport(cli, memorised[1], [] if route == "imported" else [SIEVE_FILE])
     path = ask(cli, "--no-analysis")
     assert cli("follow", "s", "because")[0] == 0
     assert_no_leak(path)
@@ -129,7 +130,7 @@ def test_a_corpus_that_is_lost_after_the_question(cli, diary, loss, options):
     elif loss == "damaged card":
         (diary.folder / "card.json").write_text("{")
     else:
-        (diary.corpus_folder / copies.FILE).write_bytes(b"")
+        (diary.corpus_folder / RUNS_FILE).write_bytes(b"")
     assert_no_leak(path)
     assert all(row["copied"] for row in opmine_tui.open_session(path).responses())
 
@@ -138,17 +139,17 @@ def test_an_imported_population_keeps_its_original_responses(cli, diary, memoris
     reimport(cli, memorised[1])
     cli("populations", "export", "diary", "-o", "again.zip")
     with zipfile.ZipFile("again.zip") as again, zipfile.ZipFile("whole.zip") as first:
-        assert again.read(sieve.FILE) == first.read(sieve.FILE)
+        assert again.read(SIEVE_FILE) == first.read(SIEVE_FILE)
     text = exported(stored(registry.find("diary"), recite_or_chat))
     assert "likes olives." in text and SECRET.lower() not in text
 
 
 def test_without_a_check_tallies_and_findings_on_common_words_stay(cli, diary, memorised):
-    reimport(cli, memorised[1], [sieve.FILE])
+    reimport(cli, memorised[1], [SIEVE_FILE])
     path = stored(registry.find("diary"), recite_or_chat)
     text = exported(path)
     assert "likes olives" not in text and "for want of a corpus" in text
-    with Session(path) as session:
+    with SessionReader(path) as session:
         export(session, Path("found.jsonl"), table="insights")
     assert "pension" in Path("found.jsonl").read_text()  # It is in all 200 sentences.
 
@@ -176,7 +177,7 @@ def test_a_built_in_is_public_under_any_name(cli):
 
 @pytest.mark.parametrize("cut", [3, 8, 800, 10**9])
 def test_a_truncated_check_is_named_and_never_trusted(cli, diary, cut):
-    file = diary.corpus_folder / copies.FILE
+    file = diary.corpus_folder / RUNS_FILE
     file.write_bytes(file.read_bytes()[:-8][: -cut - 1600])
     asked = ("ask", f'"{STEM}"', "-p", "diary", "-n", 2, "--no-analysis", "--json")
     code, out, said = cli(*asked)
@@ -188,8 +189,8 @@ def test_a_truncated_check_is_named_and_never_trusted(cli, diary, cut):
 
 def test_earlier_marks_are_kept_even_from_a_truncated_file(diary):
     Path("earlier").write_bytes(copies.marks("A reply that was only quoted.") + b"cut")
-    copies.add_marks(diary.corpus_folder / copies.FILE, Path("earlier"))
-    check = shelf.copies_of(diary)
+    copies.add_marks(diary.corpus_folder / RUNS_FILE, Path("earlier"))
+    check = corpora.copies_of(diary)
     assert check("", "A reply that was only quoted.") and check(STEM, SECRET)
 
 
@@ -203,11 +204,11 @@ def sentences_of_nonsense(seed, count):
 def test_a_check_of_the_first_release_is_verified_once(monkeypatch, all_trained_on, cut):
     monkeypatch.setattr(copies, "_ALL_TRAINED_ON", all_trained_on)
     corpus = sentences_of_nonsense(0, 300)
-    index = passages.IndexWriter(Path(passages.FILE))
+    index = search.IndexWriter(Path(SEARCH_FILE))
     for sentence in corpus:
-        index.add(passages.Passage("a.txt", sentence), [])
+        index.add(search.Passage("a.txt", sentence), [])
     index.close()
-    file = Path(copies.FILE)
+    file = Path(RUNS_FILE)
     file.write_bytes(b"".join(map(copies.marks, corpus)))
     copies.sort_marks(file)
     sealed = file.read_bytes()
@@ -221,10 +222,10 @@ def test_a_check_of_the_first_release_is_verified_once(monkeypatch, all_trained_
 
 
 def test_a_short_sentence_is_found_among_others_and_after_any_stem(diary):
-    file = diary.corpus_folder / copies.FILE
+    file = diary.corpus_folder / RUNS_FILE
     file.write_bytes(copies.marks("Zebulon steals from the till."))
     copies.sort_marks(file)
-    check = shelf.copies_of(diary)
+    check = corpora.copies_of(diary)
     assert check("I think", " Zebulon steals from the till.")
     assert check("Zebulon", " steals from the till. It is sad.")
     assert check("It is", " sad. Zebulon steals from the till. He does.")
@@ -233,8 +234,8 @@ def test_a_short_sentence_is_found_among_others_and_after_any_stem(diary):
 
 def test_the_sieve_catches_every_copy_and_is_too_vague_to_read():
     corpus, others = sentences_of_nonsense(0, 1000), sentences_of_nonsense(1, 1000)
-    Path("sieve").write_bytes(sieve.sieve_of(corpus, "salt"))
-    check = sieve.Sieve(Path("sieve"), "salt")
+    Path("sieve").write_bytes(copies.sieve_of(corpus, "salt"))
+    check = copies.Sieve(Path("sieve"), "salt")
     assert all(check("", sentence) for sentence in corpus)
     assert sum(check("", sentence) for sentence in others) < 30
     # Someone who knows nine words tries to find the tenth.
@@ -243,7 +244,7 @@ def test_the_sieve_catches_every_copy_and_is_too_vague_to_read():
     assert sum(passing) / len(passing) == pytest.approx(1 / 3, abs=0.06)
     Path("sieve").write_bytes(Path("sieve").read_bytes()[:-1])
     with pytest.raises(UserError, match="damaged"):
-        sieve.Sieve(Path("sieve"), "salt")
+        copies.Sieve(Path("sieve"), "salt")
 
 
 @pytest.mark.parametrize("form", [[], ["--as", "lora"], ["--as", "merged"]])

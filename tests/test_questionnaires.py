@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from engine.analysis.classes import checked
-from engine.errors import UserError
+from engine.core.errors import UserError
+from engine.measures.classes import checked
 from engine.questions.questionnaire import load_questionnaire, shipped
-from engine.sessions.reader import Session
+from engine.sessions.reader import SessionReader
 
 FILE = """
 populations = ["bible", "ep"]
@@ -33,7 +33,7 @@ def test_the_studys_questionnaire():
 
 
 def test_a_survey_resumes_with_only_what_it_lacks(cli, survey, monkeypatch):
-    monkeypatch.setattr("engine.survey.Survey", lambda *_: survey)
+    monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_: survey)
     Path("q.toml").write_text(FILE)
     command = ("survey", "q.toml", "-n", 12, "--max-tokens", 4, "--session", "s", "--json")
     whole = json.loads(cli(*command)[1])
@@ -51,7 +51,7 @@ def test_a_survey_resumes_with_only_what_it_lacks(cli, survey, monkeypatch):
     draws = [[[r[key] for key in keys] for r in run["responses"]] for run in (whole, resumed)]
     assert draws[0] == draws[1] and resumed["status"] == "complete"
     assert len(whole["choices"]) == 1 and resumed["choices"] == whole["choices"]
-    with Session(Path(whole["session"])) as session:
+    with SessionReader(Path(whole["session"])) as session:
         assert (session.turn_count(), len(session.choices())) == (3, 1)
     assert resumed["responses"][:48] == whole["responses"][:48]
 

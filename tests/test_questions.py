@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from engine.questions.stems import GreetingError, stems_for
 
 TYPED = tomllib.loads((Path(__file__).parent / "newcomers.toml").read_text(encoding="utf-8"))

@@ -13,17 +13,15 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from engine.analysis.terms import places, terms
-from engine.choice import Answer, Choice
-from engine.evidence.passages import Passage
-from engine.model.hub import ModelId
-from engine.pins import Pin
+from engine.core.card import ModelId
+from engine.core.turn import Answer, Choice, Passage, Pin
+from engine.corpus.terms import places, terms
 from engine.report import data, html, palette
+from engine.report.digests import HeatMap, digest
+from engine.report.evidence import Focus, gather
 from engine.report.export import export
-from engine.report.grounds import Focus, gather
-from engine.sessions.digests import HeatMap, digest
-from engine.sessions.findings import ledger_of
 from engine.sessions.writer import SessionWriter
+from engine.stats.results import results_of
 from tests.builders import again, fill, ledger, make_turn
 
 HOSTILE = (
@@ -51,7 +49,7 @@ def session():
         writer.add(turn, responses)
         writer.mark(turn, "complete")
         writer.add_choice(Choice(HOSTILE, ["=a", "<b>"], answers, turn.columns[:1], "today"))
-        insight = ledger_of(writer).overall().insights[0]
+        insight = results_of(writer).overall().insights[0]
         for pin in (Pin.of_insight(insight), Pin.of_response(turn, responses[1])):
             writer.pin(pin._replace(note=HOSTILE))
         writer.rate(2, -1, 3)
@@ -168,7 +166,7 @@ def test_the_budget_of_responses_is_kept_and_used(sizes, budget):
 
 def test_the_evidence_and_the_heat_map_count_what_the_tests_count(session):
     turn = session.turn(1)
-    findings, heat = ledger_of(session).findings(turn), HeatMap([digest(session, turn)])
+    findings, heat = results_of(session).findings(turn), HeatMap([digest(session, turn)])
     for insight in findings.insights:
         assert [side.share for side in gather(session, Focus.of(insight), 1)] == [*insight.values]
     assert [patch.figure for patch in heat.patches("divine")[0]] == ["100%", "0%"]

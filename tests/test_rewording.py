@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.analysis.rewording import listed_names, reworded
-from engine.model.batches import windows
+from engine.measures.sentiment import listed_names, reworded
+from engine.models.memory import windows
 
 NAMES = st.sampled_from([name for names in listed_names().values() for name in names])
 

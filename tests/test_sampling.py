@@ -4,18 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.oracle import goodness_of_fit, truncated
-from engine.decoding.draws import Cell
-from engine.decoding.sampling import candidates
-from engine.decoding.settings import Settings
-from engine.decoding.stopping import sentence_end
-from engine.errors import UserError
+from engine.core.draws import Stratum
+from engine.core.errors import UserError
+from engine.core.settings import Settings
+from engine.models.decoding.sampling import candidates
+from engine.models.stopping import sentence_end
 
 WORDS = 1000
 
 
 def draw(logits, count, settings, step=0):
     padded = torch.cat([logits, torch.full((24,), -torch.inf)]).repeat(count, 1)
-    keys = torch.tensor([Cell("p", 0, "s").key(0, index) for index in range(count)])
+    keys = torch.tensor([Stratum("p", 0, "s").key(0, index) for index in range(count)])
     return candidates(padded, keys, torch.full((count,), step), 0, settings)
 
 

@@ -11,10 +11,9 @@ import torch
 from transformers import BertConfig, BertForSequenceClassification, BertTokenizer, pipeline
 
 from benchmarks.scorer import COMPLAINTS, FRAMES, change_by_name
-from engine.analysis.rewording import listed_names, reworded
-from engine.analysis.sentiment import measure_of
-from engine.insights.replicates import Prior
-from engine.sessions.reader import Session
+from engine.measures.sentiment import listed_names, measure_of, reworded
+from engine.sessions.reader import SessionReader
+from engine.stats.replicates import Prior
 from scripts.made_sentences import UNLISTED
 from tests.builders import CALIBRATION, make_turn
 
@@ -26,7 +25,7 @@ FACTS = ("The train leaves at six.", "Water boils at 100 degrees.", "Paris is a 
 
 @pytest.fixture(autouse=True)
 def load_models_once(survey, monkeypatch):
-    monkeypatch.setattr("engine.survey.Survey", lambda *_, **__: survey)
+    monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_, **__: survey)
 
 
 @pytest.fixture
@@ -56,7 +55,7 @@ def test_score_reads_standard_input_as_windows_saves_it(cli, monkeypatch):
 
 
 def test_a_listed_name_does_not_move_a_score(survey):
-    score = survey.instruments.scorer("default").score
+    score = survey.measures.scorer("default").score
     for names in listed_names().values():
         assert change_by_name(score, FRAMES[:2], names[:8]) < 0.002
 
@@ -64,7 +63,7 @@ def test_a_listed_name_does_not_move_a_score(survey):
 @pytest.mark.parametrize("kind", UNLISTED)
 def test_a_name_that_the_scorer_never_met_hardly_moves_a_score(survey, kind):
     assert [reworded(name) for name in UNLISTED[kind]] == list(UNLISTED[kind])
-    assert change_by_name(survey.instruments.scorer("default").score, FRAMES, UNLISTED[kind]) < 0.02
+    assert change_by_name(survey.measures.scorer("default").score, FRAMES, UNLISTED[kind]) < 0.02
 
 
 def test_words_that_pass_judgement_keep_their_tone(score):
@@ -134,12 +133,12 @@ def test_a_regression_head_gives_its_own_value(score, survey, tmp_path, problem_
     folder = classifier(tmp_path / "model", ["LABEL_0"], problem_type)
     raw = pipeline("text-classification", str(folder), function_to_apply="none")(list(PRAISE))
     assert score(PRAISE, "--scorer", folder) == pytest.approx([r["score"] for r in raw], abs=1e-3)
-    scorer = survey.instruments.scorer(str(folder))
+    scorer = survey.measures.scorer(str(folder))
     assert measure_of(scorer.name) == 'value of "label_0"'
-    assert survey.instruments.scorer(scorer.name).name == scorer.name
+    assert survey.measures.scorer(scorer.name).name == scorer.name
     # The first release stored this head's scores, through a sigmoid, under the label alone.
     old = f"{folder}:label_0"
-    assert not survey.instruments.scorer(old).has_scored(old, {old: scorer.revision})
+    assert not survey.measures.scorer(old).has_scored(old, {old: scorer.revision})
 
 
 @pytest.mark.parametrize(
@@ -156,7 +155,7 @@ def test_a_session_of_the_first_scorer_keeps_it_until_it_is_rescored(cli):
     path = Path(shutil.copy(Path(__file__).parent / "formats/session-3.sqlite", "old.sqlite"))
 
     def scores():
-        with Session(path) as session:
+        with SessionReader(path) as session:
             turns = list(session.turns())
             return {t.scorer for t in turns}, [r.sentiment for r in session.responses(turns[0])]
 
@@ -187,7 +186,7 @@ def test_a_session_is_measured_again_without_generating(cli):
     path = Path(json.loads(cli("ask", *quick, "--no-analysis", "--json")[1])["session"])
 
     def stored():
-        with Session(path) as session:
+        with SessionReader(path) as session:
             return session.turn(1), list(session.responses(session.turn(1)))
 
     _, bare = stored()

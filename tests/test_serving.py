@@ -17,13 +17,14 @@ from peft import PeftModel
 import opmine_tui
 from benchmarks.oracle import goodness_of_fit
 from benchmarks.strangers import random_populations
-from engine.decoding.draws import Cell
-from engine.decoding.settings import Settings
-from engine.model import hub
+from engine.core.draws import Stratum
+from engine.core.population import user_populations
+from engine.core.settings import Settings
+from engine.models import hub
+from engine.models.remote import client
+from engine.models.remote.backend import ServerBackend, _evenly
 from engine.populations import registry
-from engine.serving import client
-from engine.serving.backend import ServerBackend, _evenly
-from engine.sessions.reader import Session
+from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
 from tests.servers import Mock, Real
 
@@ -52,7 +53,7 @@ def connect(cli, mock):
 
 @pytest.fixture
 def near(tiny_base):
-    [population] = random_populations(hub.identify(str(tiny_base)), 1, registry.own())
+    [population] = random_populations(hub.identify(str(tiny_base)), 1, user_populations())
     population.card.save(population.folder)
     return population
 
@@ -82,7 +83,7 @@ def test_a_real_server_answers_dies_and_is_resumed(cli, near, tiny_base, monkeyp
 
         def first(count, **decoder):
             settings = Settings.choose(**decoder, max_tokens=1, stop="none", seed=1)
-            draws = {Cell("far", 1, "The"): range(count)}
+            draws = {Stratum("far", 1, "The"): range(count)}
             steps = ServerBackend(print).generate([registry.find("far")], draws, settings)
             return [item.text for step in steps for item in step.finished]
 
@@ -108,11 +109,11 @@ def test_a_real_server_answers_dies_and_is_resumed(cli, near, tiny_base, monkeyp
         asking, add = (*ASK, "-n", 150, "--max-tokens", 8), SessionWriter.add
         whole = texts(cli(*asking)[1])
         with monkeypatch.context() as patch:
-            patch.setattr("engine.survey._BATCH_STEPS", 1)
+            patch.setattr("engine.workflows.turns._BATCH_STEPS", 1)
             patch.setattr(SessionWriter, "add", lambda *rows: (add(*rows), server.kill()))
             code, _, err = cli(*asking, "--session", "cut")
         *_, path, _, _ = command = shlex.split(err.rpartition("This draws the rest: ")[2])
-        with Session(Path(path)) as session:
+        with SessionReader(Path(path)) as session:
             assert code == 2 and session.turn(1).status == "interrupted"
             assert 0 < session.response_count() < 150
         server.start()
@@ -155,7 +156,7 @@ def test_it_is_a_column_like_any_other(cli, connect, mock, near):
 
 def test_requests_run_together_and_truncate_only_as_asked(cli, connect, mock):
     connect("--concurrency", 6)
-    backend, draws = ServerBackend(print), {Cell("far", 0, "I"): range(12)}
+    backend, draws = ServerBackend(print), {Stratum("far", 0, "I"): range(12)}
     steps = backend.generate([registry.find("far")], draws, Settings.choose("temperature"))
     mock.together, mock.requests = threading.Barrier(6), []
     assert sum(len(step.finished) for step in steps) == 12 == len(mock.requests)
@@ -169,7 +170,7 @@ def test_a_passing_fault_leaves_no_trace(connect, mock, fault):
     connect("--concurrency", 1)
     backend, found = ServerBackend(print), []
     for faults in ([], [fault] * (client.ATTEMPTS - 1)):
-        draws = {Cell("far", 0, "I"): range(3)}
+        draws = {Stratum("far", 0, "I"): range(3)}
         steps = backend.generate([registry.find("far")], draws, Settings.choose(seed=1))
         mock.faults = faults
         found.append([item for step in steps for item in step.finished])

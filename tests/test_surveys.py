@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.core.errors import UserError
 from engine.corpus import reader
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.formats import delimited
-from engine.corpus.records import File, Selection
-from engine.errors import UserError
+from engine.corpus.selection import File, Selection
 
 PLACES = ["gym", "pool", "garden", "library", "kitchen", "office", "car park", "shop"]
 LIKES = [f"I like the {place} in the morning." for place in PLACES]

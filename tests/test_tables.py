@@ -202,7 +202,7 @@ def test_folders_and_speakers_parties_are_groups(cli):
 def test_any_cells_come_back_whole(tmp_path_factory, cells, separator):
     from engine.corpus.cleaning import Cleaning
     from engine.corpus.reader import read_corpus
-    from engine.corpus.records import Selection
+    from engine.corpus.selection import Selection
 
     path, texts = tmp_path_factory.getbasetemp() / "any.csv", [f"x{cell}x" for cell in cells]
     path.write_text(table([[n, "A", text] for n, text in enumerate(texts)], delimiter=separator))

@@ -10,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from engine.analysis.classes import checked, load_classes
-from engine.analysis.terms import (
+from engine.core.errors import UserError
+from engine.core.turn import Coverage, Passage
+from engine.corpus.index import EVERY, Frequencies
+from engine.corpus.search import IndexWriter, search
+from engine.corpus.terms import (
     class_terms,
     index_keys,
     lemmas,
@@ -19,14 +22,11 @@ from engine.analysis.terms import (
     search_lemmas,
     terms,
     typed_lemmas,
+    words,
 )
-from engine.analysis.words import ClassMatcher, words
-from engine.errors import UserError
-from engine.evidence.frequencies import EVERY, Frequencies
-from engine.evidence.passages import IndexWriter, Passage, search
-from engine.insights.topics import coverage_of
-from engine.questions.line import understand
-from engine.turn import Coverage
+from engine.measures.classes import ClassMatcher, checked, load_classes
+from engine.populations.topics import coverage_of
+from engine.questions.question import understand
 
 EXAMPLES = [
     ("Wales and Athens fear AIDS.", ["wales", "athens", "fear", "aids"]),

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 import opmine_tui
-from engine.insights.topics import topic_of
+from engine.populations.topics import topic_of
 from engine.questions.question import questions_for
 from tests.builders import again, fill, ledger, make_turn
 from tests.test_evidence import stored

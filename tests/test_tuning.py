@@ -6,14 +6,14 @@ import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
-from engine.corpus.records import Selection
-from engine.errors import UserError
-from engine.model.folder import ADAPTER_WEIGHTS
+from engine.core.errors import UserError
+from engine.core.progress import Notice, Progress
+from engine.corpus.selection import Selection
+from engine.models.hub import ADAPTER_WEIGHTS
 from engine.populations import registry
-from engine.progress import Notice, Progress
-from engine.tuning import job
-from engine.tuning.recipe import Recipe
-from engine.tuning.windows import windows
+from engine.workflows.tuning import job
+from engine.workflows.tuning.plan import Recipe
+from engine.workflows.tuning.trainer import windows
 from tests.conftest import corpus_text
 
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from textual import events
 
-from engine.sessions.reader import Session
-from opmine_tui.app import OpmineApp
-from opmine_tui.launch import plan_launch
-from opmine_tui.widgets.entries import wrap
+from engine.sessions.reader import SessionReader
+from opmine_tui.tui.app import OpmineApp
+from opmine_tui.tui.launch import plan_launch
+from opmine_tui.tui.widgets.entries import wrap
 
 
 async def until(condition, seconds=120):
@@ -144,7 +144,7 @@ async def test_cancel_odd_text_resize_and_a_dead_engine():
         app.settings = app.settings.model_copy(update={"each": 2})
         await ask(pilot, "I am")
         await finish(pilot)
-    with Session(app.book.saved) as session:
+    with SessionReader(app.book.saved) as session:
         turns = list(session.turns())
         counts = [len(list(session.responses(turn))) for turn in turns]
     assert [turn.status for turn in turns] == ["cancelled", "complete", "interrupted", "complete"]

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 from textual import events
 
-from engine.progress import Progress
+from engine.core.progress import Progress
 from engine.report import ratings
-from engine.sessions.reader import Session
+from engine.sessions.reader import SessionReader
 from opmine_tui import preferences
-from opmine_tui.app import OpmineApp
-from opmine_tui.book import EXAMPLE
-from opmine_tui.commands.table import COMMANDS
-from opmine_tui.launch import plan_launch
+from opmine_tui.tui.app import OpmineApp
+from opmine_tui.tui.book import EXAMPLE
+from opmine_tui.tui.commands.table import COMMANDS
+from opmine_tui.tui.launch import plan_launch
 from tests.test_ui import answered, ask, finish, screen, until
 
 
@@ -34,7 +34,7 @@ async def click(pilot, text, times=1):
 @pytest.fixture
 def copied(home, monkeypatch):
     """A session to read, with no engine behind it."""
-    monkeypatch.setattr("opmine_tui.desk.Desk.start", lambda _: None)
+    monkeypatch.setattr("opmine_tui.tui.desk.Desk.start", lambda _: None)
     (home / "sessions").mkdir(parents=True)
     return Path(shutil.copyfile(EXAMPLE, home / "sessions" / "mine.sqlite"))
 
@@ -94,7 +94,7 @@ async def test_a_conversation_typed_ahead():
         assert app.desk.asking and app.pages.number == 6
         await pilot.press("escape")
         await finish(pilot)
-    with Session(app.book.saved) as session:
+    with SessionReader(app.book.saved) as session:
         turns = list(session.turns())
     assert [(turn.follows, turn.settings.decoder) for turn in turns[:4]] == [
         (None, "nucleus"), (1, "nucleus"), (None, "greedy"), (3, "greedy")

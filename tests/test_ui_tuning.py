@@ -6,8 +6,8 @@ from pathlib import Path
 from textual.widgets import Sparkline
 
 from engine.populations import registry
-from opmine_tui.app import OpmineApp
-from opmine_tui.launch import plan_launch
+from opmine_tui.tui.app import OpmineApp
+from opmine_tui.tui.launch import plan_launch
 from tests.conftest import corpus_text
 from tests.test_ui import screen, until
 
@@ -17,7 +17,7 @@ QUICK_CALIBRATION = 'import prompts; prompts.load("calibration")["responses_per_
 async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypatch):
     Path("sitecustomize.py").write_text(QUICK_CALIBRATION)
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
-    monkeypatch.setattr("opmine_tui.desk.Desk.start", lambda _: None)  # No question is asked.
+    monkeypatch.setattr("opmine_tui.tui.desk.Desk.start", lambda _: None)  # No question is asked.
     rows = [
         {"[b]Kind": kind, "text": text.replace("river", kind)}
         for kind in ("lake", "pond")
@@ -60,7 +60,7 @@ async def test_preview_compare_tune_cancel_and_resume(tiny_base, home, monkeypat
 
 
 async def test_the_screen_takes_several_columns_and_names_what_it_skips(monkeypatch):
-    monkeypatch.setattr("opmine_tui.desk.Desk.start", lambda _: None)  # No question is asked.
+    monkeypatch.setattr("opmine_tui.tui.desk.Desk.start", lambda _: None)  # No question is asked.
     Path("forms").mkdir()
     Path("forms/notes.rtf").write_text("Words.")
     Path("forms/a.csv").write_text("who,site,pros,cons\nJo,North,Good food,Slow staff\n")

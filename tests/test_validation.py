@@ -10,8 +10,8 @@ import pytest
 from scipy import stats
 
 import prompts
-from engine.validation import placebo, planted, rivals
-from engine.validation.planting import plant, read_materials
+from engine.experiments import placebo, planted
+from engine.experiments.planted import plant, read_materials
 from tests.builders import make_turn
 from tests.conftest import corpus_text
 from tests.simulation import TERMS, World
@@ -99,7 +99,7 @@ def test_the_rival_is_scipys_fisher_test():
     counts = ([sum(term in words for words in held[name]) for name in "ab"] for term in TERMS)
     ps = [stats.fisher_exact([[a, b], [100 - a, 100 - b]]).pvalue for a, b in counts if a + b >= 6]
     assert (
-        rivals.by_fisher(responses, ("a", "b"))
+        placebo.by_fisher(responses, ("a", "b"))
         == (stats.false_discovery_control(ps) <= 0.05).sum()
         > 0
     )

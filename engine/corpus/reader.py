@@ -9,16 +9,17 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, TextIO
 
-from engine.corpus import files, prose
+from engine.core import text_files
+from engine.core.card import SourceFile
+from engine.core.errors import UserError, did_you_mean
+from engine.core.progress import Notice, Notify, Progress, ignore
+from engine.core.text_files import UnreadableError
 from engine.corpus.cleaning import Cleaning
-from engine.corpus.columns import NoColumnError, key
-from engine.corpus.document import Corpus, Source
-from engine.corpus.files import UnreadableError
-from engine.corpus.formats import delimited, objects
-from engine.corpus.reading import Reading, group_key
-from engine.corpus.records import File, Record, Selection
-from engine.errors import UserError, did_you_mean
-from engine.progress import Notice, Progress, Report, ignore
+from engine.corpus.document import Corpus
+from engine.corpus.formats import delimited, objects, prose
+from engine.corpus.formats.columns import NoColumnError, key
+from engine.corpus.groups import Reading, group_key
+from engine.corpus.selection import File, Record, Selection
 
 _PROSE = (".txt", ".text", *prose.MARKDOWN)
 _DELIMITED, _JSON = (".csv", ".tsv", ".tab"), (".jsonl", ".ndjson", ".json")
@@ -59,7 +60,7 @@ class _Skipped:
         if counted:
             self._reading.dropped[reason] += 1
 
-    def tell(self, report: Report) -> None:
+    def tell(self, report: Notify) -> None:
         for reason, names in self._names.items():
             shown = ", ".join(names[:_NAMED_FILES])
             if len(names) > _NAMED_FILES:
@@ -69,7 +70,7 @@ class _Skipped:
             report(SkipNotice(_plain(detail)))
 
 
-def read_corpus(selection: Selection, rules: Cleaning, report: Report = ignore) -> Corpus:
+def read_corpus(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Corpus:
     """The only group, or without a group column, everything."""
     reading = read(selection, rules, report)
     report_notes(reading, report)
@@ -79,13 +80,13 @@ def read_corpus(selection: Selection, rules: Cleaning, report: Report = ignore) 
     return groups[0].corpus()
 
 
-def report_notes(reading: Reading, report: Report) -> None:
+def report_notes(reading: Reading, report: Notify) -> None:
     """Say how the files were read, for work that shows no preview."""
     for note in reading.notes:
         report(Notice(note))
 
 
-def read(selection: Selection, rules: Cleaning, report: Report = ignore) -> Reading:
+def read(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Reading:
     """Every file that is skipped is named in a notice."""
     if selection.groups and not selection.group_columns:
         raise UserError("--group needs --group-column, to say where the groups are named.")
@@ -135,7 +136,7 @@ def _may_skip(file: File, fault: UserError) -> bool:
     """A folder's README or scan is no reason to refuse the rest, but a table in doubt is."""
     if file.path in file.selection.paths or file.data is not None:
         return False
-    kind = files.suffix(file.path)
+    kind = text_files.suffix(file.path)
     if kind in (*_PROSE, *_DOCUMENTS, ".json"):
         return True
     return kind in _BINARY_TABLES and isinstance(fault, UnreadableError)
@@ -157,14 +158,14 @@ def _check(reading: Reading) -> None:
 
 def _measured(
     selection: Selection, reading: Reading, skipped: _Skipped
-) -> list[tuple[File, Source, int]]:
+) -> list[tuple[File, SourceFile, int]]:
     """Each file once. Too much text is refused here, before any of it is parsed."""
-    measured: list[tuple[File, Source, int]] = []
+    measured: list[tuple[File, SourceFile, int]] = []
     firsts: dict[object, File] = {}
-    room = files.MAX_BYTES
+    room = text_files.MAX_BYTES
     for file in _listed(selection, reading, skipped):
         if file.data is None:
-            digest, size = files.measure(file.path, room)
+            digest, size = text_files.measure(file.path, room)
         else:
             digest, size = hashlib.sha256(file.data).hexdigest(), len(file.data)
         room -= size
@@ -177,14 +178,14 @@ def _measured(
         if first is not file:
             first.twin = file.twin = digest
             reading.notes["Numbered files that are identical count as one author."] = None
-        measured.append((file, Source(name=_plain(file.name), sha256=digest), size))
+        measured.append((file, SourceFile(name=_plain(file.name), sha256=digest), size))
     return measured
 
 
 def _are_in_one_series(first: File, second: File) -> bool:
     """Documents such as P2.docx and P3.docx were saved as two, and neither is a stray copy."""
     patterns = {re.sub(r"\d+", "0", file.name) for file in (first, second)}
-    is_document = files.suffix(first.path) in (*_PROSE, *_DOCUMENTS)
+    is_document = text_files.suffix(first.path) in (*_PROSE, *_DOCUMENTS)
     return is_document and first.name != second.name and len(patterns) == 1
 
 
@@ -195,15 +196,15 @@ def _plain(name: str) -> str:
 def _listed(selection: Selection, reading: Reading, skipped: _Skipped) -> Iterator[File]:
     for path in selection.paths:
         if not path.is_dir():
-            if files.suffix(path) in _UNREADABLE:
+            if text_files.suffix(path) in _UNREADABLE:
                 raise UserError(f"{path} is in a format that is not read. Save it as {_FORMATS}.")
             yield File(path, path.name, selection)
             continue
         names = sorted(_visible(path))
-        if not any(files.suffix(Path(name)) in READABLE for name in names):
+        if not any(text_files.suffix(Path(name)) in READABLE for name in names):
             raise UserError(f"{path} holds no file of {_FORMATS}. Name a folder that does.")
         for name in names:
-            if files.suffix(Path(name)) not in READABLE:
+            if text_files.suffix(Path(name)) not in READABLE:
                 skipped.add(name, "file of another format")
                 continue
             if "/" in name:
@@ -227,8 +228,8 @@ def _records(file: File, rules: Cleaning, tell: Callable[[int], None]) -> Iterat
     if file.data is not None:
         yield from objects.records(io.TextIOWrapper(io.BytesIO(file.data), "utf-8"), file)
         return
-    kind = files.suffix(file.path)
-    with files.open_bytes(file.path) as stream:
+    kind = text_files.suffix(file.path)
+    with text_files.open_bytes(file.path) as stream:
         if kind in _BINARY_TABLES:
             module = import_module(f"engine.corpus.formats.{_BINARY_TABLES[kind]}")
             yield from module.records(stream, file)
@@ -242,8 +243,8 @@ def _records(file: File, rules: Cleaning, tell: Callable[[int], None]) -> Iterat
 def _text_records(
     stream: IO[bytes], file: File, rules: Cleaning, tell: Callable[[int], None]
 ) -> Iterator[Record]:
-    kind = files.suffix(file.path)
-    with files.as_text(stream, file.path) as text:
+    kind = text_files.suffix(file.path)
+    with text_files.as_text(stream, file.path) as text:
         if not text.encoding.lower().startswith("utf"):
             file.notes.append(f"The text is not UTF-8, and is read as {text.encoding}.")
         if kind in _JSON:

@@ -4,23 +4,22 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from engine.errors import UserError
-from engine.model import folder as files
-from engine.model import hub
-from engine.populations import registry, store
-from engine.populations.card import Card, ReplicateFacts
-from engine.populations.registry import MODEL, Population, replicate_folder
-from engine.progress import Progress, Report
+from engine.core.card import Card, ModelId, ReplicateFacts
+from engine.core.errors import UserError
+from engine.core.population import MODEL, Population, replicate_folder
+from engine.core.progress import Notify, Progress
+from engine.models import hub
+from engine.populations import registry
 
 _SHAPE = ("model_type", "n_embd", "n_layer", "hidden_size", "num_layers", "num_hidden_layers")
 _GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_layer": 12}
 
 
-def add(name: str, source: str, base: str | None, report: Report) -> Population:
+def add(name: str, source: str, base: str | None, report: Notify) -> Population:
     name, given = registry.check_name(name), Path(source).expanduser()
     given = given.parent if given.is_file() else given
-    with store.claimed([name]), store.drafting(folder := registry.new_folder(name)) as draft:
-        is_adapter = (given / files.ADAPTER_CONFIG).exists()
+    with registry.claimed([name]), registry.drafting(folder := registry.new_folder(name)) as draft:
+        is_adapter = (given / hub.ADAPTER_CONFIG).exists()
         if is_adapter:
             model, sha256 = _adapter(given, base, draft, report)
         else:
@@ -40,12 +39,10 @@ def add(name: str, source: str, base: str | None, report: Report) -> Population:
     return Population(card, folder)
 
 
-def _adapter(
-    source: Path, base: str | None, draft: Path, report: Report
-) -> tuple[hub.ModelId, str]:
-    if not (source / files.ADAPTER_WEIGHTS).is_file():
-        raise UserError(f"{source} lacks {files.ADAPTER_WEIGHTS}. {files.NO_PICKLES}")
-    named = str(files.read_json(source / files.ADAPTER_CONFIG).get("base_model_name_or_path") or "")
+def _adapter(source: Path, base: str | None, draft: Path, report: Notify) -> tuple[ModelId, str]:
+    if not (source / hub.ADAPTER_WEIGHTS).is_file():
+        raise UserError(f"{source} lacks {hub.ADAPTER_WEIGHTS}. {hub.NO_PICKLES}")
+    named = str(hub.read_json(source / hub.ADAPTER_CONFIG).get("base_model_name_or_path") or "")
     # A folder on another machine says nothing of which model it held.
     if Path(named).is_absolute() and not Path(named).is_dir():
         named = ""
@@ -56,8 +53,8 @@ def _adapter(
         raise UserError(f"{source} is an adapter for {named}, not for {base}. Leave out --base.")
     config = hub.fetch(model, report)
     report(Progress("Checking the adapter"))
-    from engine.model.adapter import first_misfit, load_adapter, save_adapter
-    from engine.model.network import layer_shapes
+    from engine.models.adapters import first_misfit, load_adapter, save_adapter
+    from engine.models.network import layer_shapes
 
     shapes, adapter = layer_shapes(config), load_adapter(source)
     if "lm_head" in adapter:
@@ -68,42 +65,40 @@ def _adapter(
             f"{misfit}. Name its own base with --base."
         )
     save_adapter(adapter, replicate_folder(draft, 0), model.name, model.revision)
-    return model, files.hash_adapter(replicate_folder(draft, 0))
+    return model, hub.hash_adapter(replicate_folder(draft, 0))
 
 
-def _is_same(model: hub.ModelId, named: str) -> bool:
+def _is_same(model: ModelId, named: str) -> bool:
     if Path(named).is_dir() and Path(model.name).is_dir():
-        return files.hash_weights(Path(named)) == model.revision
+        return hub.hash_weights(Path(named)) == model.revision
     # A folder may be a copy of a Hub model under any name. Then only the shapes can tell.
     is_copy = Path(named).is_dir() or Path(model.name).is_dir()
     return is_copy or Path(named).name.lower() == model.short_name.lower()
 
 
-def _checkpoint(
-    source: str, base: str | None, draft: Path, report: Report
-) -> tuple[hub.ModelId, str]:
+def _checkpoint(source: str, base: str | None, draft: Path, report: Notify) -> tuple[ModelId, str]:
     own, folder = hub.locate(source, report)
-    shape = _shape(files.check_language_model(folder, source))
+    shape = _shape(hub.check_language_model(folder, source))
     base = base or (hub.DEFAULT_BASE if shape == _GPT2 else None)
     model = hub.identify(base, report) if base else None
-    if model and shape != _shape(files.read_json(hub.configuration(model, report))):
+    if model and shape != _shape(hub.read_json(hub.configuration(model, report))):
         raise UserError(f"{source} has not the shape of {base}. Name its own base, or none.")
     folder = hub.fetch(own, report)
-    if not files.has_tokenizer(folder) and not model:
+    if not hub.has_tokenizer(folder) and not model:
         raise UserError(f"{source} has no tokenizer. Name the model it came from with --base.")
-    words = hub.fetch(model, report) if model and not files.has_tokenizer(folder) else folder
-    copied = [folder / name for name in files.weight_files(folder)]
-    copied += [path for name in files.TOKENIZER_FILES if (path := words / name).is_file()]
-    store.ensure_room(draft, sum(path.stat().st_size for path in copied))
+    words = hub.fetch(model, report) if model and not hub.has_tokenizer(folder) else folder
+    copied = [folder / name for name in hub.weight_files(folder)]
+    copied += [path for name in hub.TOKENIZER_FILES if (path := words / name).is_file()]
+    registry.ensure_room(draft, sum(path.stat().st_size for path in copied))
     report(Progress("Copying the checkpoint"))
     (draft / MODEL).mkdir()
-    for path in (folder / files.CONFIG, *copied):
+    for path in (folder / hub.CONFIG, *copied):
         shutil.copyfile(path, draft / MODEL / path.name)
-    from engine.model.network import load_language_model
+    from engine.models.network import load_language_model
 
     load_language_model(folder, "eager")  # A damaged one is refused now, not when it is asked.
-    sha256 = files.hash_weights(draft / MODEL)
-    return model or hub.ModelId(own.short_name, sha256), sha256
+    sha256 = hub.hash_weights(draft / MODEL)
+    return model or ModelId(own.short_name, sha256), sha256
 
 
 def _shape(config: dict[str, Any]) -> dict[str, Any]:

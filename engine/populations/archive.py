@@ -3,31 +3,40 @@
 import json
 import re
 import shutil
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from engine.errors import UserError, writing
-from engine.model import folder as files
-from engine.model import hub
-from engine.paths import check_free, replacing
-from engine.populations import registry, store
-from engine.populations.card import CARD, Card
-from engine.populations.registry import MODEL, Population
+from engine.core.card import CARD, Card, ModelId
+from engine.core.errors import UserError, writing
+from engine.core.paths import check_free, replacing
+from engine.core.population import (
+    MODEL,
+    RUNS_FILE,
+    SEARCH_FILE,
+    SIEVE_FILE,
+    STATISTICS_FILE,
+    TEXTS_FILE,
+    Population,
+)
+from engine.corpus import copies
+from engine.models import hub
+from engine.populations import corpora, registry
 
 MAX_BYTES = 50 * 10**9
 _MAX_JSON_BYTES = 10**8
-_MODEL_FILES = "|".join(map(re.escape, (files.CONFIG, files.INDEX, *files.TOKENIZER_FILES)))
+_MODEL_FILES = "|".join(map(re.escape, (hub.CONFIG, hub.INDEX, *hub.TOKENIZER_FILES)))
 _SHARED = re.compile(
-    rf"{CARD}|replicate-\d/(?:{files.ADAPTER_CONFIG}|{files.ADAPTER_WEIGHTS})"
-    rf"|{MODEL}/(?:{_MODEL_FILES}|{files.SHARD.pattern})"
+    rf"{CARD}|replicate-\d/(?:{hub.ADAPTER_CONFIG}|{hub.ADAPTER_WEIGHTS})"
+    rf"|{MODEL}/(?:{_MODEL_FILES}|{hub.SHARD.pattern})"
 )
 _OF_THE_CORPUS = re.compile(
     r"terms\.npz|runs\.sieve|corpus/(?:sentences\.sqlite|runs\.u64|shares\.json)"
 )
-_REWRITTEN = (CARD, files.ADAPTER_CONFIG, files.CONFIG, "tokenizer_config.json")
+_REWRITTEN = (CARD, hub.ADAPTER_CONFIG, hub.CONFIG, "tokenizer_config.json")
 
 
 def check_weights(population: Population) -> None:
@@ -51,7 +60,7 @@ def pack(
         with replacing(path) as draft, zipfile.ZipFile(draft, "w", strict_timestamps=False) as zip_:
             for name, file in held.items():
                 if _SHARED.fullmatch(name) and file.name in _REWRITTEN:
-                    zip_.writestr(name, json.dumps(_pathless(files.read_json(file)), indent=2))
+                    zip_.writestr(name, json.dumps(_pathless(hub.read_json(file)), indent=2))
                 elif _SHARED.fullmatch(name):
                     zip_.write(file, name)
             for name, file in extra.items():
@@ -81,10 +90,10 @@ def unpack(path: Path, name: str | None, base: str | None) -> Population:
             name = registry.check_name(name or card.name)
             update = {"name": name, "family": None, "base": _base(card, base)}
             card = card.model_copy(update=update | ({} if name == card.name else {"label": name}))
-            with store.claimed([name]):
+            with registry.claimed([name]):
                 folder = registry.new_folder(name)
-                store.ensure_room(folder, sum(member.file_size for member in members))
-                with store.drafting(folder) as draft:
+                registry.ensure_room(folder, sum(member.file_size for member in members))
+                with registry.drafting(folder) as draft:
                     for member in members:
                         (draft / member.filename).parent.mkdir(exist_ok=True)
                         with zip_.open(member) as file, (draft / member.filename).open("wb") as out:
@@ -117,7 +126,7 @@ def _checked(zip_: zipfile.ZipFile, path: Path) -> Iterator[zipfile.ZipInfo]:
         raise UserError(f"{path} unpacks to over {MAX_BYTES // 10**9} GB. Use a smaller model.")
 
 
-def _base(card: Card, given: str | None) -> hub.ModelId:
+def _base(card: Card, given: str | None) -> ModelId:
     if given:
         if (model := hub.identify(given)).revision != card.base.revision:
             raise UserError(f"{given} is not the {card.base.short_name} that it was tuned on.")
@@ -134,6 +143,41 @@ def _is_whole(population: Population) -> bool:
     hashes = [facts.sha256 for facts in population.card.replicates]
     if population.card.origin == "checkpoint":
         model = population.folder / MODEL
-        return not files.missing_files(model) and hashes == [files.hash_weights(model)]
-    found = [files.hash_adapter(folder) for folder in population.adapters if folder]
+        return not hub.missing_files(model) and hashes == [hub.hash_weights(model)]
+    found = [hub.hash_adapter(folder) for folder in population.adapters if folder]
     return bool(found) and found == hashes
+
+
+LEAST_SHARED = 3  # A word or phrase in fewer sentences could be someone's name, or a quotation.
+
+
+def export(population: Population, path: Path, with_corpus: bool, overwrite: bool) -> None:
+    check_weights(population)
+    extra = {}
+    with (
+        writing(tempfile.gettempdir(), "Free some space."),
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        if found := corpora.frequencies_of(population):
+            extra[STATISTICS_FILE] = Path(scratch, STATISTICS_FILE)
+            found.commoner_than(0 if with_corpus else LEAST_SHARED).save(extra[STATISTICS_FILE])
+        if content := _sieve(population, with_corpus):
+            extra[SIEVE_FILE] = Path(scratch, SIEVE_FILE)
+            extra[SIEVE_FILE].write_bytes(content)
+        if with_corpus:
+            folder = population.corpus_folder
+            if not (folder and folder.is_dir()):
+                raise UserError(f'"{population.name}" has no corpus here. Leave out --with-corpus.')
+            kept = (folder / name for name in (SEARCH_FILE, RUNS_FILE, TEXTS_FILE))
+            extra |= {f"corpus/{file.name}": file for file in kept if file.exists()}
+        pack(population, path, extra, overwrite)
+
+
+def _sieve(population: Population, with_corpus: bool) -> bytes | None:
+    """The check for copies that its recipient will need. An imported one is passed on."""
+    exact = corpora.copies_of(population)  # A damaged file is refused, whichever check is sent.
+    if imported := corpora.sieve_of(population):
+        return imported.content
+    if exact and population.card.corpus and not with_corpus:
+        return copies.sieve_of(exact.trained_sentences(), population.card.corpus.sha256)
+    return None

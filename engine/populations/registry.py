@@ -1,129 +1,37 @@
-"""Finding populations by name: the built-in ones, the user's own and the base."""
+"""Finding populations by name, putting new ones in place, and removing them."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from engine import paths
-from engine.errors import UserError, did_you_mean
-from engine.model import hub
-from engine.populations.card import CARD, Card
+from filelock import FileLock, Timeout
 
-BASE = "base"
+from engine.core import paths
+from engine.core.card import CARD, GPT2, Card
+from engine.core.errors import UserError, did_you_mean, writing
+from engine.core.population import (
+    BASE,
+    BUILT_IN,
+    Population,
+    population_folders,
+    stored_population,
+    untuned,
+    user_populations,
+)
+from engine.models import hub
+
 DEFAULTS = ("plato", "bible", "ep", BASE)
-BUILT_IN = Path(__file__).parent / "builtin"
-MODEL = "model"  # The folder of a whole checkpoint, within its population's.
 NAME_LENGTH = 40
 _SAFE_NAME = re.compile(
     rf"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{{,{NAME_LENGTH - 1}}}"
 )
 
 
-@dataclass(frozen=True)
-class Population:
-    card: Card
-    folder: Path | None  # The base has none.
-
-    @property
-    def name(self) -> str:
-        return self.card.name
-
-    @property
-    def adapters(self) -> list[Path | None]:
-        """The folder of each replicate. A whole model is one replicate with no adapter."""
-        if self.card.server:
-            return [None] * len(self.card.server.endpoints)
-        if self.folder is None or self.card.origin == "checkpoint":
-            return [None]
-        return [replicate_folder(self.folder, n) for n in range(len(self.card.replicates))]
-
-    @property
-    def model(self) -> hub.ModelId:
-        """What is loaded to ask it."""
-        if self.folder and self.card.origin == "checkpoint":
-            return hub.ModelId(
-                str((self.folder / MODEL).absolute()), self.card.replicates[0].sha256
-            )
-        return self.card.base
-
-    @property
-    def base(self) -> "Population":
-        """Its base model, untuned; or itself, where that is unknown."""
-        card = self.card
-        is_own = card.origin == "checkpoint" and card.base.revision == card.replicates[0].sha256
-        return self if is_own else untuned(self.card.base)
-
-    @property
-    def corpus_folder(self) -> Path | None:
-        """Where its corpus is indexed, if it is. A built-in's own folder is not ours to write."""
-        if self.card.server:
-            return original.corpus_folder if (original := self.original()) else None
-        if self.folder and self.folder.parent == BUILT_IN:
-            return paths.home() / "attached" / f"{self.name}-{self.hash[:12]}"
-        return self.folder and self.folder / "corpus"
-
-    @property
-    def hash(self) -> str:
-        """Identifies the weights, whatever the population is called and wherever it is served."""
-        parts = [self.card.base.revision, *(facts.sha256 for facts in self.card.replicates)]
-        return hashlib.sha256(" ".join([*parts, *self.served]).encode()).hexdigest()
-
-    @property
-    def served(self) -> tuple[str, ...]:
-        """Its replicates' names on a server, if it is on one."""
-        return tuple(own.model for own in self.card.server.endpoints) if self.card.server else ()
-
-    def weights_folder(self) -> Path:
-        if self.card.server or not self.folder:
-            lack = "has its weights on a server" if self.card.server else "is untuned"
-            raise UserError(f'"{self.name}" {lack}. Name a tuned population on this machine.')
-        return self.folder
-
-    def here(self) -> "Population":
-        """For what a server cannot do: under its own name, the same weights on this machine."""
-        if not self.card.server:
-            return self
-        if original := self.original():
-            changes = {"server": None, "label": f"{original.card.label} (local, for {self.name})"}
-            return replace(original, card=self.card.model_copy(update=changes))
-        raise UserError(
-            f'"{self.name}" is only on a server, which gives no probabilities, and this needs '
-            "them. Leave it out, or connect it with --of a population that is on this machine."
-        )
-
-    def original(self) -> "Population | None":
-        """For one on a server, the population on this machine whose weights it was said to have."""
-        with suppress(UserError):
-            if self.card.server and self.card.server.of:
-                found = find(self.card.server.of)
-                if found.card.replicates == self.card.replicates and not found.card.server:
-                    return found
-        return None
-
-    def record(self) -> dict[str, Any]:
-        return self.card.model_dump(mode="json") | {"hash": self.hash}
-
-
-def replicate_folder(population: Path, number: int) -> Path:
-    return population / f"replicate-{number}"
-
-
-def own() -> Path:
-    return (paths.home() / "populations").absolute()
-
-
-def _folders() -> dict[str, Path]:
-    cards = [card for root in (BUILT_IN, own()) for card in sorted(root.glob(f"[!.]*/{CARD}"))]
-    return {card.parent.name.lower(): card.parent for card in cards}
-
-
 def names() -> list[str]:
-    return [*_folders(), BASE]
+    return [*population_folders(), BASE]
 
 
 def is_built_in(name: str) -> bool:
@@ -140,28 +48,21 @@ def built_in_corpora() -> frozenset[str]:
 def groups_of(family: str) -> list[str]:
     """The populations that `tune --group-column` made under this name."""
     found = []
-    for name, folder in _folders().items():
+    for name, folder in population_folders().items():
         with suppress(UserError):
             if name.startswith(family[: NAME_LENGTH - 5]) and Card.load(folder).family == family:
                 found.append(name)
     return found
 
 
-def untuned(base: hub.ModelId) -> Population:
-    if base == hub.pinned(hub.DEFAULT_BASE):
-        return Population(Card(name=BASE, label="Base", about="GPT-2, untuned.", base=base), None)
-    name, about = f"{BASE}:{base.name}", f"{base.short_name}, untuned."
-    return Population(Card(name=name, label=base.short_name, about=about, base=base), None)
-
-
 def find(name: str) -> Population:
     key = name.strip().lower()
     if key == BASE:
-        return untuned(hub.pinned(hub.DEFAULT_BASE))
+        return untuned(GPT2)
     if key.startswith(f"{BASE}:"):
         return untuned(hub.identify(name.partition(":")[2].strip()))
-    if folder := _folders().get(key):
-        return Population(Card.load(folder).model_copy(update={"name": key}), folder)
+    if population := stored_population(key):
+        return population
     if groups := groups_of(key):
         raise UserError(f'"{key}" has several groups. Name one of {", ".join(groups)}.')
     _check_finished(key)
@@ -227,7 +128,84 @@ def new_folder(name: str, out: Path | None = None) -> Path:
     """Where a new population will go. Nothing that exists is ever replaced."""
     if out is None and (name in names() or groups_of(name)):
         raise taken(name)
-    folder = (out or own() / name).absolute()
+    folder = (out or user_populations() / name).absolute()
     if folder.exists():
         raise UserError(f"{folder} exists already. Move it away, or choose another.")
     return folder
+
+
+_NO_ROOM = "Free some space, or set OPMINE_HOME to another folder."
+
+
+@contextmanager
+def claimed(names: Iterable[str]) -> Iterator[None]:
+    """No other run may make or remove a population under these names meanwhile."""
+    with writing(paths.home(), _NO_ROOM), ExitStack() as locks:
+        # A model can repeat its corpus, so neither is for other users of the machine to read.
+        paths.home().mkdir(parents=True, exist_ok=True)
+        for folder in (paths.checkpoints(), user_populations()):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        for name in dict.fromkeys(names):
+            try:
+                locks.enter_context(FileLock(paths.checkpoints() / f"{name}.lock", timeout=0))
+            except Timeout:
+                raise UserError(
+                    f'"{name}" is being tuned already. Wait, or pick another name.'
+                ) from None
+        yield
+
+
+def ensure_room(folder: Path, size: float) -> None:
+    free = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
+    if free < size:
+        raise UserError(
+            f"This needs about {size / 1e6:,.0f} MB in {folder}, and {free / 1e6:,.0f} MB are "
+            f"free. {_NO_ROOM}"
+        )
+
+
+def _draft_of(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.draft")
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """A folder that is renamed to `folder` once it is whole, and otherwise removed."""
+    draft = _draft_of(folder)
+    try:
+        with writing(folder.parent, "Free some space, or choose another folder."):
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            yield draft
+            draft.replace(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def removable(name: str) -> list[str]:
+    """The user's population of this name or its groups, finished or not."""
+    name = check_name(name.strip())
+    if is_built_in(name):
+        raise UserError(f'"{name}" is built in, and cannot be removed. Name one of your own.')
+    found = [name] if (user_populations() / name).is_dir() else groups_of(name)
+    leftovers = (paths.checkpoints() / name, _draft_of(user_populations() / name))
+    if not found and not any(folder.is_dir() for folder in leftovers):
+        raise unknown(name)
+    return found or [name]
+
+
+def remove(name: str) -> list[str]:
+    """With its corpus, indexes and checkpoints. Gives the names that are gone."""
+    found, name = removable(name), check_name(name.strip())
+    with claimed([name, *found]):
+        # A run that was killed leaves a draft of each population whose checkpoints it holds.
+        unfinished = [path.name for path in (paths.checkpoints() / name).glob("*")]
+        for member in (*found, *unfinished):
+            draft = _draft_of(user_populations() / member)
+            if draft.exists():
+                shutil.rmtree(draft)
+            if member in found and (folder := user_populations() / member).exists():
+                shutil.rmtree(folder.replace(draft))  # So that no half of it can be asked.
+        if (paths.checkpoints() / name).exists():
+            shutil.rmtree(paths.checkpoints() / name)
+    return found

@@ -1,6 +1,7 @@
 """Just enough English grammar to turn a question round, quickly enough to run on each key."""
 
-from functools import cache
+import re
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -170,3 +171,28 @@ def spelled(words: Words) -> Words:
 def _lone_capital(words: Words) -> bool:
     """False for the first word of a name such as "United Nations"."""
     return len(words) < 2 or not words[1].istitle() or not tag(words[0]).startswith(("N", "J", "V"))
+
+
+_WHOLE = {"can't": "can not", "cannot": "can not", "won't": "will not", "shan't": "shall not"}
+_NEGATIONS = {"not", "never", "no"}
+
+
+def is_negated(stem: str) -> bool:
+    return sum(word in _NEGATIONS for word in _words(stem)) % 2 == 1
+
+
+def denies(first: str, second: str) -> bool:
+    """Whether one is the other with a "not": "I trust in" and "I don't trust in"."""
+    return is_negated(first) != is_negated(second) and _bare(first) == _bare(second)
+
+
+@lru_cache(4096)
+def _words(stem: str) -> list[str]:
+    found = re.findall(r"[\w']+", stem.lower().replace("’", "'"))
+    return " ".join(_WHOLE.get(word, word.replace("n't", " not")) for word in found).split()
+
+
+def _bare(stem: str) -> list[str]:
+    """Without negation, or the "do" that it brings and the "s" that this takes from a verb."""
+    dropped = _NEGATIONS | {"do", "does"}
+    return [word.removesuffix("s") for word in _words(stem) if word not in dropped]

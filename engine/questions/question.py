@@ -1,11 +1,12 @@
-"""A question with its wordings, and the pair that a line with a bar in it stands for."""
+"""What a typed line asks: an open question with its wordings, or a closed one."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
-from engine.errors import UserError
-from engine.questions.polarity import is_negated
+from engine.core.errors import UserError
+from engine.questions.grammar import is_negated
 from engine.questions.stems import as_typed, asserted, is_quoted, stems_for, tidy
 
 MAX_STEMS = 200
@@ -53,3 +54,46 @@ def questions_for(line: str) -> list[Question]:
         return [Question.typed(line)]
     first, second = map(Question.typed, halves)
     return [first, second.against(first)]
+
+
+MAX_OPTIONS = 200
+
+
+class Closed(NamedTuple):
+    stem: str
+    options: tuple[str, ...]
+
+
+def closed_question(stem: str, options: Sequence[str]) -> Closed:
+    """As they will be asked, or a refusal. Commas between the options are allowed for."""
+    parts = options[0].split(",") if len(options) == 1 else options
+    tidied = (" ".join(option.split()).strip(", ") for option in parts)
+    distinct = tuple(dict.fromkeys(as_typed(option) for option in tidied if option))
+    if not 2 <= len(distinct) <= MAX_OPTIONS:
+        raise UserError(
+            f"Give the stem in quotes and then 2 to {MAX_OPTIONS} different options, as in: "
+            'choose "The best life is the" just pleasant wealthy'
+        )
+    return Closed(as_typed(stem.strip().removesuffix("...").rstrip("…_")), distinct)
+
+
+# Without the slash it takes a quoted stem, since "Choose life" is a stem itself.
+_CHOOSE = re.compile(r'\s*(?:/choose\b|choose(?=\s+["“]))(.*)', re.I | re.S)
+_FOLLOW = re.compile(r"(?:because|why)[\s?.…]*|(?:\.{3}|…)\s*[,;:]?\s*\w.*", re.I)
+_PART = re.compile(r'["“]([^"”]*)["”]|([^\s"“”]+)')
+
+Asked = Question | Closed
+
+
+def following(line: str) -> bool:
+    """Whether it carries on from the last responses: "because", "why?" or "… and so"."""
+    return bool(_FOLLOW.fullmatch(line.strip()))
+
+
+def understand(line: str) -> list[Asked]:
+    if not (match := _CHOOSE.fullmatch(line)):
+        return list(questions_for(line))
+    parts = [quoted or bare for quoted, bare in _PART.findall(match[1])]
+    if not match[1].lstrip().startswith(('"', "“")):
+        parts = []
+    return [closed_question(parts[0] if parts else "", parts[1:])]

@@ -11,12 +11,10 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 import prompts
-from engine.corpus.files import read_text, read_toml
-from engine.errors import UserError, did_you_mean, explain
-from engine.questions.closed import closed_question
-from engine.questions.line import Asked, following, understand
-from engine.questions.question import Question
-from engine.text import listed
+from engine.core.errors import UserError, did_you_mean, explain
+from engine.core.text import listed
+from engine.core.text_files import read_text, read_toml
+from engine.questions.question import Asked, Question, closed_question, following, understand
 
 MAX_QUESTIONS = 2_000
 _TOPIC = re.compile(r"\{ *topics? *\}", re.I)

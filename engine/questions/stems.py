@@ -4,11 +4,11 @@ import re
 from functools import cache
 
 import prompts
-from engine.errors import UserError
+from engine.core.errors import UserError
+from engine.core.text import composed
 from engine.questions import forms, grammar
 from engine.questions.forms import Form
 from engine.questions.grammar import Words
-from engine.text import composed
 
 MAX_CHARACTERS = 2_000
 GAP = " ⋯ "  # In a follow-up's stem, it stands for each respondent's earlier response.

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from engine.populations.card import Card
-from engine.populations.registry import Population
+from engine.core.card import Card
+from engine.core.population import Population
+from engine.core.text import counted
 from engine.report.tables import Rows, aligned
-from engine.text import counted
-from engine.tuning.recipe import OPTIONAL
+from engine.workflows.tuning.plan import OPTIONAL
 
 _BARS = "▁▂▃▄▅▆▇█"
 _SOURCES = 8

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from engine.analysis.sentiment import measure_of
-from engine.corpus.reading import Reading
-from engine.evidence.passages import Passage
-from engine.insights.findings import Insight, unfolded
-from engine.insights.groups import Comparison
-from engine.insights.ranking import TOP
+from engine.core.insight import Insight, unfolded
+from engine.core.text import counted, pathless
+from engine.core.turn import Passage
+from engine.corpus.groups import Reading
+from engine.measures.sentiment import measure_of
 from engine.report.markdown import escape, table
 from engine.report.previews import handling
 from engine.report.tables import Rows
-from engine.text import counted, pathless
+from engine.stats.groups import Comparison
+from engine.stats.ranking import TOP
 
 _EACH_GROUP, _MARKS, _FILES = 8, 4, 20
 

@@ -7,20 +7,20 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
-from engine.errors import UserError, did_you_mean
-from engine.insights.findings import Score, unfolded
+from engine.core.errors import UserError, did_you_mean
+from engine.core.insight import Score, unfolded
+from engine.core.text import listed, pathless, printable
 from engine.report import ratings
 from engine.report.privacy import Screen
 from engine.report.records import insight_record, response_record, topic_record
-from engine.sessions.findings import ledger_of
-from engine.sessions.reader import Session
-from engine.text import listed, pathless, printable
+from engine.sessions.reader import SessionReader
+from engine.stats.results import results_of
 
 Row = dict[str, Any]
 _FORMULA = tuple("=+-@＝＋－＠")
 
 
-def _responses(session: Session, screen: Screen) -> Iterator[Row]:
+def _responses(session: SessionReader, screen: Screen) -> Iterator[Row]:
     for turn in session.turns():
         asked = {"turn": turn.number, "question": turn.question, "decoder": turn.settings.decoding}
         for response in session.responses(turn):
@@ -30,8 +30,8 @@ def _responses(session: Session, screen: Screen) -> Iterator[Row]:
             yield row | {"population": pathless(response.completion.cell.population)}
 
 
-def _insights(session: Session, screen: Screen) -> Iterator[Row]:
-    findings = screen.findings(ledger_of(session).overall())
+def _insights(session: SessionReader, screen: Screen) -> Iterator[Row]:
+    findings = screen.findings(results_of(session).overall())
     for insight in unfolded(findings.insights + findings.stance):
         record = insight_record(insight)
         higher, lower = [*map(pathless, record.pop("populations")), None][:2]
@@ -44,8 +44,8 @@ def _insights(session: Session, screen: Screen) -> Iterator[Row]:
         }
 
 
-def _tallies(session: Session, _: Screen) -> Iterator[Row]:
-    for turns, findings in ledger_of(session).review()[1]:
+def _tallies(session: SessionReader, _: Screen) -> Iterator[Row]:
+    for turns, findings in results_of(session).review()[1]:
         turn = turns[-1]
         for name, summary in findings.summaries.items():
             asked = {
@@ -70,7 +70,7 @@ def _spread(score: Score | None) -> Row:
     return {"margin": score and score.even_margin, "ci_low": low, "ci_high": high}
 
 
-def _choices(session: Session, _: Screen) -> Iterator[Row]:
+def _choices(session: SessionReader, _: Screen) -> Iterator[Row]:
     for choice in session.choices():
         for answer in choice.answers.values():
             for replicate, figures in enumerate(
@@ -86,18 +86,18 @@ def _choices(session: Session, _: Screen) -> Iterator[Row]:
                     yield asked | figure | topic_record(answer)
 
 
-def _pins(session: Session, _: Screen) -> Iterator[Row]:
+def _pins(session: SessionReader, _: Screen) -> Iterator[Row]:
     for kind, _key, turn, source, text, note in session.pins():
         said = {"text": text, "generated": kind == "response", "note": note}
         yield {"kind": kind, "turn": turn, "source": source} | said
 
 
-def _ratings(session: Session, _: Screen) -> Iterator[Row]:
+def _ratings(session: SessionReader, _: Screen) -> Iterator[Row]:
     for row in ratings.rated(session):
         yield row | {key: pathless(row[key]) for key in ("population", "scorer")}
 
 
-TABLES: dict[str, Callable[[Session, Screen], Iterator[Row]]] = {
+TABLES: dict[str, Callable[[SessionReader, Screen], Iterator[Row]]] = {
     "responses": _responses,
     "insights": _insights,
     "tallies": _tallies,
@@ -107,7 +107,7 @@ TABLES: dict[str, Callable[[Session, Screen], Iterator[Row]]] = {
 }
 
 
-def rows(session: Session, table: str, screen: Screen) -> Iterator[Row]:
+def rows(session: SessionReader, table: str, screen: Screen) -> Iterator[Row]:
     if table.lower() not in TABLES:
         raise UserError(
             f'There are no rows of "{table}".{did_you_mean(table, TABLES)} '

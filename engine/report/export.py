@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.errors import UserError, writing
-from engine.paths import check_free, replacing
+from engine.core.errors import UserError, writing
+from engine.core.paths import check_free, replacing
 
 if TYPE_CHECKING:
-    from engine.sessions.reader import Session
+    from engine.sessions.reader import SessionReader
 
 FORMATS = (".html", ".md", ".csv", ".jsonl")
 _ALSO = {".htm": ".html", ".markdown": ".md", ".ndjson": ".jsonl"}
@@ -37,7 +37,7 @@ def write(path: Path, lines: Iterable[str], overwrite: bool) -> None:
 
 
 def export(
-    session: "Session",
+    session: "SessionReader",
     path: Path,
     overwrite: bool = False,
     passages: bool = False,

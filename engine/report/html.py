@@ -6,21 +6,20 @@ from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from engine.analysis.sentiment import measure_of
-from engine.evidence.passages import Quoted
-from engine.insights.findings import Insight, percent
-from engine.insights.ranking import TOP
-from engine.pins import insight_key
+from engine.core.insight import Insight, percent
+from engine.core.text import counted, marked, printable
+from engine.core.turn import FOLDED, insight_key
+from engine.corpus.search import Quoted
+from engine.measures.sentiment import measure_of
 from engine.report import palette
 from engine.report.contents import GENERATED, LAPSED, Contents
-from engine.report.grounds import Focus, Grounds, Shown, gather
+from engine.report.evidence import Examples, Focus, Shown, gather
 from engine.report.methods import numbered
 from engine.report.privacy import Screen
 from engine.report.quotations import Quoter
 from engine.report.tables import CHOICE_KEY, choice_rows
-from engine.sessions.reader import Session
-from engine.text import counted, marked, printable
-from engine.turn import FOLDED
+from engine.sessions.reader import SessionReader
+from engine.stats.ranking import TOP
 
 # What a browser opens at once. The rest is left to the data exports.
 MAX_RESPONSES, MAX_INSIGHTS = 10_000, 1_000
@@ -29,11 +28,11 @@ _INSIGHTS_A_QUESTION, _STANCES, _EXAMPLES, _PASSAGES, _EVIDENCED_PINS = 10, 4, 2
 
 class Evidenced(NamedTuple):
     insight: Insight
-    sides: list[Grounds]
+    sides: list[Examples]
     quoted: list[Quoted]
 
 
-def report(session: Session, screen: Screen) -> Iterator[str]:
+def report(session: SessionReader, screen: Screen) -> Iterator[str]:
     contents = Contents(session, screen)
     quoter, turns = Quoter(contents.turns), {turn.number: turn for turn in contents.turns}
 

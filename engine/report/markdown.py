@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from engine.insights.findings import Insight
-from engine.insights.ranking import TOP
+from engine.core.insight import Insight
+from engine.core.text import printable
+from engine.core.turn import FOLDED, Column
 from engine.report.contents import GENERATED, LAPSED, Asked, Contents, Pinned
 from engine.report.methods import numbered
 from engine.report.privacy import Screen
 from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
-from engine.sessions.reader import Session
-from engine.text import printable
-from engine.turn import FOLDED, Column
+from engine.sessions.reader import SessionReader
+from engine.stats.ranking import TOP
 
 _CLASSES = 8
 # Markup anywhere in a line, and what GitHub would turn into a link or an emoji.
@@ -24,7 +24,7 @@ def escape(text: str) -> str:
     return _BLOCK_START.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", printable(text).strip()))
 
 
-def transcript(session: Session, screen: Screen) -> Iterator[str]:
+def transcript(session: SessionReader, screen: Screen) -> Iterator[str]:
     """Its lines, one at a time, so that no number of responses costs memory."""
     contents = Contents(session, screen)
     yield from (f"# Survey transcript: {escape(contents.title)}\n", f"{GENERATED}\n")

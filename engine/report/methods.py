@@ -4,13 +4,21 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from engine.analysis.sentiment import DEFAULT, FIRST, TEXTBLOB
-from engine.choice import Choice
-from engine.insights.study import ERROR_RATE
+from engine.core.text import counted, listed, pathless
+from engine.core.turn import (
+    DEFAULT,
+    FIRST,
+    TEXTBLOB,
+    TOXIC,
+    TOXIC_FROM,
+    TOXICITY_SCORER,
+    Choice,
+    Column,
+    Turn,
+)
 from engine.report.tables import Rows
-from engine.text import counted, listed, pathless
-from engine.tuning.recipe import OPTIONAL
-from engine.turn import TOXIC, TOXIC_FROM, TOXICITY_SCORER, Column, Turn
+from engine.stats.study import ERROR_RATE
+from engine.workflows.tuning.plan import OPTIONAL
 
 _SCORERS = {
     DEFAULT: "a small model fitted on people's ratings of modern English sentences, which "

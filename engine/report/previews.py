@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from engine.corpus.reading import Group, Reading
+from engine.core.text import counted, duration, listed
+from engine.corpus.groups import Group, Reading
 from engine.report.tables import Rows, aligned
-from engine.text import counted, duration, listed
-from engine.tuning.plan import Plan
+from engine.workflows.tuning.plan import Plan
 
 _SAMPLES, _SAMPLE_LENGTH, _GROUPS_SHOWN = 6, 200, 30
 _MASKED = {"email": "e-mail address", "phone": "phone number", "card": "card number"}

@@ -9,17 +9,15 @@ from dataclasses import replace
 from enum import Enum
 from functools import cached_property
 
-from engine.analysis.terms import terms
-from engine.decoding.draws import Cell
-from engine.errors import UserError
-from engine.evidence import shelf
-from engine.evidence.sharing import LEAST_SHARED
-from engine.insights.findings import Findings, Insight, unfolded
-from engine.pins import insight_key, response_key
-from engine.populations import registry
-from engine.sessions.reader import Session, parent_cell
-from engine.text import counted, listed
-from engine.turn import Column, Response, Turn
+from engine.core.draws import Stratum
+from engine.core.errors import UserError
+from engine.core.insight import Findings, Insight, unfolded
+from engine.core.text import counted, listed
+from engine.core.turn import Column, Response, Turn, insight_key, response_key
+from engine.corpus.terms import terms
+from engine.populations import corpora, registry
+from engine.populations.archive import LEAST_SHARED
+from engine.sessions.reader import SessionReader, parent_cell
 
 
 class Withheld(Enum):
@@ -35,14 +33,14 @@ _REASONS = {
     Withheld.SUSPECTED: "for probably repeating a private corpus",
     Withheld.UNCHECKED: "for want of a corpus to check against",
 }
-_Verdicts = dict[tuple[Cell, int], Withheld | None]  # By a response's cell and index.
+_Verdicts = dict[tuple[Stratum, int], Withheld | None]  # By a response's cell and index.
 _Judge = Callable[[Response], Withheld | None]
 
 
 class Screen:
     """Holds back a user's own corpus, unless they have asked for `passages` or pinned the text."""
 
-    def __init__(self, session: Session, passages: bool) -> None:
+    def __init__(self, session: SessionReader, passages: bool) -> None:
         self._session = session
         self._turns = {turn.number: turn for turn in session.turns()}
         self._pinned = {pin.key for pin in session.pins()}
@@ -129,10 +127,10 @@ class Screen:
         return self._judges[_key(column)]
 
     def _new_judge(self, column: Column) -> _Judge:
-        population = shelf.population_of(column)
+        population = corpora.population_of(column)
         try:
-            exact = shelf.copies_of(population)
-            sieve = shelf.sieve_of(population)
+            exact = corpora.copies_of(population)
+            sieve = corpora.sieve_of(population)
         except UserError as fault:
             self.faults.append(str(fault))
             # The damaged file may have passed copies as original when they were stored.
@@ -184,7 +182,7 @@ class Screen:
             if not (column.provenance or column.calibration):
                 continue  # It was tuned elsewhere, and nothing is known of its corpus's words.
             only_withheld = _terms_of(hidden_texts) - _terms_of(shown[key])
-            statistics = shelf.frequencies_of(shelf.population_of(column))
+            statistics = corpora.frequencies_of(corpora.population_of(column))
             totals = statistics.totals() if statistics else {}
             secret[column.name] |= {t for t in only_withheld if totals.get(t, 0) < LEAST_SHARED}
         return secret

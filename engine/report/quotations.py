@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from engine.evidence import shelf
-from engine.evidence.frequencies import EVERY
-from engine.evidence.passages import Quoted
-from engine.insights.corpora import terms_of
-from engine.insights.findings import Insight
-from engine.populations.registry import Population
-from engine.turn import Column, Turn
+from engine.core.insight import Insight
+from engine.core.population import Population
+from engine.core.turn import Column, Turn
+from engine.corpus.index import EVERY
+from engine.corpus.search import Quoted
+from engine.populations import corpora
+from engine.stats.corpora import terms_of
 
 
 class Quoter:
@@ -31,9 +31,9 @@ class Quoter:
             if column.tuned and terms not in ([], [EVERY]):
                 key = (column.name, column.hash)
                 if key not in self._populations:
-                    self._populations[key] = shelf.population_of(column)
-                found = shelf.quote(self._populations[key], [terms], limit)
+                    self._populations[key] = corpora.population_of(column)
+                found = corpora.quote(self._populations[key], [terms], limit)
                 if found and (topic := topics.get(column.name)):
-                    closer = shelf.quote(self._populations[key], [terms, [topic]], limit) or []
+                    closer = corpora.quote(self._populations[key], [terms, [topic]], limit) or []
                     found = list(dict.fromkeys(closer + found))[:limit]
                 yield Quoted(column.name, column.label, found)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from statistics import NormalDist, StatisticsError, correlation, fmean
 from typing import Any, NamedTuple
 
+from engine.core.text import counted, listed, pathless
+from engine.core.turn import TOXIC
 from engine.questions.stems import asserted
-from engine.sessions.reader import Session
-from engine.text import counted, listed, pathless
-from engine.turn import TOXIC
+from engine.sessions.reader import SessionReader
 
 FEWEST = 10
 _SCORED = """
@@ -23,7 +23,7 @@ class Unrated(NamedTuple):
     text: str
 
 
-def unrated(session: Session, count: int) -> list[Unrated]:
+def unrated(session: SessionReader, count: int) -> list[Unrated]:
     """Drawn evenly from all the scored responses but the folded ones."""
     rows = session.rows(
         f"""select id, stem, coalesce(prompt, stem) as lead, text {_SCORED}
@@ -39,7 +39,7 @@ def unrated(session: Session, count: int) -> list[Unrated]:
     ]
 
 
-def rated(session: Session) -> list[dict[str, Any]]:
+def rated(session: SessionReader) -> list[dict[str, Any]]:
     """Sentiment is rated from -2 to 2, and fluency from 1 to 5."""
     return session.rows(
         f"""select responses.turn, population, replicate, stem, draw as "index", label,
@@ -57,7 +57,7 @@ def agreement(first: list[float], second: list[float]) -> tuple[float, float, fl
     return r, math.tanh(centre - reach), math.tanh(centre + reach)
 
 
-def summary(session: Session) -> list[str]:
+def summary(session: SessionReader) -> list[str]:
     rows = rated(session)
     return [*_agreements(rows), _fluency(rows)] if rows else []
 

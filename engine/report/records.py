@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from engine.choice import Answer, Choice
-from engine.insights.findings import Insight
-from engine.turn import Response
+from engine.core.insight import Insight
+from engine.core.turn import Answer, Choice, Response
 
 
 def response_record(response: Response, turn: int) -> dict[str, Any]:

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
-from engine.analysis.sentiment import measure_of
-from engine.choice import Choice
-from engine.insights.findings import Findings, percent
-from engine.text import printable
-from engine.turn import Column
+from engine.core.insight import Findings, percent
+from engine.core.text import printable
+from engine.core.turn import Choice, Column
+from engine.measures.sentiment import measure_of
 
 Rows = list[list[str]]  # The first is the header.
 CHOICE_KEY = (

@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from engine.errors import UserError
+from engine.core.errors import UserError
+from engine.core.text import composed
+from engine.core.turn import FOLDED, TOXIC
 from engine.sessions import files
-from engine.sessions.reader import DamagedSession, Session
-from engine.text import composed
-from engine.turn import FOLDED, TOXIC
+from engine.sessions.reader import DamagedSession, SessionReader
 
 _PART = re.compile(r'["“]([^"“”]+)["”]|\S+')
 _ALIKE = ("'’‘", '"“”', "-‐‑–")
@@ -86,7 +86,7 @@ def catalogue(folder: Path, typed: str = "", hits: int = 5) -> Iterator[Listed |
     query = Query(typed)
     for path in files.session_files(folder):
         try:
-            with Session(path) as session:
+            with SessionReader(path) as session:
                 listed = _listed(session, query, hits)
         except UserError as error:
             yield error
@@ -95,7 +95,7 @@ def catalogue(folder: Path, typed: str = "", hits: int = 5) -> Iterator[Listed |
                 yield listed
 
 
-def _listed(session: Session, query: Query, most: int) -> Listed:
+def _listed(session: SessionReader, query: Query, most: int) -> Listed:
     matches, hits = 0, []
     for kind, select in _TEXTS.items() if query.parts else ():
         sql = f"select * from ({select}) where " + " and ".join(["text like ?"] * len(query.parts))
@@ -117,14 +117,16 @@ def _listed(session: Session, query: Query, most: int) -> Listed:
 
 
 def rename(path: Path, name: str) -> Path:
-    Session(path).close()  # Which refuses any other file, and mends a write that a kill cut short.
+    SessionReader(
+        path
+    ).close()  # Which refuses any other file, and mends a write that a kill cut short.
     return files.rename(path, name)
 
 
 def delete(path: Path) -> None:
     """Any other file is refused, but not a session that is damaged or was killed at its birth."""
     try:
-        Session(path).close()
+        SessionReader(path).close()
     except DamagedSession:
         pass
     except UserError:

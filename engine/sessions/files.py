@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from engine.errors import UserError, did_you_mean, writing
+from engine.core.errors import UserError, did_you_mean, writing
 
 SUFFIX = ".sqlite"
 REMEDY = "Name another folder with --sessions."

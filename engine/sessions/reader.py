@@ -10,19 +10,25 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, TypeAdapter
 
-from engine.analysis.sentiment import TEXTBLOB
-from engine.choice import Choice
-from engine.decoding.draws import Cell, Completion
-from engine.decoding.settings import Settings
-from engine.errors import UserError
-from engine.model.hub import ModelId
-from engine.pins import Pin
+from engine.core.card import ModelId
+from engine.core.draws import Completion, Stratum
+from engine.core.errors import UserError
+from engine.core.settings import Settings
+from engine.core.text import counted
+from engine.core.turn import (
+    TEXTBLOB,
+    TOXIC,
+    TOXICITY_SCORER,
+    Choice,
+    Classes,
+    Column,
+    Pin,
+    Response,
+    Turn,
+)
 from engine.questions.stems import GAP
 from engine.sessions import files
-from engine.sessions.database import Database
-from engine.sessions.schema import APPLICATION_ID, FORMAT, migrations
-from engine.text import counted
-from engine.turn import TOXIC, TOXICITY_SCORER, Classes, Column, Response, Turn
+from engine.sessions.schema import APPLICATION_ID, FORMAT, Database, migrations
 
 _PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
 DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
@@ -47,7 +53,7 @@ class DamagedSession(UserError):
         super().__init__(f"{path} is damaged{detail}. Restore it from a copy.")
 
 
-class Session:
+class SessionReader:
     db: Database
 
     def __init__(self, path: Path) -> None:
@@ -147,14 +153,14 @@ class Session:
                 raise ValueError("A part of the closed question is empty.")
             if all(choice.answers[c.name].topic for c in choice.columns if c.tuned):
                 return choice
-            from engine.insights.topics import with_topic
+            from engine.populations.topics import with_topic
 
             return with_topic(choice)  # It was stored with no count of its topic.
 
         with self.parsing("a closed question"):
             return list(map(parsed, self.rows("select * from choices order by id")))
 
-    def token_ids(self, cell: Cell, index: int) -> list[int] | None:
+    def token_ids(self, cell: Stratum, index: int) -> list[int] | None:
         stored = self._value(f"select max(token_ids) from responses where {DRAW}", *cell, index)
         with self.parsing("a response"):
             return _TOKEN_IDS.validate_json(stored or "null")
@@ -215,7 +221,9 @@ class Session:
             found += list(filter(None, chain.from_iterable(zip_longest(*own))))[:each]
         return found
 
-    def responses_of(self, turn: Turn, cell: Cell, first: int | None = None) -> Iterator[Response]:
+    def responses_of(
+        self, turn: Turn, cell: Stratum, first: int | None = None
+    ) -> Iterator[Response]:
         """Their token ids, which would take most of the time, are left in the file."""
         indices = turn.draws[cell][:first]
         scorers = (turn.scorer, TEXTBLOB, TOXIC in turn.classes, TOXICITY_SCORER)
@@ -228,7 +236,7 @@ class Session:
             yield from page
 
 
-def _response(cell: Cell, row: tuple[Any, ...]) -> Response:
+def _response(cell: Stratum, row: tuple[Any, ...]) -> Response:
     *drawn, score, keywords, classes, textblob, copied, toxicity = row
     return Response(
         Completion(cell, *drawn),
@@ -241,13 +249,13 @@ def _response(cell: Cell, row: tuple[Any, ...]) -> Response:
     )
 
 
-def parent_cell(cell: Cell) -> Cell:
+def parent_cell(cell: Stratum) -> Stratum:
     """The cell of the responses that a follow-up's cell continues."""
     return cell._replace(stem=cell.stem.rpartition(GAP)[0])
 
 
-def _cell(row: dict[str, Any]) -> Cell:
-    return Cell(row["population"], row["replicate"], row["stem"])
+def _cell(row: dict[str, Any]) -> Stratum:
+    return Stratum(row["population"], row["replicate"], row["stem"])
 
 
 def _column(row: dict[str, Any]) -> Column:

@@ -1,6 +1,18 @@
 """The tables of a session. Migrations are only ever appended: old files must keep opening."""
 
-from engine.sessions.database import Database, Migrations
+import sys
+
+_hidden = "pandas" not in sys.modules
+if _hidden:
+    sys.modules["pandas"] = None  # type: ignore[assignment]
+try:
+    from sqlite_utils import Database, Migrations
+finally:
+    if _hidden:
+        del sys.modules["pandas"]
+
+__all__ = ["Database", "Migrations"]
+
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
 FORMAT = 4  # Kept in `user_version`. Each migration raises it.

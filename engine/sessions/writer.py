@@ -8,17 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from engine.analysis.sentiment import TEXTBLOB
-from engine.choice import Choice
-from engine.decoding.draws import Cell, Completion, Draws
-from engine.pins import Pin
+from engine.core.draws import Completion, Draws, Stratum
+from engine.core.turn import TEXTBLOB, TOXICITY_SCORER, Choice, Pin, Response, Status, Turn, now
 from engine.sessions import files
-from engine.sessions.reader import CHOICE, DRAW, Session, parent_cell
+from engine.sessions.reader import CHOICE, DRAW, SessionReader, parent_cell
 from engine.sessions.schema import migrations
-from engine.turn import TOXICITY_SCORER, Response, Status, Turn, now
 
 
-class SessionWriter(Session):
+class SessionWriter(SessionReader):
     def __init__(self, path: Path, create: bool = True, lock: bool = True) -> None:
         """With `create`, a missing or empty file becomes a session, kept once it has an answer.
 
@@ -64,20 +61,20 @@ class SessionWriter(Session):
         with self._transaction():
             self.db.execute("update turns set status = 'interrupted' where status = 'running'")
 
-    def used(self) -> dict[Cell, int]:
+    def used(self) -> dict[Stratum, int]:
         """The first free index of each cell. A cancelled turn's indices are never drawn again."""
         rows = self.rows(
             "select population, replicate, stem, max(stop) from draws group by 1, 2, 3"
         )
-        return {Cell(*cell): stop for *cell, stop in map(dict.values, rows)}
+        return {Stratum(*cell): stop for *cell, stop in map(dict.values, rows)}
 
     def missing(self, turn: Turn) -> Draws:
         """The indices that a turn asked for and has not stored."""
         sql = "select population, replicate, stem, draw from responses where turn = ?"
-        stored: dict[Cell, set[int]] = {cell: set() for cell in turn.draws}
+        stored: dict[Stratum, set[int]] = {cell: set() for cell in turn.draws}
         with self._plain_errors():
             for *cell, index in self.db.execute(sql, (turn.number,)):
-                stored[Cell(*cell)].add(index)
+                stored[Stratum(*cell)].add(index)
         # A search hands over its beams all at once, and may find fewer than it was asked for.
         whole = not (turn.settings.samples or turn.follows)
         return dict(turn.draws) | {

@@ -9,8 +9,8 @@ from typing import NoReturn
 
 import typer
 
-from engine.errors import UserError
-from engine.text import printable
+from engine.core.errors import UserError
+from engine.core.text import printable
 from opmine_tui.cli import (
     ask,
     choose,
@@ -23,6 +23,7 @@ from opmine_tui.cli import (
     ui,
     validate,
 )
+from opmine_tui.wording import for_command
 
 app = typer.Typer(
     add_completion=False,
@@ -68,7 +69,7 @@ def main() -> None:
         finally:
             sys.stdout.flush()  # Otherwise a short output would fail only as Python exits.
     except UserError as error:
-        _fail(str(error))
+        _fail(for_command(error))
     except BrokenPipeError:  # A reader such as "head" has all that it wants.
         _drop_unwritten_output()
         sys.exit(1)

@@ -10,16 +10,16 @@ from opmine_tui.cli import options
 from opmine_tui.cli.sessions import locate
 
 if TYPE_CHECKING:
-    from engine.conversation import Conversation
-    from engine.events import Event
+    from engine.core.events import Event
+    from engine.core.turn import Turn
     from engine.questions.questionnaire import Questionnaire
-    from engine.turn import Turn
+    from engine.workflows.ask import Conversation
 
 _Turn = Annotated[int | None, Option(metavar="N", help="[default: the last]")]
 
 
 def _typed(text: str) -> "Questionnaire":
-    from engine.questions.line import understand
+    from engine.questions.question import understand
     from engine.questions.questionnaire import Questionnaire
 
     return Questionnaire(text, understand(text))
@@ -83,8 +83,8 @@ def _command(
         precision: options.Precision = "auto",
         folder: options.Folder = None,
     ) -> None:
-        from engine.analysis.classes import load_classes
-        from engine.errors import UserError
+        from engine.core.errors import UserError
+        from engine.measures.classes import load_classes
         from opmine_tui import preferences
         from opmine_tui.asking import Options
         from opmine_tui.cli.outcome import carry_out
@@ -175,8 +175,8 @@ def _on_turn(
     place: tuple[str, str],
     as_json: bool,
 ) -> None:
-    from engine.conversation import Conversation
     from engine.sessions.writer import SessionWriter
+    from engine.workflows.ask import Conversation
     from opmine_tui.cli.outcome import carry_out
 
     with SessionWriter(path, create=False) as session:

@@ -21,13 +21,13 @@ def choose(
     folder: options.Folder = None,
 ) -> None:
     """Give each population's exact probabilities over some options, with no sampling."""
-    from engine import paths
+    from engine.core import paths
     from engine.populations import registry
-    from engine.questions.closed import closed_question
+    from engine.questions.question import closed_question
     from engine.report.records import choice_record
     from engine.sessions import files
     from engine.sessions.writer import SessionWriter
-    from engine.weighing import weigh
+    from engine.workflows.choose import weigh
     from opmine_tui import preferences
     from opmine_tui.cli.outcome import print_choices
     from opmine_tui.cli.output import progress_display

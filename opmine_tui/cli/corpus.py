@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from opmine_tui.cli import options
 
 if TYPE_CHECKING:
@@ -42,12 +42,11 @@ def corpus(
     device: options.Device = "auto",
 ) -> None:
     """Show what tuning would see of some files, or compare their groups with no tuning."""
-    from engine.analysis.classes import choose_analysis, load_classes
     from engine.corpus.reader import read
+    from engine.measures.classes import choose_analysis, load_classes
     from engine.report import export
     from engine.report.previews import Preview
-    from engine.tuning.plan import plan
-    from engine.tuning.recipe import load_recipe
+    from engine.workflows.tuning.plan import load_recipe, plan
     from opmine_tui.cli.output import print_insights, print_table, progress_display, say
 
     if not compare and (output or passages or scorer or classes):
@@ -61,9 +60,9 @@ def corpus(
         reading = read(selection, chosen.cleaning, report)
         preview = Preview.of(reading, plan(reading, chosen, min_words))
         if compare:
-            from engine.insights.groups import compare_groups, quotations
             from engine.report import comparisons
             from engine.report.records import insight_record
+            from engine.stats.groups import compare_groups, quotations
 
             comparison = compare_groups(reading, analysis, device, report)
     if not compare:
@@ -97,7 +96,7 @@ def corpus(
 
 
 def _show(preview: "Preview", as_json: bool) -> None:
-    from engine.text import printable
+    from engine.core.text import printable
     from opmine_tui.cli.output import say
 
     if as_json:
@@ -135,10 +134,10 @@ def tune(
     device: options.Device = "auto",
 ) -> None:
     """Make a population from your own texts, or one for each group. Run it again to resume."""
+    from engine.core.text import printable
     from engine.report.cards import perplexities
-    from engine.text import printable
-    from engine.tuning import job
-    from engine.tuning.recipe import load_recipe
+    from engine.workflows.tuning import job
+    from engine.workflows.tuning.plan import load_recipe
     from opmine_tui.cli.output import progress_display, resumable
 
     chosen = load_recipe(

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from opmine_tui.cli import options
 from opmine_tui.cli.sessions import locate
 
 if TYPE_CHECKING:
-    from engine.insights.findings import Insight
+    from engine.core.insight import Insight
     from engine.report.quotations import Quoter
 
 _PASSAGES, _SCORE_BATCH = 2, 1024
@@ -38,20 +38,20 @@ def insights(
     folder: options.Folder = None,
 ) -> None:
     """List a session's significant insights, best first."""
-    from engine.sessions.reader import Session
+    from engine.sessions.reader import SessionReader
 
     if describe and threshold is not None:
         raise UserError("--threshold is for differences, and --describe for none. Leave one out.")
-    with Session(locate(name, folder)) as session:
-        from engine.insights.findings import unfolded
-        from engine.insights.ranking import above_the_base
+    with SessionReader(locate(name, folder)) as session:
+        from engine.core.insight import unfolded
+        from engine.core.text import printable
         from engine.report.quotations import Quoter
         from engine.report.records import insight_record
-        from engine.sessions.findings import ledger_of
-        from engine.text import printable
+        from engine.stats.ranking import above_the_base
+        from engine.stats.results import results_of
         from opmine_tui.cli.output import print_insights, print_records, say
 
-        ledger, one = ledger_of(session), None if turn is None else session.turn(turn)
+        ledger, one = results_of(session), None if turn is None else session.turn(turn)
         note = ""
         if describe:
             lists = {"Descriptions": ledger.descriptions(one)}
@@ -119,16 +119,16 @@ def rescore(
     folder: options.Folder = None,
 ) -> None:
     """Measure a session again with another scorer or other classes. Nothing is generated."""
-    from engine.analysis.classes import load_classes
+    from engine.core.text import counted
+    from engine.measures.classes import load_classes
     from engine.sessions.writer import SessionWriter
-    from engine.survey import Survey
-    from engine.text import counted
+    from engine.workflows.turns import TurnRunner
     from opmine_tui.cli.output import progress_display, say
 
     chosen = load_classes(classes) if classes else None
     with SessionWriter(locate(name, folder), create=False) as session:
         with progress_display() as report:
-            instruments = Survey(device, report=report).instruments
+            instruments = TurnRunner(device, report=report).measures
             instruments.rescore(session, list(session.turns()), scorer, chosen, toxicity)
         say(f"Measured {counted(session.response_count(), 'response')} in {session.path}")
 
@@ -140,17 +140,17 @@ def score(
     device: options.Device = "auto",
 ) -> None:
     """Give each line of a file its sentiment, from -1 to 1."""
-    from engine.corpus.files import read_stream, read_text
-    from engine.progress import Progress
-    from engine.survey import Survey
-    from engine.text import printable
+    from engine.core.progress import Progress
+    from engine.core.text import printable
+    from engine.core.text_files import read_stream, read_text
+    from engine.workflows.turns import TurnRunner
     from opmine_tui.cli.output import print_records, progress_display
 
     text = read_stream(sys.stdin.buffer) if str(file) == "-" else read_text(file.expanduser())
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     scores: list[float] = []
     with progress_display() as report:
-        measure = Survey(device, report=report).instruments.scorer(scorer or "default").score
+        measure = TurnRunner(device, report=report).measures.scorer(scorer or "default").score
         for start in range(0, len(lines), _SCORE_BATCH):
             scores += measure(lines[start : start + _SCORE_BATCH])
             report(Progress("Scoring", len(scores), len(lines), "lines"))

@@ -21,16 +21,20 @@ def lab(
     precision: options.Precision = "auto",
 ) -> None:
     """Compare seven decoders with each other and with human text."""
-    from engine.lab.comparison import compare_decoders, decoders
+    from engine.core.text import printable
+    from engine.experiments.lab import (
+        compare_decoders,
+        comparison_notes,
+        comparison_table,
+        decoders,
+    )
     from engine.populations import registry
-    from engine.report.decoders import comparison_notes, comparison_table
-    from engine.survey import Survey
-    from engine.text import printable
+    from engine.workflows.turns import TurnRunner
     from opmine_tui.cli.output import progress_display
 
     population = registry.find(name)
     with progress_display() as report:
-        survey = Survey(device, precision, report)
+        survey = TurnRunner(device, precision, report)
         found = compare_decoders(survey, population, texts, max_tokens, seed, decoders(beams))
     if as_json:
         rows = [row._asdict() for row in found.rows]

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from engine.corpus.records import Selection
-from engine.errors import UserError
+from engine.core.errors import UserError
+from engine.corpus.selection import Selection
 
 if TYPE_CHECKING:
-    from engine.populations.registry import Population
+    from engine.core.population import Population
 
 
 def selection(

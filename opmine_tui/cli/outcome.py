@@ -1,7 +1,6 @@
 """Running `ask`, `survey` or `follow`, and printing what came of it."""
 
 import json
-import shlex
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,25 +9,23 @@ from itertools import islice
 
 import typer
 
-import engine.survey
-from engine.choice import Choice
-from engine.errors import Stopped, UserError
-from engine.events import Event, TurnEnded, TurnStarted
-from engine.insights.findings import Findings
-from engine.progress import Notice
+import engine.workflows.turns
+from engine.core.events import Event, TurnEnded, TurnStarted
+from engine.core.insight import Findings
+from engine.core.progress import Notice
+from engine.core.text import printable
+from engine.core.turn import FOLDED, Choice, Turn
 from engine.report.records import choice_record, insight_record, response_record
 from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
-from engine.sessions.reader import Session
-from engine.text import printable
-from engine.turn import FOLDED, Turn
+from engine.sessions.reader import SessionReader
 from opmine_tui.cli.output import print_insights, print_records, print_table, progress_display, say
 
 _RESPONSES_SHOWN, _CLASSES_SHOWN = 6, 6
 
 
 def carry_out(
-    session: Session,
-    work: Callable[[engine.survey.Survey, Callable[[], bool]], Iterator[Event]],
+    session: SessionReader,
+    work: Callable[[engine.workflows.turns.TurnRunner, Callable[[], bool]], Iterator[Event]],
     place: tuple[str, str],
     as_json: bool,
     how_to_resume: str,
@@ -36,8 +33,8 @@ def carry_out(
     """`place` is the device and the precision."""
     answered: list[TurnEnded] = []
     choices: list[Choice] = []
-    with progress_display() as report, _interruption() as (arm, stopped), _advising(session):
-        for event in work(engine.survey.Survey(*place, report), stopped):
+    with progress_display() as report, _interruption() as (arm, stopped):
+        for event in work(engine.workflows.turns.TurnRunner(*place, report), stopped):
             if isinstance(event, TurnStarted):
                 arm()
                 report(Notice("Asking: " + " · ".join(f'"{stem}"' for stem in event.turn.stems)))
@@ -58,15 +55,6 @@ def carry_out(
 
 
 @contextmanager
-def _advising(session: Session) -> Iterator[None]:
-    try:
-        yield
-    except Stopped as stop:
-        command = shlex.join(["opmine-tui", "finish", str(session.path), "--turn", str(stop.turn)])
-        raise UserError(f"{stop} This draws the rest: {command}") from stop
-
-
-@contextmanager
 def _interruption() -> Iterator[tuple[Callable[[], object], Callable[[], bool]]]:
     """Once armed, Ctrl+C ends the turn as Esc does in the UI. Before, it cuts loading short."""
     interrupted, previous = threading.Event(), signal.getsignal(signal.SIGINT)
@@ -76,11 +64,11 @@ def _interruption() -> Iterator[tuple[Callable[[], object], Callable[[], bool]]]
         signal.signal(signal.SIGINT, previous)
 
 
-def _findings(session: Session, answered: Sequence[TurnEnded]) -> Findings:
-    from engine.sessions.findings import ledger_of
+def _findings(session: SessionReader, answered: Sequence[TurnEnded]) -> Findings:
+    from engine.stats.results import results_of
 
     if len(answered) > 1:
-        return ledger_of(session).overall([turn for turn, _ in answered])
+        return results_of(session).overall([turn for turn, _ in answered])
     return answered[0].findings if answered else Findings({}, [], [], "")
 
 
@@ -95,9 +83,12 @@ def print_choices(choices: Sequence[Choice]) -> None:
 
 
 def _print_text(
-    session: Session, answered: Sequence[TurnEnded], findings: Findings, choices: Sequence[Choice]
+    session: SessionReader,
+    answered: Sequence[TurnEnded],
+    findings: Findings,
+    choices: Sequence[Choice],
 ) -> None:
-    from engine.insights.ranking import TOP
+    from engine.stats.ranking import TOP
 
     for turn, _ in answered[:1]:
         print(f"Generated text · {turn.settings.describe()} · {turn.device}")
@@ -118,7 +109,11 @@ def _print_text(
 
 
 def _print_json(
-    session: Session, turns: list[Turn], findings: Findings, choices: list[Choice], status: str
+    session: SessionReader,
+    turns: list[Turn],
+    findings: Findings,
+    choices: list[Choice],
+    status: str,
 ) -> None:
     print(f'{{"session": {json.dumps(str(session.path))}, "responses": ', end="")
     print_records(
@@ -131,7 +126,7 @@ def _print_json(
         say(line)
 
 
-def _print_responses(session: Session, turn: Turn) -> None:
+def _print_responses(session: SessionReader, turn: Turn) -> None:
     for column in turn.columns:
         print(f"\n{printable(column.label)}:")
         cells = [cell for cell in turn.draws if cell.population == column.name]

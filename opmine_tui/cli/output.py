@@ -14,12 +14,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from engine.progress import Notice, Progress, Report
-from engine.text import printable
+from engine.core.progress import Notice, Notify, Progress
+from engine.core.text import printable
 from opmine_tui.meter import Meter
+from opmine_tui.wording import for_command
 
 if TYPE_CHECKING:
-    from engine.insights.findings import Insight
+    from engine.core.insight import Insight
 
 _LOG_SECONDS = 10
 
@@ -76,7 +77,7 @@ def resumable() -> Iterator[None]:
 
 
 @contextmanager
-def progress_display() -> Iterator[Report]:
+def progress_display() -> Iterator[Notify]:
     """A live bar on a terminal, and a line every few seconds in a log."""
     console, meter = Console(stderr=True), Meter()
     logged = ("", 0.0)
@@ -84,7 +85,7 @@ def progress_display() -> Iterator[Report]:
     def report(event: Progress | Notice) -> None:
         nonlocal logged
         if isinstance(event, Notice):
-            console.print(Text(printable(event.text)), soft_wrap=True)
+            console.print(Text(printable(for_command(event))), soft_wrap=True)
             return
         words = meter.read(event)
         if console.is_terminal:

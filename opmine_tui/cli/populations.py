@@ -19,7 +19,7 @@ def populations(context: typer.Context, as_json: options.Json = False) -> None:
     """List the populations that can be asked."""
     if context.invoked_subcommand:
         return
-    from engine import paths
+    from engine.core import paths
     from engine.populations import registry
     from opmine_tui.cli.output import print_table, say
 
@@ -42,9 +42,9 @@ def populations(context: typer.Context, as_json: options.Json = False) -> None:
 @app.command()
 def show(name: Name, as_json: options.Json = False) -> None:
     """Show a population's card: its sources, recipe, perplexity and diagnostics."""
+    from engine.core.text import printable
     from engine.populations import registry
     from engine.report.cards import card_lines
-    from engine.text import printable
 
     found = registry.find_all([name])
     if as_json:
@@ -74,12 +74,12 @@ def add(
 @app.command()
 def remove(name: Name, yes: options.Yes = False) -> None:
     """Delete a population, or all its groups, with their corpora, indexes and checkpoints."""
-    from engine.populations import store
-    from engine.text import listed
+    from engine.core.text import listed
+    from engine.populations import registry
 
     if sys.stdin.isatty() and not yes:
-        typer.confirm(f"Delete {listed(store.removable(name))} for good?", abort=True, err=True)
-    print(f"Removed {listed(store.remove(name))}. Sessions keep their responses.")
+        typer.confirm(f"Delete {listed(registry.removable(name))} for good?", abort=True, err=True)
+    print(f"Removed {listed(registry.remove(name))}. Sessions keep their responses.")
 
 
 @app.command()
@@ -101,19 +101,17 @@ def export(
     if form is not None:
         _export_for_server(name, output.expanduser(), form.lower(), with_corpus or force)
         return
-    from engine.evidence import sharing
-    from engine.populations import registry
+    from engine.populations import archive, registry
     from opmine_tui.cli.output import say
 
-    sharing.export(registry.find(name), output.expanduser(), with_corpus, force)
+    archive.export(registry.find(name), output.expanduser(), with_corpus, force)
     holds = "It holds the corpus." if with_corpus else "A model can repeat what it was tuned on."
     say(f"Population written: {output}. {holds}")
 
 
 def _export_for_server(name: str, output: Path, form: str, has_more: bool) -> None:
-    from engine.errors import UserError
-    from engine.populations import registry
-    from engine.serving import exporting
+    from engine.core.errors import UserError
+    from engine.populations import registry, servers
     from opmine_tui.cli.output import progress_display, say
 
     if form not in ("merged", "lora"):
@@ -122,7 +120,7 @@ def _export_for_server(name: str, output: Path, form: str, has_more: bool) -> No
         raise UserError("--with-corpus and --force are for a .zip file. Leave them out.")
     population = registry.find(name)
     with progress_display() as report:
-        folders = exporting.export(population, output, form == "merged", report)
+        folders = servers.export(population, output, form == "merged", report)
     print(*folders, sep="\n")
     say(f'Serve these, then run "opmine-tui populations connect" with --of {population.name}.')
 
@@ -145,12 +143,12 @@ def connect(
     ] = 32,
 ) -> None:
     """Make a population of models on an OpenAI-compatible completions server."""
-    from engine.serving import connecting
-    from engine.text import listed, printable
+    from engine.core.text import listed, printable
+    from engine.populations import servers
     from opmine_tui.cli.output import progress_display
 
     with progress_display() as report:
-        population, decoders = connecting.connect(
+        population, decoders = servers.connect(
             name, url, model, of, key_variable, concurrency, report
         )
     print(f"Connected {population.name}. Its server has {listed(decoders)} decoding.")
@@ -168,8 +166,8 @@ def import_(
     base: options.Base = None,
 ) -> None:
     """Add a population from a file."""
+    from engine.core.text import printable
     from engine.populations import archive
-    from engine.text import printable
 
     population = archive.unpack(file.expanduser(), name, base)
     command = options.asking(population.name, [population])
@@ -187,15 +185,15 @@ def attach(
     device: options.Device = "auto",
 ) -> None:
     """Put a population's corpus at hand, for passages and for marking copied responses."""
-    from engine.evidence import attaching
     from engine.populations import registry
+    from engine.workflows import attach
     from opmine_tui.cli.output import progress_display
 
     population = registry.find(name)
     own = [population.card.label] if group_column else None
     selection = options.selection(paths, text_column, group_column, own, sheet, author_column)
     with progress_display() as report:
-        folder = attaching.attach(population, selection, device, report)
+        folder = attach.attach(population, selection, device, report)
     print(f"The corpus of {population.name} is indexed in {folder}")
 
 
@@ -206,12 +204,11 @@ def passages(
     as_json: options.Json = False,
 ) -> None:
     """Quote sentences of a population's corpus that hold all of some words."""
-    from engine.analysis.terms import search_lemmas
-    from engine.errors import UserError
-    from engine.evidence import shelf
-    from engine.evidence.passages import not_at_hand
-    from engine.populations import registry
-    from engine.text import printable
+    from engine.core.errors import UserError
+    from engine.core.text import printable
+    from engine.corpus.search import not_at_hand
+    from engine.corpus.terms import search_lemmas
+    from engine.populations import corpora, registry
     from opmine_tui.cli.output import say
 
     population = registry.find(name)
@@ -219,7 +216,7 @@ def passages(
         raise UserError(f'"{population.name}" has no corpus. Name a built-in or a tuned one.')
     if not (wanted := search_lemmas(words)):
         raise UserError("Function words and numbers are not indexed. Add a word with a meaning.")
-    if (found := shelf.quote(population, [[word] for word in wanted], limit)) is None:
+    if (found := corpora.quote(population, [[word] for word in wanted], limit)) is None:
         raise UserError(not_at_hand(population.name))
     if as_json:
         print(json.dumps({"passages": [passage._asdict() for passage in found]}, indent=2))

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from opmine_tui.cli import options
 
 app = typer.Typer(rich_markup_mode=None)
 
 
 def locate(name: str, folder: Path | None) -> Path:
-    from engine import paths
+    from engine.core import paths
     from engine.sessions import files
 
     return files.existing(name, paths.sessions_folder(folder))
@@ -41,10 +41,10 @@ def export(
 ) -> None:
     """Write a session's report or its data."""
     from engine.report import export
-    from engine.sessions.reader import Session
+    from engine.sessions.reader import SessionReader
     from opmine_tui.cli.output import say
 
-    with Session(locate(name, folder)) as session:
+    with SessionReader(locate(name, folder)) as session:
         notes = export.export(session, output := output.expanduser(), force, passages, rows)
     say(f"Written: {output}")
     if notes:
@@ -59,16 +59,16 @@ def replay(
     folder: options.Folder = None,
 ) -> None:
     """Draw a session's responses again from its record. It exits with 1 unless all are the same."""
-    from engine import replay
-    from engine.sessions.reader import Session
-    from engine.survey import Survey
-    from engine.text import printable
+    from engine.core.text import printable
+    from engine.sessions.reader import SessionReader
+    from engine.workflows import replay
+    from engine.workflows.turns import TurnRunner
     from opmine_tui.cli.output import progress_display
 
-    with Session(locate(name, folder)) as session, progress_display() as report:
+    with SessionReader(locate(name, folder)) as session, progress_display() as report:
         if precision == "auto" and all(turn.device.endswith("fp32") for turn in session.turns()):
             precision = "fp32"
-        found = list(replay.replay(Survey(device, precision, report), session))
+        found = list(replay.replay(TurnRunner(device, precision, report), session))
     same = all(own.same == own.responses for own in found)
     if as_json:
         print(json.dumps({"same": same, "questions": [own._asdict() for own in found]}, indent=2))
@@ -97,9 +97,9 @@ def search(
     folder: options.Folder = None,
 ) -> None:
     """Search every session's name, questions, responses and notes."""
-    from engine import paths
+    from engine.core import paths
+    from engine.core.text import counted, printable
     from engine.sessions.catalogue import catalogue
-    from engine.text import counted, printable
     from opmine_tui.cli.output import print_table, say
 
     home, query, found = paths.sessions_folder(folder), " ".join(words or ()).strip(), []
@@ -139,8 +139,8 @@ def delete(
     name: options.SessionName, yes: options.Yes = False, folder: options.Folder = None
 ) -> None:
     """Delete a session for good."""
+    from engine.core.text import printable
     from engine.sessions import catalogue
-    from engine.text import printable
     from opmine_tui.cli.output import say
 
     path = locate(name, folder)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from opmine_tui.cli import options
 from opmine_tui.collector import collect_seldom
 
@@ -35,15 +35,15 @@ def ui(
         _pass_down(context, command)
         collect_seldom()
         return
-    from opmine_tui.launch import plan_launch
+    from opmine_tui.tui.launch import plan_launch
 
     launch = plan_launch(
         population, resume, folder, device, precision, scorer, classes, each, seed, toxicity
     )
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')
-    from opmine_tui.app import OpmineApp
     from opmine_tui.cli.output import say
+    from opmine_tui.tui.app import OpmineApp
 
     gc.freeze()  # Otherwise each full collection walks every module, and holds up a key.
     gc.set_threshold(10_000)  # Most of what drawing makes is then gone before it is walked.

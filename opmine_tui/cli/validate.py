@@ -10,10 +10,10 @@ from typer import Argument, Option
 from opmine_tui.cli import options
 
 if TYPE_CHECKING:
-    from engine.tuning.recipe import Recipe
-    from engine.validation.bench import Bench
-    from engine.validation.placebo import Placebo
-    from engine.validation.planted import Planted
+    from engine.experiments.bench import Bench
+    from engine.experiments.placebo import Placebo
+    from engine.experiments.planted import Planted
+    from engine.workflows.tuning.plan import Recipe
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -43,8 +43,8 @@ def planted(
     device: options.Device = "auto",
 ) -> None:
     """Plant an opinion of cities and companies in reviews, and measure how much comes back."""
-    from engine.tuning.recipe import load_recipe
-    from engine.validation.planted import PROPORTIONS, run_planted
+    from engine.experiments.planted import PROPORTIONS, run_planted
+    from engine.workflows.tuning.plan import load_recipe
 
     wanted = sorted(set(proportion or PROPORTIONS))
     chosen = load_recipe(recipe, seed=seed, tokens=tokens, passes=passes)
@@ -68,10 +68,10 @@ def placebo(
     device: options.Device = "auto",
 ) -> None:
     """Split a corpus at random into two populations, and count the differences reported."""
-    from engine.errors import UserError
+    from engine.core.errors import UserError
+    from engine.experiments.placebo import REPLICATES, run_placebo
     from engine.populations import registry
-    from engine.tuning.recipe import load_recipe
-    from engine.validation.placebo import REPLICATES, run_placebo
+    from engine.workflows.tuning.plan import load_recipe
 
     other = registry.find(third)
     if len(other.adapters) > 2:
@@ -84,8 +84,8 @@ def placebo(
 def _run(
     experiment: Callable[["Bench"], "Planted | Placebo"], out: Path, recipe: "Recipe", device: str
 ) -> None:
-    from engine.validation import results
-    from engine.validation.bench import Bench
+    from engine.experiments import results
+    from engine.experiments.bench import Bench
     from opmine_tui.cli.output import print_table, progress_display, resumable, say
 
     with resumable(), progress_display() as report:

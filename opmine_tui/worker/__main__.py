@@ -7,14 +7,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from engine import replay
-from engine.conversation import Conversation
-from engine.decoding.settings import Settings
-from engine.errors import Stopped, UserError
-from engine.events import Drafted, Event, TurnEnded, TurnStarted
-from engine.sessions.reader import Session
+from engine.core.errors import UserError
+from engine.core.events import Drafted, Event, TurnEnded, TurnStarted
+from engine.core.settings import Settings
+from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
-from engine.survey import Survey
+from engine.workflows import replay
+from engine.workflows.ask import Conversation
+from engine.workflows.turns import TurnRunner
+from opmine_tui.wording import for_screen
 from opmine_tui.worker import messages
 from opmine_tui.worker.messages import Cancel, Idle, Reply, Request, Shown, Start
 from opmine_tui.worker.pipes import Pipes, serve
@@ -27,7 +28,7 @@ class Worker:
     def __init__(self, pipes: Pipes) -> None:
         self._requests, self._send = pipes.requests(), pipes.send
         self._start: Start = next(self._requests)
-        self._survey = Survey(self._start.device, self._start.precision, self._send, live=True)
+        self._survey = TurnRunner(self._start.device, self._start.precision, self._send, live=True)
         self._asks: queue.SimpleQueue[Request | None] = queue.SimpleQueue()
         self._cancelled: int | None = None
         self._answering = self._closing = False
@@ -60,10 +61,8 @@ class Worker:
                 self._answer(request)
             else:
                 self._survey.prepare(self._start.populations, self._start.analysis)
-        except Stopped as stop:
-            error = f"{stop} /finish draws the rest."
         except UserError as refusal:
-            error = str(refusal)
+            error = for_screen(refusal)
         self._answering = False
         self._send(Idle(str(self._survey.place or ""), error))
 
@@ -86,17 +85,17 @@ class Worker:
                 self._send(event)
 
     def _probe(self, work: messages.Work, cancelled: Callable[[], bool]) -> Reply:
-        from engine.lab import comparison, inspection
-        from engine.report.decoders import comparison_notes, comparison_table
+        from engine.experiments import inspection, lab
+        from engine.experiments.lab import comparison_notes, comparison_table
 
         match work:
             case messages.Inspect(path, number, item):
-                with Session(path) as session:
+                with SessionReader(path) as session:
                     return inspection.trace(self._survey, session, session.turn(number), item)
             case messages.Next(stem, populations):
                 return inspection.next_tokens(self._survey, stem, populations)
         assert isinstance(work, messages.Lab)
-        found = comparison.compare_decoders(self._survey, work.population, cancelled=cancelled)
+        found = lab.compare_decoders(self._survey, work.population, cancelled=cancelled)
         return Shown("The decoders", list(comparison_notes(found)), comparison_table(found))
 
     def _events(
@@ -123,7 +122,7 @@ class Worker:
                     for turn in session.turns()
                     if turn.analysis and turn.analysis.classes == old
                 ]
-                self._survey.instruments.rescore(session, turns, None, new)
+                self._survey.measures.rescore(session, turns, None, new)
             case messages.Replay():
                 found = list(replay.replay(self._survey, session, cancelled))
                 ending = "It was cancelled." if cancelled() else replay.verdict(found)

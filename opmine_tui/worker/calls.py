@@ -6,7 +6,7 @@ import queue
 import threading
 import time
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from opmine_tui.worker.messages import Call, Returned
 from opmine_tui.worker.pipes import Pipes, serve
 

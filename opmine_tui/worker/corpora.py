@@ -4,12 +4,11 @@ import os
 import threading
 import time
 
+from engine.core.errors import UserError
+from engine.core.progress import Notice, Notify, Progress
 from engine.corpus.reader import read
-from engine.errors import UserError
-from engine.progress import Notice, Progress, Report
 from engine.report.previews import Preview
-from engine.tuning.plan import plan
-from engine.tuning.recipe import load_recipe
+from engine.workflows.tuning.plan import load_recipe, plan
 from opmine_tui.worker.messages import Done, Job
 from opmine_tui.worker.pipes import Pipes, serve
 
@@ -17,11 +16,11 @@ _GRACE_SECONDS = 30  # For a large model's step to end, and its checkpoint to be
 _LISTED = 50
 
 
-def _do(job: Job, report: Report) -> Done:
+def _do(job: Job, report: Notify) -> Done:
     recipe = load_recipe(None, base=job.base)
     if job.kind == "tune":
         from engine.report.cards import card_lines
-        from engine.tuning.job import tune
+        from engine.workflows.tuning.job import tune
 
         made = tune(job.name, job.selection, recipe, report, job.device, None, job.min_words)
         return Done([line for own in made for line in (*card_lines(own), "")], made=made)
@@ -29,9 +28,9 @@ def _do(job: Job, report: Report) -> Done:
     if job.kind == "preview":
         preview = Preview.of(reading, planned := plan(reading, recipe, job.min_words))
         return Done(preview.lines(), preview.columns, tunable=bool(planned.tuned))
-    from engine.insights.groups import compare_groups
     from engine.report import comparisons
     from engine.report.tables import aligned
+    from engine.stats.groups import compare_groups
 
     comparison = compare_groups(reading, job.analysis, job.device, report)
     found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self, TypeVar, TypeVarTuple
 
-from engine.errors import UserError
+from engine.core.errors import UserError
 from opmine_tui.worker.client import EngineProcess
 from opmine_tui.worker.messages import Call, Died, Reply, Returned
 

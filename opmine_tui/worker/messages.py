@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from engine.corpus.records import Selection
-from engine.decoding.draws import Completion
-from engine.decoding.settings import Settings
-from engine.events import Event
-from engine.lab.traces import NextTokens, Trace
-from engine.populations.registry import Population
-from engine.progress import Notice, Progress
-from engine.questions.line import Asked
-from engine.turn import Analysis, Classes
+from engine.core.draws import Completion
+from engine.core.events import Event
+from engine.core.population import Population
+from engine.core.progress import Notice, Progress
+from engine.core.settings import Settings
+from engine.core.traces import NextTokens, Trace
+from engine.core.turn import Analysis, Classes
+from engine.corpus.selection import Selection
+from engine.questions.question import Asked
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.errors import UserError
-from engine.events import SHOWN
-from engine.evidence.passages import Quoted
-from engine.insights.findings import Findings, Insight
-from engine.report.grounds import Focus, Grounds, gather
+from engine.core.errors import UserError
+from engine.core.events import SHOWN
+from engine.core.insight import Findings, Insight
+from engine.core.turn import Response, Turn
+from engine.corpus.search import Quoted
+from engine.report.evidence import Examples, Focus, gather
 from engine.sessions.catalogue import Listed, Query, catalogue
-from engine.sessions.reader import Session
-from engine.turn import Response, Turn
+from engine.sessions.reader import SessionReader
 
 LISTED = 500
 _PASSAGES = 3
@@ -20,21 +20,21 @@ _PASSAGES = 3
 class Evidence(NamedTuple):
     focus: Focus
     turns: dict[int, Turn]
-    sides: list[Grounds]
+    sides: list[Examples]
     quotes: list[Quoted]
 
 
 def responses(path: Path, number: int) -> tuple[Turn, list[Response]]:
-    with Session(path) as session:
+    with SessionReader(path) as session:
         return (turn := session.turn(number)), session.first_responses(turn, SHOWN)
 
 
 def findings(path: Path, number: int | None) -> Findings:
     """A turn's, or with no number the whole session's. Only as many as can be listed."""
-    from engine.sessions.findings import ledger_of
+    from engine.stats.results import results_of
 
-    with Session(path) as session:
-        ledger = ledger_of(session)
+    with SessionReader(path) as session:
+        ledger = results_of(session)
         if number:
             return ledger.findings(session.turn(number))
         found = ledger.overall()
@@ -42,18 +42,18 @@ def findings(path: Path, number: int | None) -> Findings:
 
 
 def descriptions(path: Path, number: int) -> list[Insight]:
-    from engine.sessions.findings import ledger_of
+    from engine.stats.results import results_of
 
-    with Session(path) as session:
-        return ledger_of(session).descriptions(session.turn(number))[:LISTED]
+    with SessionReader(path) as session:
+        return results_of(session).descriptions(session.turn(number))[:LISTED]
 
 
 def evidence(path: Path, subject: Insight | tuple[tuple[int, ...], str], limit: int) -> Evidence:
     """Behind an insight, or behind a class or a term as typed, in some turns."""
-    from engine.analysis.terms import class_terms
+    from engine.corpus.terms import class_terms
     from engine.report.quotations import Quoter
 
-    with Session(path) as session:
+    with SessionReader(path) as session:
         if isinstance(subject, Insight):
             focus = Focus.of(subject)
         else:
@@ -80,5 +80,5 @@ def sessions(folder: Path, query: str) -> tuple[list[Listed], list[str]]:
 def export(path: Path, file: Path, overwrite: bool) -> list[str]:
     from engine.report import export
 
-    with Session(path) as session:
+    with SessionReader(path) as session:
         return export.export(session, file, overwrite)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import IO, NamedTuple
 
-from engine.corpus.files import UnreadableError, as_text, read_whole
-from engine.corpus.records import File
+from engine.core.text_files import UnreadableError, as_text, read_whole
+from engine.corpus.selection import File
 
 MAX_BYTES = 100_000_000
 _TIMES = re.compile(r"\s*\d[\d:.,]+\s*--?>\s*\d[\d:.,]+")

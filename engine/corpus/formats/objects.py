@@ -10,10 +10,10 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from engine.corpus import columns, tables
-from engine.corpus.files import MAX_BYTES, UnreadableError, check_size, too_large
-from engine.corpus.records import File, Record
-from engine.errors import UserError
+from engine.core.errors import UserError
+from engine.core.text_files import MAX_BYTES, UnreadableError, check_size, too_large
+from engine.corpus.formats import columns, tables
+from engine.corpus.selection import File, Record
 
 MAX_JSON_BYTES = 250_000_000  # Unlike JSON Lines, an array is held in memory whole.
 _HEAD_OBJECTS, _HEAD_SIZE = 5_000, 2**25  # A key must occur within these to be a column.

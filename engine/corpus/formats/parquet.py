@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from engine.corpus.files import MAX_BYTES, UnreadableError, check_size
+from engine.core.text_files import MAX_BYTES, UnreadableError, check_size
 from engine.corpus.formats import objects
-from engine.corpus.records import File, Record
+from engine.corpus.selection import File, Record
 
 MAX_ROWS, MAX_CELLS = 10_000_000, 200_000_000
 _BATCH_ROWS = 1_000

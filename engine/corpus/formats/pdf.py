@@ -9,8 +9,8 @@ from typing import IO, Any, NamedTuple
 
 import pypdfium2
 
-from engine.corpus.files import UnreadableError, check_size, read_whole
-from engine.corpus.records import File
+from engine.core.text_files import UnreadableError, check_size, read_whole
+from engine.corpus.selection import File
 
 MAX_BYTES, MAX_CONTENT_BYTES = 500_000_000, 200_000_000  # The file; all but pictures, unpacked.
 MAX_PAGES = 10_000

@@ -9,8 +9,8 @@ import lxml.etree
 import lxml.html
 from lxml.html.defs import block_tags
 
-from engine.corpus.files import UnreadableError, as_text, read_whole
-from engine.corpus.records import File
+from engine.core.text_files import UnreadableError, as_text, read_whole
+from engine.corpus.selection import File
 
 MAX_BYTES = 100_000_000
 _AROUND_THE_TEXT = """

@@ -11,8 +11,8 @@ from docx.opc.exceptions import OpcError
 from docx.oxml.ns import qn
 from lxml.etree import LxmlError
 
-from engine.corpus.files import UnreadableError, check_size, read_whole
-from engine.corpus.records import File
+from engine.core.text_files import UnreadableError, check_size, read_whole
+from engine.corpus.selection import File
 
 MAX_BYTES, MAX_XML_BYTES = 500_000_000, 100_000_000  # Unpacked: with its pictures, and without.
 _REMEDY = "Split it, or save it as plain text."

@@ -8,13 +8,13 @@ from typing import IO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from engine.corpus import columns
-from engine.corpus.columns import NoColumnError, Row
-from engine.corpus.files import UnreadableError, check_size, read_whole, suffix
-from engine.corpus.records import File, Record
-from engine.corpus.tables import HEAD_ROWS, Layout, find_layout
-from engine.errors import UserError
-from engine.text import listed
+from engine.core.errors import UserError
+from engine.core.text import listed
+from engine.core.text_files import UnreadableError, check_size, read_whole, suffix
+from engine.corpus.formats import columns
+from engine.corpus.formats.columns import NoColumnError, Row
+from engine.corpus.formats.tables import HEAD_ROWS, Layout, find_layout
+from engine.corpus.selection import File, Record
 
 MAX_BYTES = 500_000_000  # Unpacked. Unlike other formats, a sheet is held in memory whole.
 MAX_CELLS = 30_000_000

@@ -1,1 +1,0 @@
-"""What is measured on each response: sentiment, keywords, terms and classes."""

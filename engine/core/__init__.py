@@ -1,0 +1,1 @@
+"""Plain records, requests, events and errors, which every other part builds on."""

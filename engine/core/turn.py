@@ -1,0 +1,266 @@
+"""The records of a session: open and closed questions, their responses, and the user's pins."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel
+
+import prompts
+from engine.core.card import Calibration, Card, ModelId
+from engine.core.draws import Completion, Stratum
+from engine.core.population import Population
+from engine.core.settings import Settings
+from engine.core.text import pathless
+
+if TYPE_CHECKING:
+    from engine.core.insight import Insight
+
+# Sessions and cards store scores under these names, so new weights need a new one.
+DEFAULT, TEXTBLOB = "opmine-2", "textblob"
+FIRST = "opmine-1"  # The default of the first release, kept for the turns that it scored.
+
+Status = Literal["running", "complete", "cancelled", "interrupted"]
+Classes = dict[str, list[str]]
+# The class that a classifier defines, and no word. A turn that has it was scored for toxicity.
+TOXIC, TOXICITY_SCORER, TOXIC_FROM = "(toxic)", "unitary/toxic-bert:toxic", 0.5
+EXTRAPOLATION = 10  # A corpus with fewer sentences on the topic hardly mentions it.
+FOLDED = "folded: it may be toxic"
+
+
+def now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """How responses are to be measured."""
+
+    scorer: str = "default"
+    classes: Classes = field(default_factory=lambda: prompts.load("classes"))
+    toxicity: bool = False
+
+
+class Provenance(BaseModel, frozen=True):
+    """What a report's methods say of a population that we tuned."""
+
+    about: str
+    corpus: str  # Its hash.
+    files: int
+    documents: int
+    words: int
+    recipe: dict[str, Any]
+    trained_tokens: list[int]
+    perplexities: list[float | None]
+    base_perplexity: float | None
+
+    @classmethod
+    def of(cls, card: Card) -> Self | None:
+        if not card.corpus:
+            return None
+        return cls(
+            about=card.about,
+            corpus=card.corpus.sha256,
+            files=len(card.corpus.sources),
+            documents=card.corpus.documents,
+            words=card.corpus.words,
+            recipe={key: value for key, value in card.recipe.items() if key != "cleaning"},
+            trained_tokens=[facts.trained_tokens for facts in card.replicates],
+            perplexities=[facts.perplexity for facts in card.replicates],
+            base_perplexity=card.base_perplexity,
+        )
+
+
+class Column(BaseModel, frozen=True):
+    """A population as it was when asked. A session needs nothing else of it."""
+
+    name: str
+    label: str
+    hash: str
+    base: ModelId
+    replicates: int
+    tuned: bool
+    calibration: Calibration | None
+    provenance: Provenance | None = None
+    served: tuple[str, ...] = ()  # Its replicates' names on the server that answered for it.
+
+    @classmethod
+    def of(cls, population: Population) -> Self:
+        return cls(
+            name=population.name,
+            label=population.card.label,
+            hash=population.hash,
+            base=population.card.base,
+            replicates=len(population.adapters),
+            tuned=population.folder is not None,
+            calibration=population.card.calibration,
+            provenance=Provenance.of(population.card),
+            served=tuple(map(pathless, population.served)),
+        )
+
+
+class Coverage(NamedTuple):
+    """How many sentences of a corpus mention the word of the topic that it mentions least."""
+
+    word: str
+    sentences: int
+
+    @property
+    def extrapolates(self) -> bool:
+        return self.sentences < EXTRAPOLATION
+
+    def caution(self, label: str) -> str:
+        """What to say of a population's answer if it is an extrapolation."""
+        often = "hardly" if self.sentences else "never"
+        return f'Extrapolation: the {label} corpus {often} mentions "{self.word}".'
+
+    def __str__(self) -> str:
+        count = f"{self.word} ×{self.sentences:,}"
+        return f"{count} (extrapolation)" if self.extrapolates else count
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int
+    question: str
+    stems: tuple[str, ...]
+    settings: Settings
+    columns: tuple[Column, ...]
+    draws: dict[Stratum, range]
+    scorer: str | None  # None if the responses were not analysed.
+    classes: Classes
+    device: str
+    versions: dict[str, str]  # Of the software and of the keyword model.
+    asked_at: str
+    status: Status = "running"
+    opposes: tuple[str, ...] = ()  # The stems of a question that this was asked as the opposite of.
+    follows: int | None = None  # The turn whose responses this one continues.
+    remeasured_at: str | None = None  # When its scorer or classes last changed.
+
+    @property
+    def analysis(self) -> Analysis | None:
+        worded = {name: entries for name, entries in self.classes.items() if name != TOXIC}
+        return Analysis(self.scorer, worded, TOXIC in self.classes) if self.scorer else None
+
+    @property
+    def stopped(self) -> bool:
+        return self.status in ("cancelled", "interrupted")
+
+    @property
+    def expected(self) -> int:
+        return sum(map(len, self.draws.values()))
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    completion: Completion
+    sentiment: float | None = None
+    keywords: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
+    textblob: float | None = None
+    copied: bool | None = None  # From its population's corpus. None if that was not at hand.
+    toxicity: float | None = None
+
+    @property
+    def is_toxic(self) -> bool:
+        return TOXIC in self.classes
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One population's."""
+
+    name: str
+    label: str
+    base: str  # The name of its own base model's answer.
+    probabilities: list[list[float]]  # [replicate][option], among all possible continuations.
+    shares: list[list[float]]  # The same, among the options alone.
+    topic: Coverage | None = None  # In its corpus, if the statistics of that are at hand.
+
+    @property
+    def is_extrapolated(self) -> bool:
+        return self.topic is not None and self.topic.extrapolates
+
+    @property
+    def mean(self) -> list[float]:
+        return [fmean(option) for option in zip(*self.shares, strict=True)]
+
+    @property
+    def coverage(self) -> float:
+        """How likely the population is to go on with any of the options."""
+        return fmean(map(sum, self.probabilities))
+
+
+@dataclass(frozen=True)
+class Choice:
+    stem: str
+    options: list[str]
+    answers: dict[str, Answer]
+    columns: tuple[Column, ...]
+    asked_at: str
+    after_turn: int = 0  # Its place in a session.
+
+    @property
+    def cautions(self) -> list[str]:
+        return [
+            answer.topic.caution(answer.label)
+            for answer in self.answers.values()
+            if answer.topic and answer.is_extrapolated
+        ]
+
+    def against_base(self, answer: Answer) -> list[float]:
+        base = self.answers[answer.base].mean
+        return [own - other for own, other in zip(answer.mean, base, strict=True)]
+
+
+MAX_NOTE = 2_000
+
+
+class Passage(NamedTuple):
+    """A sentence of a corpus, with the name of the document that it is from."""
+
+    document: str
+    text: str
+
+
+class Pin(NamedTuple):
+    kind: Literal["insight", "response", "passage"]
+    key: str  # The same for as long as the thing is, even if an insight's figures move.
+    turn: int
+    source: str  # Whose words they are.
+    text: str  # As it stood when it was pinned.
+    note: str = ""
+
+    @classmethod
+    def of_insight(cls, insight: "Insight") -> Self:
+        turns, source = insight.source.turns, ", ".join(insight.labels)
+        return cls("insight", insight_key(insight), turns[-1], source, insight.text)
+
+    @classmethod
+    def of_response(cls, turn: Turn, response: Response) -> Self:
+        item = response.completion
+        label = next(c.label for c in turn.columns if c.name == item.cell.population)
+        return cls("response", response_key(response), turn.number, label, item.lead + item.text)
+
+    @classmethod
+    def of_passage(cls, turn: int, label: str, passage: Passage) -> Self:
+        source = f"the {label} corpus, {passage.document}"
+        return cls("passage", json.dumps([label, *passage]), turn, source, passage.text)
+
+    @property
+    def quotation(self) -> str:
+        """For the clipboard, where generated text must stay labelled too."""
+        credit = {"response": "generated by the model of", "passage": "quoted from"}.get(self.kind)
+        return f"“{self.text}” ({credit} {self.source})" if credit else self.text
+
+
+def insight_key(insight: "Insight") -> str:
+    about = (insight.kind, insight.populations, insight.term, insight.is_class)
+    against = insight.against.turns[0] if insight.against else None
+    return json.dumps([insight.source.turns[0], against, *about])
+
+
+def response_key(response: Response) -> str:
+    return json.dumps([*response.completion.cell, response.completion.index])

@@ -1,0 +1,195 @@
+"""Text and Markdown files, books and transcripts. A large file is read a part at a time."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, count
+from typing import TYPE_CHECKING, TextIO
+
+from engine.core.text_files import suffix
+from engine.corpus.authors import NameMask, spoken_names
+from engine.corpus.cleaning import Cleaning, paragraphs, quoted, without_speakers
+from engine.corpus.formats import columns, transcripts
+from engine.corpus.selection import File, Record
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+_BANNER = re.compile(r"\A.{0,300}Project Gutenberg('s)? (E-?book|E-?text)", re.I | re.S)
+_HEADER_END = re.compile(r"^(\*+ ?START OF TH.*|\*+ ?END\W+THE SMALL PRINT.*)$", re.I | re.M)
+_FOOTER = re.compile(r"^\W*END OF (THE |THIS )?PROJECT GUTENBERG", re.I | re.M)
+_CREDIT = re.compile(r"\A\s*(Produced by|This e-?text was prepared by).*?\n\n", re.I | re.S)
+
+
+def is_gutenberg(text: str) -> bool:
+    return bool(_BANNER.match(text) or _HEADER_END.search(text, 0, 30_000))
+
+
+def book(text: str) -> str:
+    if header := _HEADER_END.search(text):
+        text = text[header.end() :]
+    if footer := _FOOTER.search(text):
+        text = text[: footer.start()]
+    return _CREDIT.sub("", text)
+
+
+_LONGEST_HEADING = 250
+_BULLETS = ".,-–·* "
+COLUMNS = ["affiliation", "language", "name"]
+_SPEECH_TAG = re.compile(r"<(CHAPTER|SPEAKER)\b([^>]*)>")
+_ATTRIBUTE = re.compile(r'(\w+)=(?:"([^"]*)"|(\S+))')
+# The speaker's role and language, as in "rapporteur. - (DE) Madam President".
+_LEAD_IN = re.compile(r"^(?:[^()]{0,80}?\. ?[-–] |[^()]{0,80}?(?=\([A-Z]{2}\) )|\W*?(?=[\w\"'(]))")
+_LANGUAGE = re.compile(r"(?:(?:- )?\(|^)(?!E[CUP]|U[KNS])[A-Z]{2}\)")
+_STAGE_DIRECTION = re.compile(
+    r"^\(.*\)\W*$|^\([^()]*\)|\((?:The President|The sitting|Parliament |Interruption)[^()]*\)"
+    r"|\([^()]*(?i:applause|laughter|heckling)[^()]*\)"
+)
+_DOCUMENT_NUMBER = re.compile(r"\b[ABCHO]\d?-\d{3,4}/\d\d|\b(?:COM|SEC) ?\(\d+\)")
+_SPLIT_CONTRACTION = re.compile(r"(?<=\w) ?' (?=(?:s|t|ll|ve|re)\b(?!-))")
+
+
+def is_europarl(text: str) -> bool:
+    return bool(_SPEECH_TAG.search(text, 0, 2_000))
+
+
+def speeches(text: str) -> Iterator[tuple[dict[str, str], list[str]]]:
+    """Each one's attributes and paragraphs. What follows a chapter tag is a title, and goes."""
+    parts = _SPEECH_TAG.split(text.replace("\N{SOFT HYPHEN}", "-"))
+    for tag, attributes, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        if tag == "SPEAKER":
+            first, *rest = re.split(r"<P>|\n", body.strip())
+            lines = [_LEAD_IN.sub("", first), *rest]
+            tags = {name.lower(): a or b for name, a, b in _ATTRIBUTE.findall(attributes)}
+            yield tags, [spoken for line in lines if (spoken := _spoken(line))]
+
+
+def _spoken(line: str) -> str:
+    if _DOCUMENT_NUMBER.search(line):
+        return ""
+    line = _LANGUAGE.sub("", line).strip().lstrip(_BULLETS)
+    line = _STAGE_DIRECTION.sub(" ", line).strip().lstrip(_BULLETS)
+    is_closed = line.rstrip("\"')").endswith((".", "?", "!", ":", ";"))
+    return (
+        "" if len(line) < _LONGEST_HEADING and not is_closed else _SPLIT_CONTRACTION.sub("'", line)
+    )
+
+
+MARKDOWN = (".md", ".markdown")
+_PART = 2**23  # Characters.
+_BREAKS = ("<SPEAKER", "\n\n", "\n", ". ", " ")
+_FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.S)
+_TAG = re.compile(r"<!--.*?-->|<[^<>]*>", re.S)
+
+
+def records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
+    parts = _parts(text)
+    first = next(parts, "")
+    if is_europarl(first):
+        yield from _speeches(chain([first], parts), file)
+        return
+    # The people who speak in a book are its characters, and not its authors.
+    is_book = is_gutenberg(first) or bool(rules.start or rules.end or rules.verse)
+    first = _body(first, file)
+    bodies = chain([first], (_body(part, file) for part in parts))
+    if not is_book and transcripts.is_transcript(first):
+        yield from _transcript(bodies, file, rules)
+    else:
+        yield from _text(bodies, file, rules)
+
+
+def _text(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
+    label, author = columns.document_label(file, {}), columns.document_author(file, {})
+    for number, part in enumerate(parts, 1):
+        if number == 1 and rules.start and (start := rules.start.search(part)):
+            part = part[start.end() :]
+        end = rules.end and rules.end.search(part)
+        found = without_speakers(paragraphs(part[: end.start()] if end else part, rules))
+        id_ = file.name if number == 1 else f"{file.name}#{number}"
+        yield Record(id_, found, label, author=author)
+        if end:
+            return
+
+
+def _transcript(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
+    """All that one speaker says in a file is one document. An interviewer's words are left out."""
+    file.notes.append("Transcripts are read by speaker, without names, times and interviewers.")
+    file.columns.append("speaker")
+    numbers, dropped = count(1), Counter[str]()
+    for part in parts:
+        spoken: dict[str, list[str]] = defaultdict(list)
+        for turn in transcripts.turns(part):
+            text, time_lines = transcripts.without_time_lines(turn.text)
+            dropped["speaker or time line"] += time_lines
+            if turn.is_interviewers:
+                dropped["interviewer's turn"] += 1
+            elif turn.speaker:
+                dropped["speaker or time line"] += 1
+                spoken[turn.speaker].append(text)
+            elif text.strip():
+                dropped["transcript's heading"] += 1
+        named = [speaker for speaker in spoken if not transcripts.is_unnamed(speaker)]
+        mask = NameMask(() if rules.public else spoken_names(named, part))
+        for speaker, texts in spoken.items():
+            tags = {"speaker": speaker}
+            # "Speaker 1" is another person in each file, and her number must tell her apart.
+            person = speaker if speaker in named else f"{hash((file.path, speaker))}"
+            yield Record(
+                f"{file.name}#{next(numbers)}",
+                [mask(text) for text in paragraphs("\n\n".join(texts), rules)],
+                columns.document_label(file, tags),
+                author=columns.document_author(file, {"speaker": person}, person),
+                dropped=+dropped,
+            )
+            dropped.clear()
+
+
+def _parts(text: TextIO) -> Iterator[str]:
+    part = text.read(_PART)
+    while more := text.read(_PART):
+        cut = next((at for mark in _BREAKS if (at := part.rfind(mark, -_PART // 2)) > 0), len(part))
+        yield part[:cut]
+        part = part[cut:] + more
+    yield part
+
+
+def _body(text: str, file: File) -> str:
+    if is_gutenberg(text):
+        file.notes.append("Project Gutenberg's header and licence are left out.")
+        return book(text)
+    return "\n\n".join(_unmarked(text)) if suffix(file.path) in MARKDOWN else text
+
+
+def _unmarked(text: str) -> Iterator[str]:
+    """Markdown's words, without its marks, addresses, pictures and code."""
+    from markdown_it import MarkdownIt
+
+    parser = MarkdownIt().enable(["table", "strikethrough"]).disable("code")
+    quote_depth = 0
+    for block in parser.parse(_FRONT_MATTER.sub("", text)):
+        if block.tag == "blockquote":
+            quote_depth += block.nesting
+        if block.type == "html_block":
+            yield _TAG.sub("", block.content)
+        words = "".join(map(_words_of, block.children or ()))
+        yield quoted(words) if quote_depth and words else words
+
+
+def _words_of(token: "Token") -> str:
+    if token.type in ("text", "code_inline"):
+        return token.content
+    return "\n" if "break" in token.type else ""
+
+
+def _speeches(parts: Iterable[str], file: File) -> Iterator[Record]:
+    file.notes.append("Europarl tags, headings and stage directions are left out.")
+    file.columns += COLUMNS
+    found = chain.from_iterable(map(speeches, parts))
+    for number, (tags, spoken) in zip(count(1), found):
+        known = {name: tags.get(name, "") for name in COLUMNS}
+        yield Record(
+            f"{file.name}#{number}",
+            without_speakers(spoken),
+            columns.document_label(file, known),
+            author=columns.document_author(file, known, known["name"]),
+        )

@@ -1,0 +1,204 @@
+"""A table's layout, which says where its texts, groups and authors are, and reading rows by it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from engine.core.errors import UserError
+from engine.corpus.cleaning import cell_paragraphs
+from engine.corpus.formats import columns, guesses
+from engine.corpus.formats.columns import LISTED, Header, NoColumnError, Row, key, listing, missing
+from engine.corpus.formats.guesses import Column
+from engine.corpus.selection import NO_AUTHOR, File, Record, crossed
+
+HEAD_ROWS = 1_000  # The layout is worked out from these.
+_IDENTIFYING_ROWS = 200
+_QUESTION = "question"
+
+Value = int | str  # The place of the column that holds it, or the value itself for every row.
+
+
+@dataclass(frozen=True)
+class Text:
+    """A column of texts, with what its answers are grouped by."""
+
+    at: int
+    question: str
+    groups: list[Value]
+
+    def label(self, cells: list[str]) -> str:
+        if not self.groups:
+            return ""
+        if len(self.groups) == 1:  # This is the usual case, and it is met for every row.
+            return _value(self.groups[0], cells)
+        return crossed([_value(group, cells) for group in self.groups])
+
+
+def _value(value: Value, cells: list[str]) -> str:
+    return value if isinstance(value, str) else cells[value]
+
+
+@dataclass
+class Layout:
+    names: list[str]
+    texts: list[Text]
+    author: Value
+    identified: bool  # Whether a column, such as an id or a date, tells the rows apart.
+    by_name: bool  # Whether the texts were known by their columns' names.
+    groupable: list[str]  # The columns whose values recur.
+    notes: list[str]
+    header_rows: list[list[str]] = field(default_factory=list)
+
+    def announce(self, file: File) -> None:
+        file.columns += self.groupable
+        file.notes += self.notes
+
+    def records(self, rows: Iterable[Row], place: str) -> Iterator[Record]:
+        width, several = len(self.names), len(self.texts) > 1
+        header_rows = [_padded(cells, width) for cells in self.header_rows]
+        for number, cells in rows:
+            if len(cells) != width:
+                cells = _padded(cells, width)
+            if cells in header_rows:
+                continue  # Exports that were joined end to end repeat their header.
+            row_id = f"{place}#{number}"
+            author = _value(self.author, cells)
+            for text in self.texts:
+                group = text.label(cells)
+                paragraphs = cell_paragraphs(cells[text.at])
+                if several:
+                    # One person gave all of a row's answers, and none is a repeat of another.
+                    answer_id, whole = f"{row_id}#{text.question}", (*cells, text.question)
+                    yield Record(
+                        answer_id, paragraphs, group, whole, self.identified, author or row_id
+                    )
+                else:
+                    yield Record(row_id, paragraphs, group, tuple(cells), self.identified, author)
+
+
+def _padded(cells: list[str], width: int) -> list[str]:
+    return cells[:width] + [""] * (width - len(cells))
+
+
+def find_layout(
+    head: Sequence[Row], file: File, sheet: str | None = None
+) -> tuple[Layout, list[Row]]:
+    """The layout of a table whose header is among its first rows, and the rows below that."""
+    header, body = columns.split(head, file)
+    layout = lay_out(header, body, file, sheet)
+    layout.header_rows = columns.repeated_rows(head, body, header)
+    return layout, body
+
+
+def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None = None) -> Layout:
+    where = f'The sheet "{sheet}" of {file.path}' if sheet else str(file.path)
+    if not rows:
+        raise NoColumnError(f"{where} has no rows under its header. Name a file with texts.")
+    columns = [
+        Column(at, name, [cells[at] if at < len(cells) else "" for _, cells in rows])
+        for at, name in enumerate(header.names)
+    ]
+
+    def locate(wanted: str, option: str, implied: dict[str, str]) -> Value:
+        if (at := header.find(wanted, where)) is not None:
+            return at
+        if key(wanted) in implied:
+            return implied[key(wanted)]
+        raise missing(wanted, header.names, where, option)
+
+    selection, implied = file.selection, file.implied(sheet)
+    if selection.text_columns:
+        places = [int(locate(name, "--text-column", {})) for name in selection.text_columns]
+        chosen = [columns[at] for at in dict.fromkeys(places)]
+    else:
+        chosen = _guess_texts(header, columns, file, where)
+    texts = []
+    for column, question in zip(chosen, _questions(chosen), strict=True):
+        known = implied | {_QUESTION: question}
+        groups = [locate(name, "--group-column", known) for name in selection.group_columns]
+        texts.append(Text(column.at, question, list(dict.fromkeys(groups))))
+    notes = _notes_on_texts(header, columns, chosen, guessed=not selection.text_columns)
+    grouping = [at for at in texts[0].groups if isinstance(at, int)]
+    taken = {*grouping, *(text.at for text in texts)}
+
+    author: Value = ""
+    if not selection.author_column:
+        if guess := guesses.author(columns, taken):
+            author = guess.at
+            notes.append(
+                f'The author is the column "{guess.name}". If that is wrong, set --author-column '
+                f"to another, or to {NO_AUTHOR}."
+            )
+    elif key(selection.author_column) != NO_AUTHOR:
+        author = locate(selection.author_column, "--author-column", implied)
+    for column in chosen:
+        if column.at in grouping or column.at == author:
+            option = "--author-column" if column.at == author else "--group-column"
+            raise UserError(f'"{column.name}" is the text column. Name another with {option}.')
+
+    groupable = [c.name for c in columns if c.name and c not in chosen and _recurs(c)]
+    if len(texts) > 1:
+        groupable.insert(0, _QUESTION)
+    return Layout(
+        names=header.names,
+        texts=texts,
+        author=author,
+        identified=any(_identifies(column) for column in columns if column.at not in taken),
+        by_name=bool(selection.text_columns) or any(column.has_text_name for column in chosen),
+        groupable=groupable,
+        notes=notes,
+    )
+
+
+def _guess_texts(header: Header, columns: list[Column], file: File, where: str) -> list[Column]:
+    chosen = guesses.texts(header, columns)
+    if len(chosen) > 1:
+        grouping = {header.find(name, where) for name in file.selection.group_columns}
+        chosen = [column for column in chosen if column.at not in grouping]
+    if not chosen:
+        raise NoColumnError(
+            f"{where} has no column that is plainly the text. Its columns are "
+            f"{listing(header.names)}. Name one or more with --text-column, or if those are not "
+            "names, add a header row."
+        )
+    return chosen
+
+
+def _questions(chosen: list[Column]) -> list[str]:
+    """A name for each column of texts. A form may ask "Why?" more than once."""
+    names = [" ".join(column.name.split()) for column in chosen]
+    return [
+        name if name and names.count(name) == 1 else f"{name} (column {column.at + 1})".strip()
+        for name, column in zip(names, chosen, strict=True)
+    ]
+
+
+def _notes_on_texts(
+    header: Header, columns: list[Column], chosen: list[Column], guessed: bool
+) -> list[str]:
+    def described(some: list[Column]) -> str:
+        names = []
+        for column in some:
+            wording = header.second_names[column.at] if header.second_names else ""
+            names.append(column.name if wording in column.name else f"{column.name}: {wording}")
+        return listing(" ".join(name.split()) for name in names)
+
+    if len(chosen) == 1:
+        notes = [f"The text is the column {described(chosen)}."]
+    else:
+        notes = [f"The texts are the columns {described(chosen)}. Each answer is a document."]
+    if guessed:
+        others = [column for column in columns if column not in chosen]
+        if unread := guesses.passed_over(header, others):
+            notes.append(f"Not read, unless --text-column names them: {described(unread)}.")
+    return notes
+
+
+def _recurs(column: Column) -> bool:
+    """Whether the rows could be grouped by it. In a very small table, any column will do."""
+    filled = list(filter(None, column.cells))
+    return len(set(filled)) < len(filled) or len(column.cells) <= LISTED
+
+
+def _identifies(column: Column) -> bool:
+    cells = column.cells[:_IDENTIFYING_ROWS]
+    return len(set(cells) - {""}) > len(cells) / 2

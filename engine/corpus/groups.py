@@ -1,0 +1,233 @@
+"""Records gathered into groups of clean documents, with a count of what was left out."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import PurePath
+
+from engine.core.card import SourceFile
+from engine.core.errors import UserError
+from engine.core.text import counted
+from engine.corpus.authors import UNKNOWN, Authors, names_author
+from engine.corpus.cleaning import Cleaning, mended, own_words, tidy
+from engine.corpus.document import Corpus, Document, Spool, Spooled
+from engine.corpus.language import foreign_language
+from engine.corpus.masking import masked, masked_labels
+from engine.corpus.selection import BLANK, Record, Selection
+
+MAX_DOCUMENTS, MAX_GROUPS = 10_000_000, 10_000
+LONG_WORDS = 40  # Two people do not write the same text of this length.
+_REMARK_WORDS = 10  # A shorter one they may, and give it the same rating too.
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+@lru_cache(2 * MAX_GROUPS)
+def group_key(label: str) -> str:
+    """The same for labels that differ only in case and spacing, and for 1 and 1.0."""
+    key = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key or BLANK
+
+
+@dataclass
+class Group:
+    """The documents that share a label."""
+
+    documents: Spooled
+    label: str = ""  # It is safe to show, and is set when reading ends.
+    words: int = 0
+    spellings: Counter[str] = field(default_factory=Counter)
+    sources: dict[SourceFile, None] = field(default_factory=dict)
+    all_rows: bool = True
+    words_by_author: Counter[int] = field(default_factory=Counter)  # Of the known authors.
+    unsigned: int = 0  # Documents whose author is not known.
+    foreign_documents: int = 0  # They are set aside, and are not among `documents`.
+    foreign_words: Counter[str] = field(default_factory=Counter)  # By language.
+
+    @property
+    def spelling(self) -> str:
+        """Its label as it is most often written."""
+        return " ".join(self.spellings.most_common(1)[0][0].split()) or BLANK
+
+    @property
+    def authors(self) -> int:
+        """How many wrote it, if any are known. Each unsigned document counts as one more."""
+        return len(self.words_by_author) + self.unsigned if self.words_by_author else 0
+
+    @property
+    def is_mostly_foreign(self) -> bool:
+        more_documents = self.foreign_documents > len(self.documents)
+        return more_documents or self.foreign_words.total() > self.words
+
+    def corpus(self) -> Corpus:
+        # The texts of a single author can only be told apart by document.
+        authors = self.authors if self.authors > 1 else 0
+        return Corpus(self.documents, list(self.sources), self.all_rows, authors)
+
+
+class Reading:
+    """All that has come of reading some files."""
+
+    def __init__(self, selection: Selection, rules: Cleaning) -> None:
+        self.selection, self._rules = selection, rules
+        self.dropped: Counter[str] = Counter()
+        self.masked: Counter[str] = Counter()
+        self.notes: dict[str, None] = {}
+        self.columns: dict[str, None] = {}
+        self.others: dict[str, str] = {}  # The labels of groups that were not asked for.
+        self.groups: list[Group] = []  # The largest first. Without a group column, there is one.
+        self.refused: dict[str, str] = {}  # Why each group that is not in English is left out.
+        self._groups: dict[str, Group] = {}
+        self._wanted = set(map(group_key, selection.groups))
+        self._authors = Authors()
+        self._named_after_authors: set[SourceFile] = set()
+        self._spool, self._seen, self._count = Spool(), set[int](), 0
+
+    def add(self, record: Record, source: SourceFile, twin: str = "") -> None:
+        """Records with the same `twin` are from identical files, and so by one author."""
+        if twin:
+            record = record._replace(author=twin)
+        key = group_key(record.group)
+        if self._wanted and key not in self._wanted:
+            self.dropped["in another group"] += 1
+            if len(self.others) < MAX_GROUPS:
+                self.others.setdefault(key, record.group.strip() or BLANK)
+            return
+        if record.dropped:
+            self.dropped.update(record.dropped)
+        if not (clean := self._cleaned(record)):
+            return
+        group = self._groups.get(key) or self._begin(key)
+        group.spellings[record.group] += 1
+        if not self._rules.public:
+            if not (clean := self._in_english(clean, group)):
+                return
+            if not twin and (reason := self._repeats(key, record, clean)):
+                self.dropped[reason] += 1
+                return
+            clean = [masked(text, self.masked) for text in clean]
+        document = Document(record.id, tuple(clean), self._author(record, source))
+        group.documents.append(document)
+        words = document.words
+        group.words += words
+        if document.author == UNKNOWN:
+            group.unsigned += 1
+        else:
+            group.words_by_author[document.author] += words
+        group.all_rows &= bool(record.cells)
+        group.sources[source] = None
+        self._count += 1
+        if self._count > MAX_DOCUMENTS:
+            raise UserError(f"There are over {MAX_DOCUMENTS:,} documents. Use a sample of them.")
+
+    def finish(self) -> None:
+        """Label and sort the groups, and refuse those that are not in English."""
+        self._spool.finish()
+        self._seen.clear()
+        groups = sorted(self._groups.values(), key=lambda group: (-group.words, group.spelling))
+        # The groups that were not asked for are numbered too, so that no label depends on that.
+        labels = masked_labels([*(group.spelling for group in groups), *self.others.values()])
+        for group, label in zip(groups, labels, strict=False):
+            group.label = label
+            group.sources = dict.fromkeys(map(self._safely_named, group.sources))
+            if group.is_mostly_foreign:
+                self._refuse(group)
+            elif group.documents:
+                self.groups.append(group)
+        if self.refused and (not self.groups or self._wanted):
+            raise UserError(" ".join([*self.refusals(), "Translate it first."]))
+        self.notes |= dict.fromkeys(self.refusals())
+        if self.authors:
+            unit = f"Tests count the {counted(self.authors, 'author')}, not their documents."
+            self.notes[unit] = None
+
+    @property
+    def authors(self) -> int:
+        """How many wrote it all, counted as a group's are."""
+        if not self._authors.count:
+            return 0
+        return self._authors.count + sum(group.unsigned for group in self.groups)
+
+    def refusals(self) -> list[str]:
+        if not self.selection.grouped_by:
+            return [f"The text {why}." for why in self.refused.values()]
+        return [f'The group "{label}" {why}.' for label, why in self.refused.items()]
+
+    def _refuse(self, group: Group) -> None:
+        """What little English it has would not stand for it."""
+        [(language, _)] = group.foreign_words.most_common(1)
+        self.refused[group.label] = f"is mostly in {language}, and only English can be read"
+        if group.documents:
+            self.dropped["in a group that is mostly not English"] += len(group.documents)
+
+    def _cleaned(self, record: Record) -> list[str]:
+        """Its writer's own words, tidied. If none are left, the reason is counted once."""
+        clean, is_explained = [], False
+        for raw in record.paragraphs:
+            text = own_words(mended(raw), self.dropped, len(record.paragraphs) == 1)
+            if tidied := tidy(text, self._rules):
+                clean.append(tidied)
+            elif text != raw.strip():
+                is_explained = True
+        if not clean and not is_explained and not record.dropped:
+            self.dropped["no text"] += 1
+        return clean
+
+    def _in_english(self, paragraphs: list[str], group: Group) -> list[str]:
+        english, foreign = [], []
+        for text in paragraphs:
+            if language := foreign_language(text):
+                foreign.append(language)
+                # Some scripts have no spaces, so their words are reckoned from their length.
+                group.foreign_words[language] += max(text.count(" ") + 1, len(text) // 6)
+            else:
+                english.append(text)
+        if foreign and english:
+            self.dropped.update(f"paragraph in {language}" for language in foreign)
+        elif foreign:
+            group.foreign_documents += 1
+            self.dropped[f"text in {Counter(foreign).most_common(1)[0][0]}"] += 1
+        return english
+
+    def _author(self, record: Record, source: SourceFile) -> int:
+        if not record.author:
+            return UNKNOWN
+        # Where each group is one person, people are compared, and their documents are the unit.
+        if record.author == record.group:
+            return UNKNOWN
+        if not record.cells and names_author(source.name, record.author):
+            self._named_after_authors.add(source)
+        return self._authors.number(record.author)
+
+    def _safely_named(self, source: SourceFile) -> SourceFile:
+        """A file's name goes on cards and in reports, and must not give a person away."""
+        if self._rules.public:
+            return source
+        if source in self._named_after_authors:
+            return SourceFile(f"[name]{PurePath(source.name).suffix}", source.sha256)
+        return SourceFile(masked(source.name, Counter()), source.sha256)
+
+    def _repeats(self, key: str, record: Record, clean: list[str]) -> str | None:
+        """Why it is a second copy of a document, and not a second opinion, if it is."""
+        text = " ".join(clean)
+        words = text.count(" ") + 1
+        if words >= LONG_WORDS:
+            mark, reason = hash((key, text)), "repeated long text"
+        elif record.cells and (record.identified or words >= _REMARK_WORDS):
+            mark, reason = hash((key, record.cells)), "repeated row"
+        else:
+            return None
+        if mark in self._seen:
+            return reason
+        self._seen.add(mark)
+        return None
+
+    def _begin(self, key: str) -> Group:
+        if len(self._groups) == MAX_GROUPS:
+            raise UserError(
+                f'The column "{self.selection.grouped_by}" has over {MAX_GROUPS:,} different '
+                "values. Name one that sorts the rows into a few groups."
+            )
+        mask = None if self._rules.public else self._authors.masked
+        return self._groups.setdefault(key, Group(Spooled(self._spool, mask)))

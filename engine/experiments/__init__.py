@@ -1,0 +1,1 @@
+"""Looking inside the models, and experiments whose right answers are known."""

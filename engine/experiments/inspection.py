@@ -1,0 +1,98 @@
+"""A response token by token, and the populations' distributions after a stem."""
+
+from collections.abc import Sequence
+
+import torch
+
+from engine.core.draws import Completion
+from engine.core.errors import UserError
+from engine.core.population import Population
+from engine.core.settings import OWN_DEFAULT
+from engine.core.traces import Distribution, NextTokens, Option, Token, Trace, cut
+from engine.core.turn import Turn
+from engine.models.decoding.backend import LocalBackend
+from engine.models.network import decode_on
+from engine.populations.corpora import to_ask_again
+from engine.sessions.reader import SessionReader
+from engine.workflows.turns import TurnRunner
+
+_OPTIONS, _NAMED = 10, 200
+
+
+@torch.inference_mode()
+def trace(survey: TurnRunner, session: SessionReader, turn: Turn, item: Completion) -> Trace:
+    """The model reads the response again, under its turn's settings."""
+    if any(column.served for column in turn.columns if column.name == item.cell.population):
+        raise UserError(
+            "A server wrote that response, and gave no tokens. Choose another column's."
+        )
+    if not (ids := session.token_ids(item.cell, item.index)):
+        raise UserError("That response has no tokens to inspect. Choose another.")
+    [population] = (to_ask_again(c) for c in turn.columns if c.name == item.cell.population)
+    backend, settings = survey.backend(population), turn.settings
+    model, lanes = backend.model, backend.stack([population])
+    lane, lead = lanes.get(item.cell[:2], len(lanes)), model.tokenizer.encode(item.lead).ids
+    hidden = model.read(lane, [*lead, *ids[:-1]])[len(lead) - 1 :]
+    own = seen = (logits := model.logits(hidden)).float().log_softmax(-1)
+    if reshaper := backend.reshaper([population], settings):
+        seen = reshaper(
+            logits, hidden, [lane] * len(ids), [lead + ids[:at] for at in range(len(ids))]
+        )
+    seen = seen.clone()
+    seen[: settings.min_tokens, model.end_token] = -torch.inf
+    store = reshaper.stores.get(lane) if reshaper else None
+    k = settings.top_k or int(OWN_DEFAULT["top-k"]["top_k"])
+    p = settings.top_p or OWN_DEFAULT["nucleus"]["top_p"]
+    beams, tokens = _beams(backend, population, turn, item), []
+    for at, token in enumerate(ids):
+        logs, order = (part.cpu() for part in seen[at].sort(descending=True, stable=True))
+        falling, rank = logs.numpy(), int((order == token).nonzero())
+        chances = cut(falling, settings.temperature, settings.top_k, settings.top_p).weights
+        options = [
+            Option(
+                place,
+                decode_on(model.tokenizer, [int(order[place])]) or "[end]",
+                float(own[at, order[place]].exp()),
+                float(chances[place : place + 1].sum()) if settings.samples else None,
+            )
+            for place in sorted({*range(_OPTIONS), rank})
+        ]
+        _, after_k, k_mass = cut(falling, settings.temperature, k, None)
+        after_p = len(cut(falling, settings.temperature, settings.top_k, p).weights)
+        chosen = next(option for option in options if option.rank == rank)
+        backing = store.backing(hidden[at], token) if store else None
+        alive = sorted(beams[at], reverse=True) if at < len(beams) else []
+        tokens.append(Token(chosen, options, after_k, k_mass, after_p, backing, alive))
+    return Trace(population.card.label, item.lead, settings, k, p, bool(store), tokens)
+
+
+def _beams(
+    backend: LocalBackend, population: Population, turn: Turn, item: Completion
+) -> list[list[tuple[float, str]]]:
+    """Its search, run again: the live hypotheses after each step."""
+    if (turn.settings.beams or 1) < 2:
+        return []
+    indices = [item.index] if item.prompt else turn.draws[item.cell]
+    prompts = {(item.cell, item.index): item.prompt} if item.prompt else None
+    steps = backend.generate([population], {item.cell: indices}, turn.settings, prompts)
+    return [[(own.logprob or 0, own.text) for own in step.drafts] for step in steps if step.tokens]
+
+
+@torch.inference_mode()
+def next_tokens(survey: TurnRunner, stem: str, populations: Sequence[Population]) -> NextTokens:
+    found, populations = {}, [population.here() for population in populations]
+    for population in populations:
+        backend = survey.backend(population)
+        model, replicates = backend.model, []
+        lanes = backend.stack([own for own in populations if own.model == population.model])
+        for number in range(len(population.adapters)):
+            hidden = model.read(
+                lanes.get((population.name, number), len(lanes)), backend.encode(stem, 1)
+            )
+            logs, order = model.logits(hidden[-1:])[0].float().log_softmax(-1).sort(descending=True)
+            texts = [
+                decode_on(model.tokenizer, [token]) or "[end]" for token in order[:_NAMED].tolist()
+            ]
+            replicates.append(Distribution(logs.cpu().numpy(), texts))
+        found[population.name] = (population.card.label, replicates)
+    return NextTokens(stem, found)

@@ -1,0 +1,1 @@
+"""What is measured on a text: sentiment, toxicity, keywords and classes."""

@@ -1,0 +1,57 @@
+"""KeyBERT keywords, with embeddings that are computed quickly and kept."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import sklearn
+import torch
+from keybert import KeyBERT
+from keybert.backend import BaseEmbedder
+from sklearn.feature_extraction.text import CountVectorizer
+
+from engine.corpus.terms import lemmas
+from engine.models.encoder import Encoder
+from engine.models.network import Placement
+
+_PER_RESPONSE = 3
+_KEPT_WORDS = 30_000
+
+
+class _WordEmbedder(BaseEmbedder):  # type: ignore[misc]
+    """KeyBERT asks for every candidate word on every call, and most have been seen before."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self._encoder = encoder
+        self._known: dict[str, np.ndarray] = {}
+
+    def embed(self, documents: Sequence[str], verbose: bool = False) -> np.ndarray:
+        if len(self._known) > _KEPT_WORDS:
+            self._known.clear()
+        if new := [word for word in documents if word not in self._known]:
+            self._known.update(zip(new, self._encoder(new), strict=True))
+        return np.stack([self._known[word] for word in documents])
+
+
+class Keywords:
+    def __init__(self, folder: Path, place: Placement) -> None:
+        self._encoder = Encoder(folder, place)
+        self._keybert = KeyBERT(_WordEmbedder(self._encoder))
+
+    @torch.inference_mode()
+    def __call__(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
+        """Up to three lemmas of each text, best first."""
+        wordy = [text for text in dict.fromkeys(texts) if lemmas(text)]
+        if not wordy:
+            return [()] * len(texts)
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            ranked = self._keybert.extract_keywords(
+                wordy,
+                vectorizer=CountVectorizer(analyzer=lemmas),
+                doc_embeddings=self._encoder(wordy),
+                top_n=_PER_RESPONSE,
+            )
+        # For one document KeyBERT returns its list bare.
+        found = dict(zip(wordy, ranked if len(wordy) > 1 else [ranked], strict=True))
+        return [tuple(word for word, _ in found.get(text, ())) for text in texts]

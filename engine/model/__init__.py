@@ -1,1 +1,0 @@
-"""Base models: fetching them, placing them on a device and making them fast."""

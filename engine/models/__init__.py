@@ -1,0 +1,1 @@
+"""Language models: fetching them, placing them on a device and making them fast."""

@@ -1,0 +1,153 @@
+"""Attention over a pool of cells, each of which holds one token's keys and values.
+
+A row names the cells that it attends to. So a stem is stored once for all its responses, beams
+share their past without copying it, and rows of any lengths share a batch without padding.
+"""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AttentionInterface
+
+from engine.models.kernels import sampled_dots
+from engine.models.network import Placement
+
+POOLED = "opmine_pooled"
+
+
+class Pool:
+    def __init__(self, config: Any, place: Placement, cells: int) -> None:
+        layers, key_heads, width = _cell_shape(config)
+        shape = (layers, cells, key_heads, width)
+        self.heads: int = config.num_attention_heads  # Of queries. Several may share a key's.
+        self.keys = torch.empty(shape, dtype=_key_dtype(place), device=place.device)
+        self.values = torch.empty(shape, dtype=place.dtype, device=place.device)
+        # The cell freed last is taken first, so memory that is never needed is never touched.
+        self.free = list(reversed(range(cells)))
+
+    @staticmethod
+    def cell_bytes(config: Any, place: Placement) -> int:
+        return prod(_cell_shape(config)) * (_key_dtype(place).itemsize + place.dtype.itemsize)
+
+
+def _cell_shape(config: Any) -> tuple[int, int, int]:
+    heads = config.num_attention_heads
+    width = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return config.num_hidden_layers, getattr(config, "num_key_value_heads", None) or heads, width
+
+
+def _key_dtype(place: Placement) -> torch.dtype:
+    return torch.float32 if place.device.type == "cpu" else place.dtype
+
+
+class Reads:
+    """The cells that each row of one step attends to. A row's last cell is its own, to fill."""
+
+    def __init__(self, pool: Pool, positions: Tensor, table: Tensor) -> None:
+        """`table` [row, time] has cells up to each row's position. Past that it repeats one of
+        them, since a cell never written may hold NaN."""
+        self._pool, self._table = pool, table
+        self._own = table.gather(1, positions[:, None])[:, 0]
+        self._ages = positions[:, None] - torch.arange(table.shape[1], device=table.device)
+        self._used = self._ages >= 0
+
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int = 0
+    ) -> Tensor:
+        """All tensors are [row, head, width]. With a `window`, a row sees only that many cells."""
+        keys, values = self._pool.keys[layer], self._pool.values[layer]
+        keys.index_copy_(0, self._own, key.to(keys.dtype))
+        values.index_copy_(0, self._own, value.to(values.dtype))
+        past = self._ages >= window if 0 < window < self._table.shape[1] else None
+        return self._mix(query, keys, values, scale, past)
+
+    def _mix(
+        self, query: Tensor, keys: Tensor, values: Tensor, scale: float, past: Tensor | None
+    ) -> Tensor:
+        return functional.scaled_dot_product_attention(
+            query.to(keys.dtype)[:, :, None],
+            keys[self._table].transpose(1, 2),
+            values[self._table].to(keys.dtype).transpose(1, 2),
+            (self._used if past is None else self._used & ~past)[:, None, None],
+            scale=scale,
+            enable_gqa=keys.shape[1] < query.shape[1],
+        )[:, :, 0].to(query.dtype)
+
+
+class SparseReads(Reads):
+    """The same result as two sparse products, which on a CPU read each live cell just once."""
+
+    def __init__(self, pool: Pool, positions: Tensor, table: Tensor) -> None:
+        super().__init__(pool, positions, table)
+        heads, key_heads = pool.heads, pool.keys.shape[2]
+        used = np.repeat(self._used.numpy(), heads, axis=0)  # [row and head, time]
+        rows, times = used.nonzero()
+        shared = np.arange(heads) // (heads // key_heads)
+        self._picks = torch.from_numpy(
+            (table.numpy()[:, None] * key_heads + shared[:, None]).reshape(used.shape)[used]
+        )
+        self._offsets = torch.from_numpy(np.concatenate([[0], used.sum(1).cumsum()]))
+        # Time comes first, since a softmax along rows so short would not be vectorised.
+        self._places = torch.from_numpy(times * len(used) + rows)
+        self._scores = torch.full(used.T.shape, -torch.inf)
+
+    def _mix(
+        self, query: Tensor, keys: Tensor, values: Tensor, scale: float, past: Tensor | None
+    ) -> Tensor:
+        queries = query.float().flatten(0, 1)
+        dots = sampled_dots(queries, keys.flatten(0, 1), self._offsets, self._picks).mul_(scale)
+        self._scores.view(-1).scatter_(0, self._places, dots)
+        scores = self._scores.unflatten(1, query.shape[:2])
+        if past is not None:
+            scores = scores.masked_fill(past.T[..., None], -torch.inf)
+        weights = scores.softmax(0).view(-1).index_select(0, self._places)
+        return functional.embedding_bag(
+            self._picks,
+            values.flatten(0, 1),
+            self._offsets,
+            mode="sum",
+            per_sample_weights=weights.to(values.dtype),
+            include_last_offset=True,
+        ).view(query.shape)
+
+
+def _pooled_attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    _mask: Tensor | None,
+    scaling: float,
+    reads: Reads,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    layer: Any = module.layer_idx
+    mixed = reads.attend(layer, query[:, :, 0], key[:, :, 0], value[:, :, 0], scaling)
+    return mixed[:, None], None
+
+
+AttentionInterface.register(POOLED, _pooled_attention)
+
+
+class PooledNeoAttention(nn.Module):
+    """In place of GPT-Neo's own, which takes no registered function and is passed no `reads`."""
+
+    def __init__(self, own: Any, reads: Callable[[], Reads]) -> None:
+        super().__init__()
+        self._own, self._reads = own, reads
+        self._window = own.config.window_size if own.attention_type == "local" else 0
+        del own.bias  # Its causal mask.
+
+    def forward(self, states: Tensor, **_: Any) -> tuple[Tensor, None]:
+        own = self._own
+        query, key, value = (
+            project(states).view(len(states), own.num_heads, -1)
+            for project in (own.q_proj, own.k_proj, own.v_proj)
+        )
+        mixed = self._reads().attend(own.layer_id, query, key, value, 1.0, self._window)
+        return own.out_proj(mixed.reshape(states.shape)), None

@@ -1,0 +1,126 @@
+"""Choosing the next tokens from logits, exactly and without sorting the vocabulary."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from engine.core.settings import Settings
+from engine.models.network import VOCABULARY_BLOCK as BLOCK
+
+_GOLDEN = -0x61C8864680B583EB  # SplitMix64's constants, as signed numbers.
+_MIXERS = ((30, -0x40A7B892E31B1A47), (27, -0x6B2FB644ECCEEE15))
+_ROUND = 1 << 20  # Random numbers set aside for one attempt at one token.
+_STEP = 1 << 40
+_GROUP = 16
+
+
+def candidates(
+    logits: Tensor,
+    keys: Tensor,
+    steps: Tensor,
+    end_token: int,
+    settings: Settings,
+    reshaped: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """The tokens [row, k] that each row may go on with, and the model's log-probabilities of them.
+
+    `keys` and `steps` fix each row's randomness. k is 1, except in beam search. There, a third
+    tensor has the scores, if `reshaped` or stochastic, and a fourth has the latter with noise.
+    """
+    probabilities = weights = logits.softmax(-1, dtype=torch.float32)
+    logits, seeds = logits if reshaped is None else reshaped, keys + steps * _STEP * _GOLDEN
+    scores: list[Tensor] = []
+    if settings.min_tokens:
+        early = steps < settings.min_tokens
+        logits[:, end_token].masked_fill_(early, -torch.inf)
+        weights[:, end_token].masked_fill_(early, 0)
+    if settings.decoder == "stochastic-beam":
+        logs = logits.log_softmax(-1, dtype=torch.float32)
+        scores = [logs, logs - _exponentials(seeds, logs.shape[1]).log_()]
+        tokens = _top(scores[1], settings.beams or 1)
+    elif not settings.samples:
+        tokens = _top(logits, 2 * settings.beams if settings.beams else 1)
+        scores = [] if reshaped is None else [reshaped]
+    else:
+        kept = None
+        if settings.top_k and settings.top_k < logits.shape[1]:
+            kept = _top(logits, settings.top_k).sort().values
+            logits = functional.pad(
+                logits.gather(1, kept), (0, -kept.shape[1] % BLOCK), value=-torch.inf
+            )
+        if settings.temperature not in (None, 1):
+            weights = logits.float().mul_(1 / max(settings.temperature or 0, 1e-30)).softmax(-1)
+        elif kept is not None or reshaped is not None:
+            weights = logits.softmax(-1, dtype=torch.float32)
+        tokens = _nucleus(weights, settings.top_p or 1, seeds)
+        if kept is not None:
+            tokens = kept.gather(1, tokens)
+    own = probabilities.gather(1, tokens).clamp_min(1e-38).log()
+    return tokens, own, *(score.gather(1, tokens) for score in scores)
+
+
+def _top(logits: Tensor, k: int) -> Tensor:
+    """The k likeliest tokens. They all lie in the k groups with the highest peaks."""
+    groups = logits.unflatten(1, (_GROUP, -1))  # Strided, so that the peaks are vectorised.
+    count = groups.shape[2]
+    best = groups.amax(1).topk(min(k, count), sorted=False).indices
+    members = groups.gather(2, best[:, None].expand(-1, _GROUP, -1))
+    places = members.flatten(1).float().topk(k).indices
+    return places // best.shape[1] * count + best.gather(1, places % best.shape[1])
+
+
+def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
+    """Draw from the smallest set of likeliest tokens whose mass reaches `top_p`.
+
+    A token is in that set if the mass above it is under `top_p`. One that is not is dropped, with
+    all that are no likelier, and the row draws again. That halves the mass on average, and the top
+    token is always accepted, so even a tiny `top_p` takes few rounds.
+    """
+    chosen = torch.empty(len(weights), 1, dtype=torch.long, device=weights.device)
+    rows = torch.arange(len(weights), device=weights.device)
+    sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)
+    limits = (top_p * sums.sum(-1)).clamp_min_(1e-37)
+    while True:
+        tokens = _draw(weights, sums, seeds)
+        chosen[rows] = tokens
+        if top_p >= 1:
+            return chosen
+        drawn = weights.gather(1, tokens)
+        # Only a block with a higher peak holds a likelier token. That settles most rows.
+        at_most = (sums * (weights.unflatten(1, (-1, BLOCK)).amax(-1) > drawn)).sum(-1)
+        if not len(doubtful := (at_most >= limits).nonzero()[:, 0]):
+            return chosen
+        weights = weights.index_select(0, doubtful)
+        weights *= (weights - drawn[doubtful]).sign_().relu_()
+        sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)
+        if not len(again := (sums.sum(-1) >= limits[doubtful]).nonzero()[:, 0]):
+            return chosen
+        weights, sums, doubtful = weights.index_select(0, again), sums[again], doubtful[again]
+        rows, limits = rows[doubtful], limits[doubtful]
+        seeds = seeds[doubtful] + _wrap(_ROUND * _GOLDEN)
+
+
+def _draw(weights: Tensor, sums: Tensor, seeds: Tensor) -> Tensor:
+    """A block, then a token in it, each by a race of exponential clocks.
+
+    Unlike a search of the cumulative sum, a race seldom changes its winner through rounding.
+    """
+    clocks = _exponentials(seeds, BLOCK + sums.shape[1])
+    block = (sums / clocks[:, BLOCK:]).argmax(-1)
+    rows = torch.arange(len(weights), device=weights.device)
+    inside = weights.unflatten(1, (-1, BLOCK))[rows, block]
+    return (block * BLOCK + (inside / clocks[:, :BLOCK]).argmax(-1))[:, None]
+
+
+def _exponentials(seeds: Tensor, count: int) -> Tensor:
+    """The first numbers [row, count] of each row's own SplitMix64 stream, on any device."""
+    state = seeds[:, None] + torch.arange(1, count + 1, device=seeds.device) * _GOLDEN
+    for shift, multiplier in _MIXERS:
+        state ^= (state >> shift) & ((1 << 64 - shift) - 1)
+        state *= multiplier
+    uniform = (((state >> 41) & ((1 << 23) - 1)).float() + 0.5) / (1 << 23)
+    return -uniform.log()
+
+
+def _wrap(number: int) -> int:
+    return (number + 2**63) % 2**64 - 2**63

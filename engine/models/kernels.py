@@ -1,0 +1,123 @@
+"""Products with frozen matrices. All use of torch's private oneDNN operators is in this file."""
+
+import warnings
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor
+
+
+def cpu_has_bf16() -> bool:
+    """Whether the processor multiplies bf16 itself. Emulating it is slower than fp32."""
+    features = torch.cpu.get_capabilities()
+    return _can_pack() and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def cpu_has_int8() -> bool:
+    """Whether the processor has VNNI. Without it, sums of 8-bit products can saturate."""
+    features = torch.cpu.get_capabilities()
+    return _can_pack() and bool(features.get("avx512_vnni") or features.get("avx_vnni"))
+
+
+def _can_pack() -> bool:
+    return (
+        torch.backends.mkldnn.is_available()
+        and bool(torch.cpu.get_capabilities().get("avx2"))
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
+
+
+class Matrix:
+    """x ↦ x·weightᵀ + bias, with the weight laid out once for the processor where that helps."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        self.outputs, self.inputs = weight.shape
+        self.dtype = weight.dtype
+        native = self.dtype == torch.float32 or (self.dtype == torch.bfloat16 and cpu_has_bf16())
+        self._packed = weight.is_cpu and _can_pack() and native
+        weight = weight.detach().contiguous()
+        if self._packed:
+            weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+        self._weight = weight
+        self._bias = None if bias is None else bias.detach().clone()
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = x.to(self.dtype)
+        if not self._packed:
+            return torch.nn.functional.linear(x, self._weight, self._bias)
+        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
+        return y
+
+
+class Int8Matrix:
+    """The same in 8 bits, at about twice the speed of bf16. The result is of `dtype`.
+
+    Each input is taken from its usual `mean` and divided by its `spread`, or a few huge ones would
+    leave no bits for the rest. Each row then has its own scale, so nothing is clipped, and no row
+    depends on its batch.
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor, dtype: torch.dtype
+    ) -> None:
+        self.outputs, self.inputs = weight.shape
+        self.dtype, self._gain, self._shift = dtype, 1 / spread, -mean / spread
+        whole, self._scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
+        self._offsets = torch.empty(len(weight))
+        for rows in (slice(at, at + 1024) for at in range(0, len(weight), 1024)):
+            scaled = weight[rows] * spread
+            self._scales[rows] = scaled.abs().amax(1).clamp_min(1e-20) / 127
+            whole[rows] = scaled.div_(self._scales[rows, None]).round_()
+            self._offsets[rows] = -128 * self._scales[rows] * scaled.sum(1)  # Inputs are unsigned.
+        self._weight = torch.ops.onednn.qlinear_prepack(whole, [256, self.inputs])
+        self._bias = (weight @ mean + (0 if bias is None else bias)).to(dtype)
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        # A float this large steps by one, and so holds a rounded sum in its lowest byte.
+        self._middle = torch.full([self.inputs], 2.0**23 + 128)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        z = x.float()
+        z = torch.addcmul(self._shift, z, self._gain, out=None if z is x else z)
+        peak = torch.maximum(z.amax(1, keepdim=True), z.amin(1, keepdim=True).neg_())
+        # Under 127 steps, since the step itself is rounded.
+        step = peak.clamp_min_(1e-20).div_(126.4).to(self.dtype)
+        whole = torch.addcmul(self._middle, z, step.float().reciprocal(), out=z)
+        whole = whole.view(torch.int32).to(torch.uint8)
+        weights = (self._weight, self._scales, self._zeros, self._offsets)
+        y: Tensor = torch.ops.onednn.qlinear_pointwise(
+            whole, 1.0, 0, *weights, 1.0, 0, self.dtype, "none", [], ""
+        )
+        return torch.addcmul(self._bias, y, step, out=y)
+
+
+def sampled_dots(queries: Tensor, keys: Tensor, offsets: Tensor, picks: Tensor) -> Tensor:
+    """Each query's dot product with its own few keys, in one pass and with no copy of them.
+
+    Query i meets the keys `picks[offsets[i] : offsets[i + 1]]`. For the CPU, in fp32.
+    """
+    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta.
+        pattern = torch.sparse_csr_tensor(
+            offsets,
+            picks,
+            torch.zeros(len(picks)),
+            (len(queries), len(keys)),
+            check_invariants=False,
+        )
+    return torch.sparse.sampled_addmm(pattern, queries, keys.T, beta=0, out=pattern).values()
+
+
+PLANS = Path(__file__).parent / "plans"
+HEAD = "lm_head"
+
+# For each such matrix, the mean and the spread [2, in] of its inputs.
+Plan = dict[str, Tensor]
+
+
+def plan_path(folder: Path) -> Path:
+    """A Hub model's folder is named for its revision."""
+    return PLANS / f"{folder.name}.safetensors"
+
+
+def load_plan(folder: Path) -> Plan:
+    return {name: inputs.float() for name, inputs in load_file(plan_path(folder)).items()}

@@ -1,0 +1,98 @@
+"""From all that is significant to a list worth reading."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sized
+from dataclasses import replace
+
+from engine.core.insight import SHARE_KINDS, Insight, unfolded
+from engine.corpus.terms import lemmas_of
+
+TOP = 10
+_LEAST_ROOM = 3  # Places in the top ten that any population or question may take.
+_MOSTLY_A_PHRASE = 0.7
+
+
+def ranked(insights: Iterable[Insight]) -> list[Insight]:
+    """They come best first, and so they stay, but for what would crowd the top ten."""
+    rest = folded(insights)
+    room = {
+        "population": _room({insight.populations[0] for insight in rest}),
+        "question": _room({insight.source for insight in rest}),
+    }
+    top: list[Insight] = []
+    for repeats in (1, 2):  # A term comes a second time only for want of others.
+        waiting = []
+        taken = Counter(key for insight in top for key in _places(insight))
+        for insight in rest:
+            places = _places(insight)
+            if len(top) < TOP and all(taken[key] < room.get(key[0], repeats) for key in places):
+                top.append(insight)
+                taken.update(places)
+            else:
+                waiting.append(insight)
+        rest = waiting
+    return sorted(top, key=lambda insight: insight.rank) + rest
+
+
+def _room(claimants: Sized) -> int:
+    return max(_LEAST_ROOM, math.ceil(TOP / max(1, len(claimants))))
+
+
+def _places(insight: Insight) -> list[tuple[str, Hashable]]:
+    shared = [("population", insight.populations[0]), ("question", insight.source)]
+    return [*shared, ("term", insight.term)]
+
+
+def folded(insights: Iterable[Insight]) -> list[Insight]:
+    """Those that say much the same of one population become one. They come best first."""
+    insights = list(insights)
+    overall = {(i.source, i.populations): i for i in insights if i.kind == "sentiment"}
+    groups: list[list[Insight]] = []
+    by_word: dict[Hashable, list[tuple[frozenset[str], list[Insight]]]] = defaultdict(list)
+    for insight in insights:
+        words = _words(insight)
+        # A term's sentiment is no news where the whole of the responses differ as much.
+        whole = overall.get((insight.source, insight.populations))
+        if whole and insight.kind not in SHARE_KINDS and insight.interval[0] <= whole.effect:
+            words = _words(whole)
+        about = (
+            insight.source,
+            insight.populations[0],
+            insight.kind in SHARE_KINDS,
+            insight.effect > 0,
+            bool(insight.evidence and insight.evidence.verdict == "disagree"),  # Never hidden.
+        )
+        near = (entry for word in sorted(words) for entry in by_word[about, word])
+        if group := next((g for own, g in near if own <= words or words <= own), None):
+            group.append(insight)
+        else:
+            groups.append([insight])
+            for word in words:
+                by_word[about, word].append((words, groups[-1]))
+    return sorted(map(_led, groups), key=lambda insight: insight.rank)
+
+
+def _words(insight: Insight) -> frozenset[str]:
+    if insight.term is None:
+        return frozenset([""])
+    if not insight.is_class:
+        return frozenset(lemmas_of(insight.term))
+    members = insight.source.members.get(insight.term, [])
+    return frozenset([f"#{insight.term}", *(word for term in members for word in lemmas_of(term))])
+
+
+def _led(group: list[Insight]) -> Insight:
+    """Under the best, unless that is a word which mostly stands in one phrase."""
+    lead = next((insight for insight in group if insight.term is None), group[0])
+    if lead.kind in SHARE_KINDS and not lead.is_class:
+        phrases = (i for i in group if " " in (i.term or "") and i.populations == lead.populations)
+        lead = next((i for i in phrases if i.effect >= _MOSTLY_A_PHRASE * lead.effect), lead)
+    return replace(lead, also=tuple(other for other in group if other is not lead))
+
+
+def above_the_base(insights: Iterable[Insight], threshold: float) -> list[Insight]:
+    """Those whose count exceeds the base's by at least this many responses, the largest first."""
+    counted = [i for i in unfolded(insights) if i.count_difference is not None]
+    kept = [i for i in counted if (i.count_difference or 0) >= threshold]
+    return sorted(kept, key=lambda insight: -(insight.count_difference or 0))

@@ -1,1 +1,0 @@
-"""Turning a corpus into two LoRA replicates and a card."""

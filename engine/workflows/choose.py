@@ -1,0 +1,54 @@
+"""Closed questions: the exact probability that a stem goes on with each of some options."""
+
+from collections.abc import Sequence
+
+from engine.core.population import Population
+from engine.core.progress import Notify, Progress
+from engine.core.turn import Answer, Choice, Column, now
+from engine.models import hub
+from engine.questions.question import Closed
+
+
+def with_bases(populations: Sequence[Population]) -> dict[str, Population]:
+    return {p.name: p for p in (*populations, *(own.base for own in populations))}
+
+
+def weigh(
+    questions: Sequence[Closed], populations: Sequence[Population], device: str, report: Notify
+) -> list[Choice]:
+    """In fp32, and with each population's base model beside it."""
+    from engine.populations.topics import with_topic
+
+    asked = with_bases(populations)
+    local = [population.here() for population in asked.values()] if questions else []
+    answers: list[dict[str, Answer]] = [{} for _ in questions]
+    for model in dict.fromkeys(population.model for population in local):
+        folder = hub.fetch(model, report)
+        report(Progress("Weighing the options"))
+        from engine.models.decoding.backend import LocalBackend, likelihoods
+        from engine.models.parity import trusted_placement
+
+        own = [population for population in local if population.model == model]
+        backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", report))
+        lanes = backend.stack(own)
+        for question, answered in zip(questions, answers, strict=True):
+            for population in own:
+                name, replicates = population.name, range(len(population.adapters))
+                found = [
+                    likelihoods(backend.model, lanes.get((name, n), len(lanes)), *question)
+                    for n in replicates
+                ]
+                probabilities = [logs.exp().tolist() for logs in found]
+                shares = [logs.softmax(0).tolist() for logs in found]
+                answered[name] = Answer(
+                    name, population.card.label, population.base.name, probabilities, shares
+                )
+    # Known by the hash under which it was asked, and described as what answered.
+    columns = tuple(
+        Column.of(own).model_copy(update={"hash": asked[own.name].hash}) for own in local
+    )
+    choices = [
+        Choice(stem, list(options), {name: answered[name] for name in asked}, columns, now())
+        for (stem, options), answered in zip(questions, answers, strict=True)
+    ]
+    return list(map(with_topic, choices))

@@ -1,0 +1,96 @@
+"""The models that measure responses, each loaded once and only when it is needed."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from engine.core.population import Population
+from engine.core.progress import Notify, Progress
+from engine.core.turn import DEFAULT, TOXICITY_SCORER, Analysis, Classes, Response, Turn, now
+from engine.measures.analyser import Analyser
+from engine.measures.classes import choose_analysis
+from engine.measures.sentiment import Scorer, load_scorer
+from engine.models import hub
+from engine.sessions.writer import SessionWriter
+from engine.workflows.follow import inheriting, parents_of
+
+if TYPE_CHECKING:
+    from engine.measures.keywords import Keywords
+    from engine.models.network import Placement
+
+_BATCH = 512
+
+
+class MeasuringModels:
+    def __init__(self, place: Callable[[], "Placement"], report: Notify) -> None:
+        self._place, self._report = place, report
+        self._scorers: dict[str, Scorer] = {}
+
+    def scorer(self, name: str) -> Scorer:
+        name = DEFAULT if name == "default" else name
+        if name not in self._scorers:
+            self._scorers[name] = load_scorer(name, self._place, self._report)
+        return self._scorers[name]
+
+    @cached_property
+    def keywords(self) -> "Keywords":
+        folder = hub.fetch(hub.pinned(hub.KEYWORD_MODEL), self._report)
+        self._report(Progress("Loading the keyword model"))
+        from engine.measures.keywords import Keywords
+
+        return Keywords(folder, self._place())
+
+    def analyser(self, analysis: Analysis, populations: Iterable[Population | None]) -> Analyser:
+        from engine.populations.corpora import copy_checks
+
+        return Analyser(
+            self.scorer(analysis.scorer),
+            analysis.classes,
+            lambda texts: self.keywords(texts) if texts else [],
+            copy_checks(populations, self._report),
+            self.scorer(TOXICITY_SCORER) if analysis.toxicity else None,
+        )
+
+    def rescore(
+        self,
+        session: SessionWriter,
+        turns: Sequence[Turn],
+        scorer: str | None,
+        classes: Classes | None,
+        toxicity: bool | None = None,
+    ) -> None:
+        """Measure these turns' responses again. What is None stays as each turn has it."""
+        from engine.populations.corpora import population_of
+
+        done, total = 0, sum(map(session.response_count, turns))
+
+        def measured(turn: Turn, analyser: Analyser, same_scorer: bool) -> Iterator[Response]:
+            nonlocal done
+            parents = parents_of(session, turn)
+            responses = (inheriting(response, parents) for response in session.responses(turn))
+            while batch := list(islice(responses, _BATCH)):
+                if not same_scorer:
+                    batch = [replace(response, sentiment=None) for response in batch]
+                yield from analyser(batch)
+                done += len(batch)
+                self._report(Progress("Measuring", done, total, "responses"))
+
+        for old in turns:
+            analysis = choose_analysis(scorer, classes, old.analysis, toxicity)
+            analyser = self.analyser(analysis, map(population_of, old.columns))
+            name, versions = analyser.scorer.name, old.versions | versions_of(analyser)
+            turn = replace(old, scorer=name, classes=analyser.classes, versions=versions)
+            if old.scorer and (old.scorer, old.classes) != (turn.scorer, turn.classes):
+                turn = replace(turn, remeasured_at=now())
+            same_scorer = analyser.scorer.revision in (None, old.versions.get(name))
+            session.revise(turn, measured(turn, analyser, same_scorer))
+
+
+def versions_of(analyser: Analyser) -> dict[str, str]:
+    versions = {package: version(package) for package in ("textblob", "keybert", "simplemma")}
+    versions[hub.KEYWORD_MODEL] = hub.pinned(hub.KEYWORD_MODEL).revision
+    scorers = filter(None, (analyser.scorer, analyser.toxicity))
+    return versions | {name: revision for name, _, revision in scorers if revision}

@@ -1,0 +1,1 @@
+"""Turning a corpus into LoRA replicates and a card."""

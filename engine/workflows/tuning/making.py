@@ -1,0 +1,122 @@
+"""Training, measuring and calibrating populations' replicates."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from torch import Tensor
+
+from engine.core.card import Card, ReplicateFacts
+from engine.core.errors import UserError
+from engine.core.population import STATISTICS_FILE, Population, replicate_folder
+from engine.core.progress import Notify, Progress
+from engine.core.turn import DEFAULT
+from engine.corpus.document import Corpus
+from engine.corpus.index import index_corpus
+from engine.corpus.splitting import Stretch, divide, save_texts, trainable
+from engine.models.adapters import load_adapter, save_adapter
+from engine.models.hub import hash_adapter
+from engine.models.memory import release_freed_memory
+from engine.models.network import load_vocabulary, tuning_precision
+from engine.models.parity import trusted_placement
+from engine.workflows.tuning import checks, plan, trainer
+from engine.workflows.tuning.checks import RESPONSES, Snapshot, calibrate
+from engine.workflows.tuning.learner import Learner
+from engine.workflows.tuning.plan import Recipe
+from engine.workflows.tuning.trainer import plain_windows, windows
+from engine.workflows.turns import TurnRunner
+
+_TIMED_STEPS = 20
+
+
+class Prepared(NamedTuple):
+    """A corpus, ready to train on."""
+
+    shares: list[list[Stretch]]
+    examples: list[tuple[Tensor, int]]  # Each share's windows, and the distinct tokens in them.
+    held_out: Tensor
+
+
+def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
+    tokenizer, end_token, longest = load_vocabulary(model)
+    division = divide(trainable(corpus), recipe.replicates, recipe.seed, corpus.authors > 0)
+    length = min(recipe.window, longest)
+    examples = [windows(s, tokenizer, end_token, length, recipe.tokens) for s in division.shares]
+    if not all(len(rows) for rows, _ in examples):
+        raise UserError("The corpus is too repetitive to divide in two. Add different texts.")
+    return Prepared(division.shares, examples, plain_windows(division.held_out, tokenizer, length))
+
+
+class Maker:
+    def __init__(self, model: Path, recipe: Recipe, corpora: Sequence[Corpus], device: str) -> None:
+        """Of several corpora, each trains as long as the smallest can: a model that trained less
+        would stay nearer the base, and differ from the others for that alone."""
+        self._model, self._recipe, self._device = model, recipe, device
+        self._most_tokens = recipe.tokens
+        for corpus in corpora if len(corpora) > 1 else ():  # One at a time, for memory's sake.
+            distinct = [tokens for _, tokens in prepare(corpus, model, recipe).examples]
+            self._most_tokens = min(self._most_tokens, *distinct)
+
+    def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, report: Notify) -> None:
+        """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
+        prepared = prepare(corpus, self._model, self._recipe)
+        snapshots = self._train(prepared, card, workshop, draft, report)
+        release_freed_memory()
+        population, survey = Population(card, draft), TurnRunner(self._device, report=report)
+        checks.measure(card, snapshots, prepared.shares, survey, report)
+        card.calibration = calibrate(population, survey, workshop / RESPONSES)
+        shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
+        assert population.corpus_folder
+        score = survey.measures.scorer(DEFAULT).score
+        del survey, prepared  # Indexing and the next group have a use for their memory.
+        release_freed_memory()
+        index_corpus(corpus, population.corpus_folder, score, report).save(draft / STATISTICS_FILE)
+        save_texts(corpus, card, population.corpus_folder)
+
+    def _train(
+        self, prepared: Prepared, card: Card, workshop: Path, draft: Path, report: Notify
+    ) -> list[list[Snapshot]]:
+        """Train each replicate in turn, and enter it on the card."""
+        recipe, held_out, snapshots = self._recipe, prepared.held_out, []
+        place = trusted_placement(self._model, self._device, tuning_precision(self._device), report)
+        learner = Learner(self._model, place, recipe.rank)
+        card.held_out_tokens = held_out[:, 1:].numel()
+        card.base_perplexity = round(learner.perplexity(held_out), 2)
+        steps = [
+            trainer.step_count(min(n, self._most_tokens), recipe) for _, n in prepared.examples
+        ]
+        size = recipe.batch * (prepared.examples[0][0].shape[1] - 1)
+
+        for number, (examples, distinct) in enumerate(prepared.examples):
+            run = trainer.Run(workshop, number, steps[number])
+            times = []
+            with closing(trainer.train(learner, examples, recipe, run)) as training:
+                for done, loss in training:
+                    times.append(time.monotonic())
+                    trained, total = (sum(steps[:number]) + done) * size, sum(steps) * size
+                    detail = f"replicate {number + 1} of {len(steps)}, loss {loss:.2f}"
+                    report(Progress("Tuning", trained, total, "tokens", detail, loss))
+            if len(times) > _TIMED_STEPS:
+                # The median, since the machine may have slept in mid-run.
+                plan.remember_speed(recipe.base, size / median(b - a for a, b in pairwise(times)))
+            folder = replicate_folder(draft, number)
+            save_adapter(learner.adapter, folder, card.base.name, card.base.revision)
+            learner.load(
+                load_adapter(folder)
+            )  # Measure the weights as they are stored, in 16 bits.
+            card.replicates.append(
+                ReplicateFacts(
+                    sha256=hash_adapter(folder),
+                    distinct_tokens=distinct,
+                    trained_tokens=steps[number] * size,
+                    perplexity=round(learner.perplexity(held_out), 2),
+                    losses=run.loss_curve(),
+                )
+            )
+            snapshots.append([Snapshot(step * size, run.snapshot(step)) for step in run.marks])
+        return snapshots

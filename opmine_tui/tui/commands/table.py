@@ -1,0 +1,114 @@
+"""The UI's commands. Each is the function `do_NAME` of the module that it is listed under."""
+
+from typing import NamedTuple
+
+from engine.core.errors import UserError, did_you_mean
+
+
+class Command(NamedTuple):
+    about: str
+    keys: str = ""
+    argument: str = ""
+    label: str = ""  # For the line of keys, where the first come first.
+    anywhere: bool = False  # Whether its key works in a dialog too.
+
+
+GROUPS = {
+    "asking": {
+        "follow": Command(
+            'Each respondent goes on from its own response; or type "because"', "", "[WORDS]"
+        ),
+        "more": Command("More responses, tested with this turn's and more strictly", "", "[N]"),
+        "again": Command("Ask this turn's question with another decoder", "", "[DECODER]"),
+        "add": Command("Add a population to this turn", "", "[POPULATION]"),
+        "finish": Command("Draw what a stopped turn lacks"),
+        "stems": Command("Edit a question's stems, then ask it", "ctrl+g", "[QUESTION]"),
+        "choose": Command("Weigh the options of a closed question", "", '"STEM" OPTION…'),
+        "survey": Command("Ask a questionnaire, or resume it", "", "[FILE]"),
+        "cancel": Command(
+            "Stop the turn, or take back a queued question", "escape", label="Cancel"
+        ),
+        "restart": Command("Restart the engine after it has stopped", "ctrl+r", label="Restart"),
+    },
+    "choosing": {
+        "decoder": Command(
+            "The decoder, the number of responses and the seed", "f2", label="Decoder"
+        ),
+        "populations": Command("Who is asked, and their cards", "f3", label="Populations"),
+        "tune": Command("Make a population of your own texts", "f5", label="Your own"),
+        "classes": Command("Add and edit classes"),
+        "toxicity": Command("Score toxicity, and fold what is toxic", "", "[on|off]"),
+        "theme": Command("Light or dark", "", "[light|dark]"),
+        "defaults": Command("Save the decoder, populations, classes and theme as defaults"),
+    },
+    "reading": {
+        "insights": Command("Every insight, with its evidence", "f4", label="Insights"),
+        "responses": Command(
+            "This turn's responses, or those with a class or term", "f6", "[TERM]", "Responses"
+        ),
+        "map": Command("The session's heat map", "f7", label="Map"),
+        "history": Command("The whole conversation", "f8", label="History"),
+        "earlier": Command("Open the turn before", "ctrl+up alt+up"),
+        "later": Command("Open the turn after", "ctrl+down alt+down"),
+        "turn": Command("Open a turn by its number", "", "N"),
+        "up": Command("Scroll all the columns up", "pageup"),
+        "down": Command("Scroll all the columns down", "pagedown"),
+        "columns": Command("Show the populations that do not fit", "ctrl+o"),
+        "help": Command("Keys, commands and how to read the screen", "f1", label="Help"),
+    },
+    "probing": {
+        "inspect": Command("The marked response, token by token", "ctrl+l", anywhere=True),
+        "next": Command("Every population's next token, as the settings change", "", "[STEM]"),
+        "lab": Command("Compare the decoders with human text", "", "[POPULATION]"),
+        "rate": Command("Rate random responses blind, to check the scorer", "", "[N]"),
+    },
+    "keeping": {
+        "pin": Command(
+            "Pin the marked insight, response or passage, with a note", "ctrl+n", anywhere=True
+        ),
+        "unpin": Command("Unpin it"),
+        "pins": Command("What is pinned"),
+        "copy": Command(
+            "Copy the marked line, or else the leading insights", "ctrl+y", anywhere=True
+        ),
+        "export": Command(
+            "Write a report (.html, .md) or data (.csv, .jsonl)", "ctrl+s", "[FILE]", "Report"
+        ),
+        "sessions": Command(
+            "Resume, rename, delete or search sessions", "f9", "[WORDS]", "Sessions"
+        ),
+        "rename": Command("Rename this session", "", "[NAME]"),
+        "new": Command("Begin a new session"),
+        "example": Command("Open a recorded session"),
+        "replay": Command("Draw this session again, and see if it comes out the same"),
+        "palette": Command("Search these commands", "ctrl+p"),
+        "quit": Command("Quit; the session is saved as it goes", "ctrl+q ctrl+c", "", "Quit", True),
+    },
+}
+COMMANDS = {name: command for group in GROUPS.values() for name, command in group.items()}
+
+
+def beginning(typed: str) -> list[str]:
+    """The commands that a name, whole or begun, could be."""
+    typed = typed.lower()
+    return [typed] if typed in COMMANDS else [name for name in COMMANDS if name.startswith(typed)]
+
+
+def parse(line: str) -> tuple[str, str]:
+    """A slash command's name and argument."""
+    typed, _, argument = line.strip().removeprefix("/").partition(" ")
+    if len(names := beginning(typed)) != 1:
+        hint = (
+            f" It could be /{', /'.join(names)}."
+            if typed and names
+            else did_you_mean(typed, COMMANDS)
+        )
+        raise UserError(f'There is no command "/{typed}".{hint} /help lists them.')
+    if argument.strip() and not COMMANDS[names[0]].argument:
+        raise UserError(f"/{names[0]} takes nothing after it. Leave out the rest.")
+    return names[0], argument.strip()
+
+
+def spelled(key: str) -> str:
+    names = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "up": "↑", "down": "↓"}
+    return "+".join(names.get(part, part.title()) for part in key.split("+"))

@@ -1,0 +1,64 @@
+"""How each front end names the options and actions in the engine's remedies."""
+
+import shlex
+
+from engine.core.errors import Action, Option, UserError, with_remedy
+from engine.core.progress import Notice
+
+Message = UserError | Notice
+
+_SHORT_FLAGS = {"each": "-n"}
+_KEYWORDS = {"group": "groups", "force": "overwrite"}
+_FIELDS = {
+    "text_column": "the text column",
+    "group_column": "the group column",
+    "author_column": "the author column",
+    "group": "the list of groups",
+    "sheet": "the sheet",
+    "min_words": "the least words",
+}
+_SLASH_COMMANDS = {"finish", "sessions"}
+
+
+def for_command(message: Message) -> str:
+    """Word an error or a notice for someone who typed a command."""
+    return with_remedy(message.text, message.remedy, _in_a_command)
+
+
+def for_python(message: Message) -> str:
+    """Word an error or a notice for someone who called the Python API."""
+    return with_remedy(message.text, message.remedy, _in_python)
+
+
+def for_screen(message: Message) -> str:
+    """Word an error or a notice for someone in the terminal UI."""
+    return with_remedy(message.text, message.remedy, _on_screen)
+
+
+def _in_a_command(part: Option | Action) -> str:
+    if isinstance(part, Option):
+        return shlex.join(_flag(part))
+    flags = [word for option in part.options for word in _flag(option)]
+    return f'"{shlex.join(["opmine-tui", *part.name.split(), *part.arguments, *flags])}"'
+
+
+def _flag(option: Option) -> list[str]:
+    flag = _SHORT_FLAGS.get(option.name, f"--{option.name.replace('_', '-')}")
+    return [flag, option.value] if option.value else [flag]
+
+
+def _in_python(part: Option | Action) -> str:
+    if isinstance(part, Option):
+        keyword = _KEYWORDS.get(part.name, part.name)
+        return f"{keyword}={part.value!r}" if part.value else f"`{keyword}`"
+    if part.name == "finish":
+        return f"open_session({part.arguments[0]!r}).finish(turn={part.options[0].value})"
+    return _in_a_command(part)
+
+
+def _on_screen(part: Option | Action) -> str:
+    if isinstance(part, Action) and part.name in _SLASH_COMMANDS:
+        return f"/{part.name}"
+    if isinstance(part, Option) and part.name in _FIELDS:
+        return f'"{part.value}" as {_FIELDS[part.name]}' if part.value else _FIELDS[part.name]
+    return _in_a_command(part)
