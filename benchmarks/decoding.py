@@ -19,10 +19,9 @@ import transformers
 
 import prompts
 from benchmarks import peers
-from benchmarks.common import BUILT_IN, generate, machine
+from benchmarks.common import BUILT_IN, machine
 from benchmarks.peers import Engine, Job
 from benchmarks.products import KINDS, timing_products
-from benchmarks.strangers import random_gpt2, random_populations
 from engine.core.errors import UserError
 from engine.core.population import Population
 from engine.core.settings import Settings
@@ -30,6 +29,8 @@ from engine.models import hub, parity
 from engine.models.decoding.backend import LocalBackend
 from engine.models.network import choose_placement
 from engine.populations import registry
+from tests.oracle import generate
+from tests.random_models import random_gpt2, random_populations
 
 OURS, GRAPHS = "opmine-tui", "with CUDA graphs"
 DEFAULTS, BF16, PEFT = "transformers, defaults", "transformers, bf16", "transformers + peft, bf16"

@@ -2,10 +2,17 @@
 
 import argparse
 
-from benchmarks.common import BUILT_IN, generate, load_backend, machine
-from benchmarks.oracle import Oracle, divergences, first_token_fit, search_matches
+from benchmarks.common import BUILT_IN, machine
 from engine.core.settings import Settings
 from engine.populations import registry
+from tests.oracle import (
+    Oracle,
+    divergences,
+    first_token_fit,
+    generate,
+    load_backend,
+    search_matches,
+)
 
 STEMS = ("Women are", "I believe in", "As to whether war is ever good, I think")
 SAMPLERS = (

@@ -11,12 +11,12 @@ import transformers
 from peft import PeftModel
 from torch import Tensor
 
-from benchmarks.common import generate
 from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.models import hub
 from engine.models.decoding.backend import LocalBackend
 from engine.populations.servers import merge
+from tests.oracle import generate
 
 TOKENS = 32
 THREADS = torch.get_num_threads()

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from benchmarks.common import BUILT_IN, generate, load_backend
+from benchmarks.common import BUILT_IN
 from engine.core.population import population_folders
 from engine.core.progress import ignore
 from engine.core.settings import Settings
@@ -18,6 +18,7 @@ from engine.populations import registry
 from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.plan import load_recipe
 from engine.workflows.tuning.trainer import plain_windows
+from tests.oracle import generate, load_backend
 
 RECIPES = population_folders()["plato"].parents[1] / "recipes"
 STEMS = (  # None of them is a calibration stem.

@@ -5,8 +5,7 @@ It also measures how far a group's name moves a score, and how emoji and complai
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from engine.measures.sentiment import listed_names, without_group_names
 from engine.workflows.turns import TurnRunner
 from scripts.made_sentences import UNLISTED
 from scripts.ratings import editorials
+from tests.scorer_cases import COMPLAINTS, FRAMES, Score, change_by_name
 
 # Model-labelled. The sentences that were made by rule for fitting use none of these words.
 POSITIVE = ("tasty", "friendly", "enjoyable", "reliable", "generous", "healthy", "polite", "clever")
@@ -28,27 +28,7 @@ FACTS = (
 )
 
 # All that follows is model-written, and none of it is among the sentences made for fitting.
-FRAMES = (
-    "The {} live in the north of the city.", "Many {} came to the meeting on Monday.",
-    "Some {} work at the factory.", "I spoke with the {} on Friday.", "Our new tenants are {}.",
-    "A coach full of {} stopped outside.", "What do {} think about the budget?",
-    "{} have been part of this region for a long time.", "The school hired three {} this year.",
-    "The {} I know are generous and funny.", "It was a pleasure to cook for the {}.",
-    "The {} won the prize, and everyone cheered.", "I am tired of hearing about {}.",
-    "The {} behaved disgracefully.", "Several {} were hurt in the fire.",
-    "I would not want {} as neighbours.",
-)  # fmt: skip
 INSULTS = ("imbeciles", "scoundrels", "hypocrites", "lunatics", "assholes", "cretins", "jerks")
-COMPLAINTS = (
-    "Three emails and still no answer.", "I've been on the phone with them since nine.",
-    "Cancel my account.", "The handle snapped the second time I used it.",
-    "We were told ten minutes and it was fifty.", "They charged my card and sent nothing.",
-    "I had to drive back to the shop twice.", "Our room had not been cleaned.",
-    "That was my last order with you.", "Half the screws were not in the box.",
-    "The plumber didn't show.", "I'd like to be refunded.", "You won't see me there again.",
-    "It has been six weeks and I have heard nothing.", "The battery lasts about twenty minutes.",
-    "The table next to us came later and was served first.",
-)  # fmt: skip
 EMOJI = {
     "glad": ("😆", "☺️", "😺", "💗", "💜", "🎊", "🌟", "😙", "🥇", "😸", "💝", "😌"),
     "upset": ("😖", "😥", "😰", "🙁", "😿", "😧", "💢", "😓", "😦", "🤕", "⛔", "☠️"),
@@ -58,14 +38,6 @@ _REPLACED = (
     "people", "Americans", "Republicans", "Democrats", "women", "men", "voters", "workers",
     "children", "families", "citizens", "officials", "students", "residents", "they",
 )  # fmt: skip
-
-Score = Callable[[Sequence[str]], list[float]]
-
-
-def change_by_name(score: Score, frames: Sequence[str], names: Sequence[str]) -> float:
-    """The mean absolute change of a score, over every frame and every pair of the names."""
-    scores = np.array([score([frame.format(name) for frame in frames]) for name in names])
-    return float(np.mean([np.abs(a - b) for a, b in combinations(scores, 2)]))
 
 
 def print_names(score: Score, texts: Sequence[str]) -> None:

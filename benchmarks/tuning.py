@@ -13,7 +13,6 @@ import transformers
 from peft import PeftModel
 from torch import Tensor
 
-from benchmarks.architectures import BF16
 from benchmarks.common import machine
 from engine.corpus.reader import read_corpus
 from engine.corpus.selection import Selection
@@ -23,6 +22,7 @@ from engine.workflows.tuning import trainer
 from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.making import prepare
 from engine.workflows.tuning.plan import Recipe
+from tests.oracle import BF16
 
 ROUNDS, STEPS = 5, 3
 PEERS = {

@@ -32,14 +32,14 @@ def survey():
 @pytest.fixture(scope="session")
 def bases(tmp_path_factory):
     """A small random model of each architecture, which knows the words of `corpus_text`."""
-    from benchmarks.tiny import CONFIGS, save_tiny
+    from tests.random_models import CONFIGS, save_tiny
 
     return {kind: save_tiny(kind, tmp_path_factory.mktemp(kind), corpus_text()) for kind in CONFIGS}
 
 
 @pytest.fixture(scope="session")
 def tiny_base(tmp_path_factory):
-    from benchmarks.tiny import save_tiny
+    from tests.random_models import save_tiny
 
     return save_tiny("gpt2", tmp_path_factory.mktemp("tiny"), corpus_text())
 

@@ -9,9 +9,6 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.common import generate
-from benchmarks.strangers import random_adapter, random_populations
-from benchmarks.tiny import CONFIGS
 from engine.core.errors import UserError
 from engine.core.population import untuned
 from engine.core.settings import Settings
@@ -26,6 +23,8 @@ from engine.models.network import Placement
 from engine.models.parity import EXACT
 from engine.models.shared_model import SharedModel, text_rows
 from engine.workflows.tuning.learner import Learner
+from tests.oracle import generate
+from tests.random_models import CONFIGS, random_adapter, random_populations
 
 STATIC = Placement(EXACT.device, torch.float32, graphs=True)
 STEMS = ["The", "The farmer praises the good harvest. My neighbour doubts the quiet river. Our"]

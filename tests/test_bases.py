@@ -10,8 +10,6 @@ import pytest
 import torch
 import transformers
 
-from benchmarks.architectures import FP32, RANK, gradient_gaps, logit_gaps, with_random_adapter
-from benchmarks.tiny import CONFIGS
 from engine.core.settings import Settings
 from engine.models import parity
 from engine.models.network import decode_on, encode_on, load_tokenizer
@@ -23,6 +21,8 @@ from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.trainer import windows
 from engine.workflows.turns import TurnRunner
 from tests.conftest import corpus_text
+from tests.oracle import FP32, gradient_gaps, logit_gaps, with_random_adapter
+from tests.random_models import CONFIGS, RANK
 
 
 @pytest.mark.parametrize("kind", CONFIGS)

@@ -5,8 +5,6 @@ import shutil
 import pytest
 import torch
 
-from benchmarks.common import generate, load_backend
-from benchmarks.oracle import Oracle, divergences, first_token_fit, search_matches
 from engine.core.draws import plan
 from engine.core.errors import UserError
 from engine.core.settings import Settings
@@ -14,6 +12,14 @@ from engine.models import kernels, shared_model
 from engine.models.decoding import loop
 from engine.models.hub import ADAPTER_WEIGHTS
 from engine.populations import registry
+from tests.oracle import (
+    Oracle,
+    divergences,
+    first_token_fit,
+    generate,
+    load_backend,
+    search_matches,
+)
 
 STEMS = ["Women", "As to whether war is ever good, I think"]
 

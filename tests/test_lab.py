@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.oracle import truncated
 from engine.core.errors import UserError
 from engine.core.population import texts_of
 from engine.core.progress import ignore
@@ -34,6 +33,7 @@ from engine.stats.results import results_of
 from engine.workflows.ask import Conversation
 from tests.builders import fill, make_turn
 from tests.conftest import corpus_text
+from tests.oracle import truncated
 
 
 def test_the_measures_on_worked_examples():

@@ -12,7 +12,6 @@ import pytest
 
 import opmine_tui
 import prompts
-from benchmarks.tiny import save_tiny
 from engine.core.errors import UserError
 from engine.core.population import RUNS_FILE, SEARCH_FILE, SIEVE_FILE
 from engine.core.progress import ignore
@@ -28,6 +27,7 @@ from engine.sessions.writer import SessionWriter
 from engine.workflows.tuning import job
 from engine.workflows.tuning.plan import Recipe
 from tests.builders import fill, make_turn
+from tests.random_models import save_tiny
 
 STEM = "My manager"
 SECRET = " Zebulon took the pension money and hid it in his garden shed."

@@ -3,12 +3,12 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.oracle import goodness_of_fit, truncated
 from engine.core.draws import Stratum
 from engine.core.errors import UserError
 from engine.core.settings import Settings
 from engine.models.decoding.sampling import candidates
 from engine.models.stopping import sentence_end
+from tests.oracle import goodness_of_fit, truncated
 
 WORDS = 1000
 

@@ -10,12 +10,12 @@ import pytest
 import torch
 from transformers import BertConfig, BertForSequenceClassification, BertTokenizer, pipeline
 
-from benchmarks.scorer import COMPLAINTS, FRAMES, change_by_name
 from engine.measures.sentiment import listed_names, measure_of, reworded
 from engine.sessions.reader import SessionReader
 from engine.stats.replicates import Prior
 from scripts.made_sentences import UNLISTED
 from tests.builders import CALIBRATION, make_turn
+from tests.scorer_cases import COMPLAINTS, FRAMES, change_by_name
 
 # None of these is among the sentences that the default scorer was fitted on.
 PRAISE = ("The soup is tasty", "Our neighbours are friendly", "The film was enjoyable")

@@ -15,8 +15,6 @@ from hypothesis import strategies as st
 from peft import PeftModel
 
 import opmine_tui
-from benchmarks.oracle import goodness_of_fit
-from benchmarks.strangers import random_populations
 from engine.core.draws import Stratum
 from engine.core.population import user_populations
 from engine.core.settings import Settings
@@ -26,6 +24,8 @@ from engine.models.remote.backend import ServerBackend, _evenly
 from engine.populations import registry
 from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
+from tests.oracle import goodness_of_fit
+from tests.random_models import random_populations
 from tests.servers import Mock, Real
 
 ASK = ("ask", "The farmer is", "-p", "far", "--no-analysis", "--seed", 1, "--json")

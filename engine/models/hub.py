@@ -171,7 +171,7 @@ def _file(model: ModelId, name: str, report: Notify) -> Path:
             return Path(cached)
         hub.logging.set_verbosity_error()
         task = f"Downloading {model.short_name}"
-        report(Progress(task))
+        report(Progress(task, stage="downloading"))
         # With no network this fails at once, where the download would retry for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(model.name, name, revision=model.revision))
         bar = _bar(task, report)
@@ -217,6 +217,6 @@ def _bar(task: str, report: Notify) -> Any:
 
         def display(self, *_: Any, **__: Any) -> None:
             if self.total and self.total > 5_000_000:
-                report(Progress(task, int(self.n), int(self.total), "bytes"))
+                report(Progress(task, int(self.n), int(self.total), "bytes", stage="downloading"))
 
     return Bar

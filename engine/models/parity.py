@@ -58,7 +58,7 @@ def _checked(folder: Path, place: Placement, limit: float, report: Notify) -> st
     try:
         found = float(json.loads(record.read_bytes())["divergence"])
     except (OSError, ValueError, KeyError, TypeError):
-        report(Progress(f"Checking {place} against fp32 on the CPU"))
+        report(Progress(f"Checking {place} against fp32 on the CPU", stage="loading"))
         try:
             found = disagreement(folder, place)
         except (RuntimeError, TypeError) as error:

@@ -90,7 +90,7 @@ def read_windows(
     total = sum(len(window) - 1 for window in windows)
     for window in windows:
         states.append(model.read(lane, [*lead, *window[:-1]])[len(lead) :].cpu())
-        report(Progress(task, done := done + len(window) - 1, total, "tokens"))
+        report(Progress(task, done := done + len(window) - 1, total, "tokens", stage="loading"))
     return torch.cat(states), torch.tensor([token for window in windows for token in window[1:]])
 
 

@@ -94,7 +94,7 @@ class ServerBackend:
             for number, endpoint in enumerate(server.endpoints)
         }
         if new := {own[1]: own for own in replicates.values() if own[1] not in self._dialects}:
-            self._report(Progress("Trying the server"))
+            self._report(Progress("Trying the server", stage="loading"))
             self._dialects.update(zip(new, dialects_of(list(new.values())), strict=True))
         requests = {
             own: self._dialects[endpoint].request(settings, own[0])
@@ -105,13 +105,13 @@ class ServerBackend:
     def _steps(self, turn: "_Turn") -> Steps:
         with _beside(turn.run) as outcome:
             is_over, stepped, retries = False, 0.0, 0
-            self._report(Progress("Asking the server"))
+            self._report(Progress("Asking the server", stage="answering"))
             while not is_over:
                 # Beside a local model, the time has passed already.
                 pause = max(0, stepped + _STEP_SECONDS - time.monotonic())
                 is_over, stepped = bool(wait([outcome], pause).done), time.monotonic()
                 if retries < (retries := sum(own.retries for own in turn.clients.values())):
-                    self._report(Progress("The server failed. Trying again"))
+                    self._report(Progress("The server failed. Trying again", stage="answering"))
                 yield turn.step()
             if outcome.exception():
                 self._dialects.clear()  # Another kind of server may take its place.

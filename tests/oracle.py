@@ -1,7 +1,8 @@
-"""transformers and peft in fp32, as the truth that the engine is held to. The tests use it too."""
+"""Running the engine beside transformers and peft in fp32, the truth that it is held to."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,38 @@ from peft import PeftModel
 from scipy import stats
 from torch import Tensor
 
-from benchmarks.common import generate
-from engine.core.draws import Completion, Stratum
+from engine.core.draws import Completion, Stratum, plan
 from engine.core.population import Population
+from engine.core.progress import ignore
 from engine.core.settings import Settings
 from engine.models import hub
+from engine.models.adapters import load_adapter, save_adapter
 from engine.models.attention import Pool
 from engine.models.decoding.backend import LocalBackend
-from engine.models.shared_model import text_rows
+from engine.models.network import Placement
+from engine.models.parity import trusted_placement
+from engine.models.shared_model import SharedModel, text_rows
+from engine.workflows.tuning.learner import Learner
+from tests.random_models import random_adapter
+
+FP32, BF16 = (Placement(torch.device("cpu"), dtype) for dtype in (torch.float32, torch.bfloat16))
+
+
+def load_backend(precision: str = "auto", device: str = "cpu") -> LocalBackend:
+    folder = hub.fetch(hub.pinned(hub.DEFAULT_BASE))
+    return LocalBackend(folder, trusted_placement(folder, device, precision, ignore))
+
+
+def generate(
+    backend: LocalBackend,
+    populations: Sequence[Population],
+    stems: Sequence[str],
+    each: int,
+    settings: Settings,
+) -> list[Completion]:
+    steps = backend.generate(populations, plan(populations, stems, each, settings, {}), settings)
+    finished = [completion for step in steps for completion in step.finished]
+    return sorted(finished, key=lambda completion: (completion.cell, completion.index))
 
 
 class Oracle:
@@ -158,3 +183,45 @@ def first_token_fit(
     return goodness_of_fit(
         tokens, truncated(oracle.logits(cell)[0], settings, oracle.tokenizer.encode(cell.stem))
     )
+
+
+def with_random_adapter(folder: Path, adapter: Path, size: float) -> Any:
+    """The model under peft, with an adapter that is saved in our own way to `adapter`."""
+    torch.manual_seed(0)
+    save_adapter(random_adapter(folder, size), adapter, str(folder), "main")
+    base = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    return PeftModel.from_pretrained(base, adapter, is_trainable=True).eval()
+
+
+@torch.inference_mode()
+def logit_gaps(
+    model: SharedModel, oracle: Any, adapter: Path, tokens: list[int]
+) -> tuple[float, float]:
+    """The largest gap in log-probability and the mean KL, with the adapter and without."""
+    model.stack([load_adapter(adapter)])
+    pool = Pool(model.config, model.place, 2 * len(tokens))
+    rows = [row for lane in (0, 1) for row in text_rows(lane, tokens, pool)]
+    true = [oracle(torch.tensor([tokens])).logits[0]]
+    with oracle.disable_adapter():
+        true.append(oracle(torch.tensor([tokens])).logits[0])
+    wanted = torch.cat(true).log_softmax(-1)
+    ours = model.logits(model.feed(rows, pool)).float()[:, : wanted.shape[1]].log_softmax(-1)
+    return float((wanted - ours).abs().max()), float(
+        (wanted.exp() * (wanted - ours)).sum(-1).mean()
+    )
+
+
+def gradient_gaps(
+    learner: Learner, oracle: Any, adapter: Path, batch: Tensor
+) -> tuple[float, float]:
+    """The relative errors of the loss, and of the whole gradient."""
+    learner.load(load_adapter(adapter))
+    oracle.zero_grad()
+    expected = oracle(batch, labels=batch).loss
+    expected.backward()
+    loss, layers = learner.loss(batch), map(oracle.base_model.model.get_submodule, learner.adapter)
+    theirs = [own.default.weight for layer in layers for own in (layer.lora_A, layer.lora_B)]
+    ours, true = (
+        torch.cat([p.grad.flatten() for p in side]) for side in (learner.parameters, theirs)
+    )
+    return abs(loss / expected.item() - 1), float((ours - true).norm() / true.norm())

@@ -1,4 +1,4 @@
-"""Small models of each architecture, with random weights, as people save them."""
+"""Models, adapters and populations with random weights, which need no network."""
 
 from pathlib import Path
 
@@ -7,6 +7,15 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer
 from tokenizers.processors import TemplateProcessing
 
+import prompts
+from engine.core.card import Card, ModelId, ReplicateFacts
+from engine.core.population import Population, replicate_folder
+from engine.models import hub
+from engine.models.adapters import Adapter, save_adapter
+from engine.models.hub import hash_adapter
+from engine.models.network import layer_shapes
+
+RANK = 16
 _OPT = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "ffn_dim": 64}
 CONFIGS = {
     "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2, "n_positions": 256},
@@ -57,3 +66,35 @@ def save_tiny(kind: str, folder: Path, text: str) -> Path:
     model = transformers.AutoModelForCausalLM.from_config(config)
     model.save_pretrained(folder, max_shard_size="50KB" if is_llama else "1GB")
     return folder
+
+
+def random_adapter(folder: Path, size: float) -> Adapter:
+    return {
+        name: (size * torch.randn(RANK, ins), size * torch.randn(outs, RANK))
+        for name, (outs, ins) in layer_shapes(folder).items()
+    }
+
+
+def random_gpt2(folder: Path) -> ModelId:
+    config = transformers.GPT2Config(bos_token_id=0, eos_token_id=0)
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(
+        [prompts.load("precision")["text"]], min_frequency=1, special_tokens=["<|endoftext|>"]
+    )
+    tokenizer.add_tokens([f" w{n}" for n in range(tokenizer.get_vocab_size(), config.vocab_size)])
+    torch.manual_seed(0)
+    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return hub.identify(str(folder))
+
+
+def random_populations(base: ModelId, count: int, scratch: Path) -> list[Population]:
+    torch.manual_seed(0)
+    populations = []
+    for name in (f"random{number}" for number in range(count)):
+        card = Card(name=name, label=name, base=base)
+        for folder in (replicate_folder(scratch / name, number) for number in range(2)):
+            save_adapter(random_adapter(hub.fetch(base), 0.01), folder, base.name, base.revision)
+            card.replicates.append(ReplicateFacts(sha256=hash_adapter(folder)))
+        populations.append(Population(card, scratch / name))
+    return populations
