@@ -90,7 +90,9 @@ def check_language_model(folder: Path, name: object) -> dict[str, Any]:
 
 DEFAULT_BASE = GPT2.name
 KEYWORD_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 _PINNED = {
+    ENTAILMENT_MODEL: "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
     DEFAULT_BASE: GPT2.revision,
     KEYWORD_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
