@@ -26,6 +26,20 @@ class Document(NamedTuple):
     id: str  # The file's name, then "#" and a row's or speech's number where it holds several.
     paragraphs: tuple[str, ...]
     author: int = 0  # A number that is the same in all of one author's documents, or else 0.
+    file: str = ""  # The name of its file as a citation gives it, with no author's name in it.
+    place: str = ""  # Where it is in that file, such as "row 14".
+    pages: tuple[str, ...] = ()  # For each paragraph of a PDF file, such as "page 3".
+
+    def cite(self, paragraph_number: int) -> str:
+        """Say where `paragraphs[paragraph_number]` is from, as in "answers.csv, row 14"."""
+        parts = [self.file, self.place]
+        if len(self.pages) == len(self.paragraphs):
+            parts.append(self.pages[paragraph_number])
+        elif not self.place and len(self.paragraphs) > 1:
+            parts.append(f"paragraph {paragraph_number + 1}")
+        if not self.file and not self.place:
+            parts[0] = self.id
+        return ", ".join(filter(None, parts))
 
     @property
     def size(self) -> int:
@@ -138,14 +152,25 @@ def _writing() -> AbstractContextManager[None]:
 
 
 class Spooled:
-    """One group's documents. `mask` is put to each as it is read back, when all names are known."""
+    """One group's documents, which wait on disk.
 
-    def __init__(self, spool: Spool, mask: Callable[[str], str] | None = None) -> None:
-        self._spool, self._mask = spool, mask
+    Names are hidden as a document is read back, when all of them are known: `mask` is applied to
+    its paragraphs, and `rename` to the name of its file.
+    """
+
+    def __init__(
+        self,
+        spool: Spool,
+        mask: Callable[[str], str] | None = None,
+        rename: Callable[[str], str] | None = None,
+    ) -> None:
+        self._spool, self._mask, self._rename = spool, mask, rename
         self._starts, self._sizes, self._authors = array("q"), array("q"), array("i")
 
     def append(self, document: Document) -> None:
-        data = (document.id + "\0" + "\n".join(document.paragraphs)).encode(errors="replace")
+        pages, text = "\n".join(document.pages), "\n".join(document.paragraphs)
+        fields = (document.id, document.file, document.place, pages, text)
+        data = "\0".join(fields).encode(errors="replace")
         self._starts.append(self._spool.write(data))
         self._sizes.append(len(data))
         self._authors.append(document.author)
@@ -154,11 +179,15 @@ class Spooled:
         return len(self._starts)
 
     def __getitem__(self, at: int, /) -> Document:
-        id_, _, text = self._spool.read(self._starts[at], self._sizes[at]).decode().partition("\0")
+        data = self._spool.read(self._starts[at], self._sizes[at])
+        id_, file, place, pages, text = data.decode().split("\0", 4)
+        if self._rename and (renamed := self._rename(file)) != file:
+            id_, file = id_.replace(file, renamed, 1), renamed
         paragraphs = text.split("\n")
         if self._mask:
             paragraphs = list(map(self._mask, paragraphs))
-        return Document(id_, tuple(paragraphs), self._authors[at])
+        author = self._authors[at]
+        return Document(id_, tuple(paragraphs), author, file, place, tuple(pages.splitlines()))
 
     def __iter__(self) -> Iterator[Document]:
         return map(self.__getitem__, range(len(self)))

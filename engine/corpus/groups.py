@@ -5,12 +5,13 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import compress
 from pathlib import PurePath
 
 from engine.core.card import SourceFile
 from engine.core.errors import UserError
 from engine.core.text import counted
-from engine.corpus.authors import UNKNOWN, Authors, names_author
+from engine.corpus.authors import NAME_MARK, UNKNOWN, Authors, names_author
 from engine.corpus.cleaning import Cleaning, mended, own_words, tidy
 from engine.corpus.document import Corpus, Document, Spool, Spooled
 from engine.corpus.language import foreign_language
@@ -66,6 +67,23 @@ class Group:
         return Corpus(self.documents, list(self.sources), self.all_rows, authors)
 
 
+class _FileNames:
+    """The names under which files are shown. One that is called after its author is numbered."""
+
+    def __init__(self) -> None:
+        self._hidden: dict[str, str] = {}
+        self._masked: dict[str, str] = {}
+
+    def hide(self, name: str) -> None:
+        number = len(self._hidden) + 1
+        self._hidden.setdefault(name, f"{NAME_MARK} {number}{PurePath(name).suffix}")
+
+    def shown(self, name: str) -> str:
+        if name not in self._masked:
+            self._masked[name] = masked(name, Counter())
+        return self._hidden.get(name, self._masked[name])
+
+
 class Reading:
     """All that has come of reading some files."""
 
@@ -81,7 +99,7 @@ class Reading:
         self._groups: dict[str, Group] = {}
         self._wanted = set(map(group_key, selection.groups))
         self._authors = Authors()
-        self._named_after_authors: set[SourceFile] = set()
+        self._file_names = _FileNames()
         self._spool, self._seen, self._count = Spool(), set[int](), 0
 
     def add(self, record: Record, source: SourceFile, twin: str = "") -> None:
@@ -96,18 +114,26 @@ class Reading:
             return
         if record.dropped:
             self.dropped.update(record.dropped)
-        if not (clean := self._cleaned(record)):
+        # A paragraph that is left out stays as an empty text for now, so that pages line up.
+        if not any(clean := self._cleaned(record)):
             return
         group = self._groups.get(key) or self._begin(key)
         group.spellings[record.group] += 1
         if not self._rules.public:
-            if not (clean := self._in_english(clean, group)):
+            if not any(clean := self._in_english(clean, group)):
                 return
             if not twin and (reason := self._repeats(key, record, clean)):
                 self.dropped[reason] += 1
                 return
             clean = [masked(text, self.masked) for text in clean]
-        document = Document(record.id, tuple(clean), self._author(record, source))
+        document = Document(
+            record.id,
+            tuple(filter(None, clean)),
+            self._author(record, source),
+            "" if record.is_cited_by_place else source.name,
+            record.place,
+            tuple(compress(record.pages, clean)),
+        )
         group.documents.append(document)
         words = document.words
         group.words += words
@@ -166,11 +192,10 @@ class Reading:
         clean, is_explained = [], False
         for raw in record.paragraphs:
             text = own_words(mended(raw), self.dropped, len(record.paragraphs) == 1)
-            if tidied := tidy(text, self._rules):
-                clean.append(tidied)
-            elif text != raw.strip():
+            clean.append(tidy(text, self._rules))
+            if not clean[-1] and text != raw.strip():
                 is_explained = True
-        if not clean and not is_explained and not record.dropped:
+        if not any(clean) and not is_explained and not record.dropped:
             self.dropped["no text"] += 1
         return clean
 
@@ -179,11 +204,12 @@ class Reading:
         for text in paragraphs:
             if language := foreign_language(text):
                 foreign.append(language)
+                english.append("")
                 # Some scripts have no spaces, so their words are reckoned from their length.
                 group.foreign_words[language] += max(text.count(" ") + 1, len(text) // 6)
             else:
                 english.append(text)
-        if foreign and english:
+        if foreign and any(english):
             self.dropped.update(f"paragraph in {language}" for language in foreign)
         elif foreign:
             group.foreign_documents += 1
@@ -197,20 +223,18 @@ class Reading:
         if record.author == record.group:
             return UNKNOWN
         if not record.cells and names_author(source.name, record.author):
-            self._named_after_authors.add(source)
+            self._file_names.hide(source.name)
         return self._authors.number(record.author)
 
     def _safely_named(self, source: SourceFile) -> SourceFile:
         """A file's name goes on cards and in reports, and must not give a person away."""
         if self._rules.public:
             return source
-        if source in self._named_after_authors:
-            return SourceFile(f"[name]{PurePath(source.name).suffix}", source.sha256)
-        return SourceFile(masked(source.name, Counter()), source.sha256)
+        return SourceFile(self._file_names.shown(source.name), source.sha256)
 
     def _repeats(self, key: str, record: Record, clean: list[str]) -> str | None:
         """Why it is a second copy of a document, and not a second opinion, if it is."""
-        text = " ".join(clean)
+        text = " ".join(filter(None, clean))
         words = text.count(" ") + 1
         if words >= LONG_WORDS:
             mark, reason = hash((key, text)), "repeated long text"
@@ -229,5 +253,8 @@ class Reading:
                 f'The column "{self.selection.grouped_by}" has over {MAX_GROUPS:,} different '
                 "values. Name one that sorts the rows into a few groups."
             )
-        mask = None if self._rules.public else self._authors.masked
-        return self._groups.setdefault(key, Group(Spooled(self._spool, mask)))
+        if self._rules.public:
+            documents = Spooled(self._spool)
+        else:
+            documents = Spooled(self._spool, self._authors.masked, self._file_names.shown)
+        return self._groups.setdefault(key, Group(documents))

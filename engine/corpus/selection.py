@@ -42,6 +42,9 @@ class Record(NamedTuple):
     identified: bool = False  # Whether a cell, such as an id or a date, tells its writer apart.
     author: str = ""  # Who wrote it, where that is known.
     dropped: Mapping[str, int] | None = None  # What its format's reader has left out, by reason.
+    place: str = ""  # Where it is in its file, as a citation says it, such as "row 14".
+    pages: tuple[str, ...] = ()  # For each paragraph of a PDF file, such as "page 3".
+    is_cited_by_place: bool = False  # Whether its place says enough without its file's name.
 
 
 @dataclass
@@ -56,6 +59,7 @@ class File:
     twin: str = ""  # What it has in common with the identical files of its series, if any.
     skipped: list[str] = field(default_factory=list)  # Sentences on parts that gave no text.
     data: bytes | None = None  # Its content, if it is a table in memory and not on disk.
+    pages: list[str] = field(default_factory=list)  # The text of each, if it is a PDF file.
 
     def implied(self, sheet: str | None = None) -> dict[str, str]:
         """The columns that every document has, unless a real one has the same name."""

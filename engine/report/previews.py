@@ -68,7 +68,8 @@ def _samples(group: Group, count: int) -> Iterator[tuple[str, str]]:
     """Spread evenly over its documents, and over the paragraphs of a long one."""
     found = {}
     for share in ((2 * n + 1) / (2 * count) for n in range(count)):
-        id_, paragraphs, _ = document = group.documents[int(share * len(group.documents))]
+        document = group.documents[int(share * len(group.documents))]
+        id_, paragraphs = document.id, document.paragraphs
         start = int(share * len(paragraphs)) * (document.size > 5 * _SAMPLE_LENGTH)
         text = " ".join(paragraphs[start : start + _SAMPLE_LENGTH])[: 2 * _SAMPLE_LENGTH]
         found[textwrap.shorten(text, _SAMPLE_LENGTH, placeholder=" …")] = id_

@@ -193,16 +193,24 @@ def records(text: TextIO, file: File) -> Iterator[Record]:
     csv.field_size_limit(MAX_BYTES)
     first = text.readlines(_HEAD_CHARACTERS)
     first += islice(text, max(0, _DIALECT_ROWS - len(first)))
-    if first and _EXCEL_HINT.fullmatch(first[0]):
+    has_hint = bool(first and _EXCEL_HINT.fullmatch(first[0]))
+    if has_hint:
         first[0] = "\n"
     dialect = _dialect(first, file)
-    rows = _rows(chain(first, text), dialect, file)
+    # A cell may hold line breaks, so a row's number in a spreadsheet is not that of its line.
+    row_at_line: dict[int, int] = {}
+
+    def place_of(line: int) -> str:
+        row = row_at_line.pop(line)
+        return f"row {row - 1 if has_hint else row}"  # Excel does not show the line of its hint.
+
+    rows = _rows(chain(first, text), dialect, file, row_at_line)
     if not (head := list(islice(rows, tables.HEAD_ROWS))):
         return
     layout, body = tables.find_layout(head, file)
     layout.announce(file)
     check = RowCheck(layout, body, dialect["delimiter"], file)
-    yield from layout.records(check.passed(chain(body, rows)), file.name)
+    yield from layout.records(check.passed(chain(body, rows)), file.name, place_of)
 
 
 def _dialect(lines: list[str], file: File) -> dict[str, Any]:
@@ -236,11 +244,15 @@ def _is_raw(lines: list[str]) -> bool:
     return True
 
 
-def _rows(lines: Iterable[str], dialect: dict[str, Any], file: File) -> Iterator[Row]:
+def _rows(
+    lines: Iterable[str], dialect: dict[str, Any], file: File, row_at_line: dict[int, int]
+) -> Iterator[Row]:
+    """Give the rows that are not empty, numbered by their first lines, and fill `row_at_line`."""
     reader, start = csv.reader(lines, **dialect), 1
     try:
-        for row in reader:
+        for number, row in enumerate(reader, 1):
             if any(cells := list(map(str.strip, row))):
+                row_at_line[start] = number
                 yield start, cells
             start = reader.line_num + 1
     except csv.Error as error:

@@ -30,7 +30,7 @@ def records(text: TextIO, file: File) -> Iterator[Record]:
     is_lines = file.data is not None or _is_json_lines(text)
     text.seek(0)
     if is_lines:
-        yield from _records(_lines(text, file), file)
+        yield from _records(_lines(text, file), file, "line" if file.data is None else "row")
         return
     items = _items(text, file)
     if items and all(isinstance(item, list) for item in items):
@@ -40,10 +40,10 @@ def records(text: TextIO, file: File) -> Iterator[Record]:
             layout.announce(file)
             yield from layout.records(chain(body, rows[tables.HEAD_ROWS :]), file.name)
     else:
-        yield from item_records(items, file)
+        yield from item_records(items, file, "item")
 
 
-def item_records(items: Iterable[Any], file: File) -> Iterator[Record]:
+def item_records(items: Iterable[Any], file: File, unit: str = "row") -> Iterator[Record]:
     """Of objects that are already parsed. They are numbered from 1."""
 
     def entries() -> Iterator[Entry]:
@@ -56,7 +56,7 @@ def item_records(items: Iterable[Any], file: File) -> Iterator[Record]:
                     '{"text": "…"}. Correct it.'
                 ) from error
 
-    return _records(entries(), file)
+    return _records(entries(), file, unit)
 
 
 def as_json_lines(table: Any) -> bytes:
@@ -84,7 +84,8 @@ def as_json_lines(table: Any) -> bytes:
     return bytes(lines)
 
 
-def _records(entries: Iterator[Entry], file: File) -> Iterator[Record]:
+def _records(entries: Iterator[Entry], file: File, unit: str) -> Iterator[Record]:
+    """Read objects as the rows of a table. `unit` is what a citation calls one of them."""
     head, size = [], 0
     for entry in islice(entries, _HEAD_OBJECTS):
         head.append(entry)
@@ -104,7 +105,7 @@ def _records(entries: Iterator[Entry], file: File) -> Iterator[Record]:
 
     layout = tables.lay_out(columns.Header(list(names.values())), list(rows(head)), file)
     layout.announce(file)
-    yield from layout.records(rows(chain(head, entries)), file.name)
+    yield from layout.records(rows(chain(head, entries)), file.name, f"{unit} {{}}".format)
 
 
 def _is_json_lines(text: TextIO) -> bool:

@@ -61,6 +61,7 @@ def text(stream: IO[bytes], file: File) -> str:
     if empty := [str(number) for number, lines in enumerate(pages, 1) if not lines]:
         shown = ", ".join(empty[:20]) + (" and more" if len(empty) > 20 else "")
         file.skipped.append(f"Pages of {file.name} that have no text, and may be scans: {shown}.")
+    file.pages = [" ".join(line.text for line in lines) for lines in pages]
     return _joined([line for lines in pages for line in lines])
 
 

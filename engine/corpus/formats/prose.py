@@ -1,9 +1,11 @@
 """Text and Markdown files, books and transcripts. A large file is read a part at a time."""
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from datetime import datetime
+from itertools import accumulate, chain, count
 from typing import TYPE_CHECKING, TextIO
 
 from engine.core.text_files import suffix
@@ -76,6 +78,8 @@ def _spoken(line: str) -> str:
 
 
 MARKDOWN = (".md", ".markdown")
+_NOT_LETTERS = re.compile("[^A-Za-z]+")
+_MATCHED_LETTERS = 200
 _PART = 2**23  # Characters.
 _BREAKS = ("<SPEAKER", "\n\n", "\n", ". ", " ")
 _FRONT_MATTER = re.compile(r"\A---\n\w+:.*?\n---\n", re.S)
@@ -86,7 +90,7 @@ def records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
     parts = _parts(text)
     first = next(parts, "")
     if is_europarl(first):
-        yield from _speeches(chain([first], parts), file)
+        yield from _speeches(chain([first], parts), file, rules)
         return
     # The people who speak in a book are its characters, and not its authors.
     is_book = is_gutenberg(first) or bool(rules.start or rules.end or rules.verse)
@@ -100,13 +104,15 @@ def records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
 
 def _text(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
     label, author = columns.document_label(file, {}), columns.document_author(file, {})
+    pages = _Pages(file.pages)
     for number, part in enumerate(parts, 1):
         if number == 1 and rules.start and (start := rules.start.search(part)):
             part = part[start.end() :]
         end = rules.end and rules.end.search(part)
         found = without_speakers(paragraphs(part[: end.start()] if end else part, rules))
         id_ = file.name if number == 1 else f"{file.name}#{number}"
-        yield Record(id_, found, label, author=author)
+        place = "" if number == 1 else f"part {number}"
+        yield Record(id_, found, label, author=author, place=place, pages=pages.of(found))
         if end:
             return
 
@@ -115,7 +121,7 @@ def _transcript(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[R
     """All that one speaker says in a file is one document. An interviewer's words are left out."""
     file.notes.append("Transcripts are read by speaker, without names, times and interviewers.")
     file.columns.append("speaker")
-    numbers, dropped = count(1), Counter[str]()
+    numbers, dropped, pages = count(1), Counter[str](), _Pages(file.pages)
     for part in parts:
         spoken: dict[str, list[str]] = defaultdict(list)
         for turn in transcripts.turns(part):
@@ -134,12 +140,15 @@ def _transcript(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[R
             tags = {"speaker": speaker}
             # "Speaker 1" is another person in each file, and her number must tell her apart.
             person = speaker if speaker in named else f"{hash((file.path, speaker))}"
+            number, said = next(numbers), paragraphs("\n\n".join(texts), rules)
             yield Record(
-                f"{file.name}#{next(numbers)}",
-                [mask(text) for text in paragraphs("\n\n".join(texts), rules)],
+                f"{file.name}#{number}",
+                list(map(mask, said)),
                 columns.document_label(file, tags),
                 author=columns.document_author(file, {"speaker": person}, person),
                 dropped=+dropped,
+                place=f"named speaker {number}" if speaker in named else speaker,
+                pages=pages.of(said),
             )
             dropped.clear()
 
@@ -181,15 +190,59 @@ def _words_of(token: "Token") -> str:
     return "\n" if "break" in token.type else ""
 
 
-def _speeches(parts: Iterable[str], file: File) -> Iterator[Record]:
+def _speeches(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
+    """Give a record for each speech. Only a published corpus cites its speakers by name."""
+    day = _sitting_day(file)
     file.notes.append("Europarl tags, headings and stage directions are left out.")
     file.columns += COLUMNS
     found = chain.from_iterable(map(speeches, parts))
     for number, (tags, spoken) in zip(count(1), found):
         known = {name: tags.get(name, "") for name in COLUMNS}
+        is_credited = rules.public and bool(known["name"] and day)
         yield Record(
             f"{file.name}#{number}",
             without_speakers(spoken),
             columns.document_label(file, known),
             author=columns.document_author(file, known, known["name"]),
+            place=f"{known['name']}, {day}" if is_credited else f"speech {number}",
+            is_cited_by_place=is_credited,
         )
+
+
+def _sitting_day(file: File) -> str:
+    """Give the date in a name such as ep-00-03-16.txt as "16 Mar 2000", if it has one."""
+    found = re.match(r"ep-((\d\d|\d{4})-\d\d-\d\d)", file.path.name)
+    if not found:
+        return ""
+    try:
+        day = datetime.strptime(found[1], "%y-%m-%d" if len(found[2]) == 2 else "%Y-%m-%d")
+    except ValueError:
+        return ""
+    return f"{day.day} {day:%b %Y}"
+
+
+class _Pages:
+    """Finds the pages of a PDF file on which paragraphs stand, by their letters."""
+
+    def __init__(self, pages: list[str]) -> None:
+        letters = [_NOT_LETTERS.sub("", page) for page in pages]
+        self._letters, self._ends = "".join(letters), list(accumulate(map(len, letters)))
+
+    def of(self, found: list[str]) -> tuple[str, ...]:
+        """Name the pages of some paragraphs, which are in the order of the file."""
+        if not self._ends:
+            return ()
+        pages, start = [], 0
+        for paragraph in found:
+            letters = _NOT_LETTERS.sub("", paragraph)
+            at = self._letters.find(letters[:_MATCHED_LETTERS], start)
+            if at < 0 or not letters:
+                pages.append(self._named(start, start))
+                continue
+            pages.append(self._named(at, at + len(letters) - 1))
+            start = at + len(letters)
+        return tuple(pages)
+
+    def _named(self, start: int, end: int) -> str:
+        first, last = (min(bisect(self._ends, at) + 1, len(self._ends)) for at in (start, end))
+        return f"page {first}" if first == last else f"pages {first}–{last}"

@@ -1,7 +1,8 @@
 """A table's layout, which says where its texts, groups and authors are, and reading rows by it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from engine.core.errors import UserError
 from engine.corpus.cleaning import cell_paragraphs
@@ -13,6 +14,7 @@ from engine.corpus.selection import NO_AUTHOR, File, Record, crossed
 HEAD_ROWS = 1_000  # The layout is worked out from these.
 _IDENTIFYING_ROWS = 200
 _QUESTION = "question"
+_CITED_HEADING = 50  # Characters.
 
 Value = int | str  # The place of the column that holds it, or the value itself for every row.
 
@@ -24,6 +26,13 @@ class Text:
     at: int
     question: str
     groups: list[Value]
+
+    @cached_property
+    def heading(self) -> str:
+        """Its question, cut short enough for a citation."""
+        if len(self.question) <= _CITED_HEADING:
+            return self.question
+        return f"{self.question[:_CITED_HEADING].rstrip()}…"
 
     def label(self, cells: list[str]) -> str:
         if not self.groups:
@@ -52,7 +61,10 @@ class Layout:
         file.columns += self.groupable
         file.notes += self.notes
 
-    def records(self, rows: Iterable[Row], place: str) -> Iterator[Record]:
+    def records(
+        self, rows: Iterable[Row], name: str, place_of: Callable[[int], str] = "row {}".format
+    ) -> Iterator[Record]:
+        """Give a record for each answer. `place_of` words a row's number for its citation."""
         width, several = len(self.names), len(self.texts) > 1
         header_rows = [_padded(cells, width) for cells in self.header_rows]
         for number, cells in rows:
@@ -60,7 +72,7 @@ class Layout:
                 cells = _padded(cells, width)
             if cells in header_rows:
                 continue  # Exports that were joined end to end repeat their header.
-            row_id = f"{place}#{number}"
+            row_id, place = f"{name}#{number}", place_of(number)
             author = _value(self.author, cells)
             for text in self.texts:
                 group = text.label(cells)
@@ -68,11 +80,21 @@ class Layout:
                 if several:
                     # One person gave all of a row's answers, and none is a repeat of another.
                     answer_id, whole = f"{row_id}#{text.question}", (*cells, text.question)
+                    who, cell = author or row_id, f'{place}, column "{text.heading}"'
                     yield Record(
-                        answer_id, paragraphs, group, whole, self.identified, author or row_id
+                        answer_id, paragraphs, group, whole, self.identified, who, place=cell
                     )
                 else:
-                    yield Record(row_id, paragraphs, group, tuple(cells), self.identified, author)
+                    yield Record(
+                        row_id,
+                        paragraphs,
+                        group,
+                        tuple(cells),
+                        self.identified,
+                        author,
+                        None,
+                        place,
+                    )
 
 
 def _padded(cells: list[str], width: int) -> list[str]:

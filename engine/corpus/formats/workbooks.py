@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import IO
 
@@ -23,7 +24,8 @@ MAX_CELLS = 30_000_000
 def records(stream: IO[bytes], file: File) -> Iterator[Record]:
     """Of every sheet that holds the same table."""
     try:
-        tables = _tables(_open(stream, file), file)
+        book = _open(stream, file)
+        tables = _tables(book, file)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UnreadableError(
             f"{file.path} is damaged, is locked with a password, has a cell very far from the "
@@ -31,9 +33,14 @@ def records(stream: IO[bytes], file: File) -> Iterator[Record]:
         ) from error
     for name, (layout, rows) in tables.items():
         layout.announce(file)
-        yield from layout.records(rows, f"{file.name}#{name}")
+        sheet = f'sheet "{name}", ' if len(book.sheet_names) > 1 else ""
+        yield from layout.records(rows, f"{file.name}#{name}", partial(_place, sheet))
     if len(tables) > 1:
         file.columns.append("sheet")
+
+
+def _place(sheet: str, row: int) -> str:
+    return f"{sheet}row {row}"
 
 
 def _open(stream: IO[bytes], file: File) -> CalamineWorkbook:
