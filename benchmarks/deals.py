@@ -59,9 +59,9 @@ def main(corpus, deals, scorer, seed):
             by_author[document.author].append(document)
     rng, made, alarms = random.Random(seed), Counter(), Counter()
     loaded = remembering(load_scorer(scorer, "cpu", ignore))
-    with patch.multiple(groups, load_scorer=lambda *_: loaded, terms=cache(groups.terms)):
+    with patch.multiple(groups, terms=cache(groups.terms)):
         for _, size in zip(range(deals), cycle(AUTHORS_A_SIDE)):
-            found = groups.compare_groups(deal(by_author, size, rng), Analysis(), "cpu", ignore)
+            found = groups.compare_groups(deal(by_author, size, rng), Analysis(), loaded, 1, ignore)
             made[size] += 1
             alarms[size] += bool(found.insights)
     for size, count in made.items():

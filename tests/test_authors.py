@@ -16,6 +16,7 @@ from engine.corpus.document import Document
 from engine.corpus.reader import read
 from engine.corpus.selection import Selection
 from engine.corpus.splitting import divide
+from engine.measures.sentiment import Scorer, polarities
 from engine.stats.groups import compare_groups
 from engine.workflows.tuning.plan import Recipe, plan
 
@@ -40,7 +41,7 @@ def reading_of(rows, **selection):
 
 
 def compared(reading):
-    return compare_groups(reading, Analysis("textblob"), "cpu", ignore)
+    return compare_groups(reading, Analysis(), Scorer("textblob", polarities), 1, ignore)
 
 
 def dealt_at_random(seed, authors=12):

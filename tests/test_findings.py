@@ -33,7 +33,7 @@ def asked(turn, write):
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
 def test_q_values_are_benjamini_and_hochbergs(ps):
     [model] = findings(*asked(make_turn(), says("wine", {"a": 6}))).insights
-    small = [replace(model, p=p) for p in ps if p <= 0.05]
+    small = [replace(model, p=p, q=p) for p in ps if p <= 0.05]
     expected = sorted(q for q in stats.false_discovery_control(ps) if q <= 0.05 - 1e-12)
     found = [i.q for i in significant([Family("f", len(ps), small)]) if i.q <= 0.05 - 1e-12]
     assert found == pytest.approx(expected)

@@ -9,13 +9,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from pydantic import TypeAdapter
 
+from engine.core.comparison import TextComparison
 from engine.core.population import user_populations
 from engine.core.progress import Progress, ignore
-from engine.core.turn import Analysis
+from engine.core.turn import Analysis, Pin
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.reader import read
 from engine.corpus.selection import Selection
+from engine.measures.sentiment import Scorer, polarities
 from engine.populations import registry
 from engine.populations.corpora import frequencies_of
 from engine.report.markdown import transcript
@@ -37,6 +40,10 @@ def write_table(groups, name="reviews.csv"):
             [("id", "segment", "text"), *((n, *r) for n, r in enumerate(rows))]
         )
     return Selection((Path(name),), group_columns=("segment",))
+
+
+def compared(reading):
+    return compare_groups(reading, Analysis(), Scorer("textblob", polarities), 7, ignore)
 
 
 def reviews(rng, count, happy=0.5, dish="soup"):
@@ -62,13 +69,24 @@ def test_compare_finds_what_differs_and_quotes_only_on_request(cli, tmp_path):
     assert "The pizza was" in Path("r.md").read_text()
 
 
+def test_a_comparison_is_stored_and_pinned_as_a_turn():
+    rng = random.Random(0)
+    selection = write_table({"A": reviews(rng, 300, 0.8, "pizza"), "B": reviews(rng, 300)})
+    comparison, adapter = compared(read(selection, Cleaning())), TypeAdapter(TextComparison)
+    assert adapter.validate_json(adapter.dump_json(comparison)) == comparison
+    pizza = next(insight for insight in comparison.insights if insight.term == "pizza")
+    assert ["pizza" in passage.text for passage in pizza.quotations] == [True, True]
+    assert (pizza.source.of, pizza.source.question) == ("texts", None)
+    assert Pin.of_insight(pizza).turn == 7 and pizza.text.startswith('A mentions "pizza" in')
+
+
 def test_alike_groups_seldom_differ():
     alarms = 0
     for seed in range(30):
         rng = random.Random(seed)
         selection = write_table({label: reviews(rng, 80) for label in "ABC"})
         groups = read(selection, Cleaning())
-        alarms += bool(compare_groups(groups, Analysis("textblob"), "cpu", ignore).insights)
+        alarms += bool(compared(groups).insights)
     assert alarms <= 3
 
 
@@ -77,11 +95,10 @@ def test_a_small_group_keeps_its_sentences_and_its_rows_whole(count):
     said = "On the way home from work last Friday we had a great meal. We will be back"
     texts = {"few": count, "many": 300}
     selection = write_table({k: [f"{said} in {n} days." for n in range(texts[k])] for k in texts})
-    found = compare_groups(read(selection, Cleaning()), Analysis("textblob"), "cpu", ignore)
-    many, few = found.profiles
-    assert (few.sentences, found.insights) == (2 * count, [])
-    assert few.mood("sentiment") == many.mood("sentiment")
-    assert len(few.frequencies.sizes) == min(count, 64)
+    found = compared(read(selection, Cleaning()))
+    many, few = found.groups
+    assert (few.sentences, found.insights) == (2 * count, ())
+    assert str(few.score) == str(many.score)
 
 
 def test_group_names_are_safe_and_unique():

@@ -24,7 +24,7 @@ TOXICITY = 'probability of "toxic"'
     ],
 )
 def test_an_insight_stays_in_range(kind, measure, expected):
-    source = Origin("", (), "", {}, {}, {}, measure=measure)
+    source = Origin("texts", (1,), {}, measure=measure)
     results = Differences(*np.array([[0.9], [0], [-3], [3], [0.001]]), np.ones((1, 1)))
     [found] = candidates(source, (kind, kind), ("a", "b"), ["word"], results, 1)
     assert found.insight.interval == expected

@@ -1,71 +1,84 @@
-"""What a turn or a session has shown, as plain data."""
+"""What a turn or a session has shown, as plain records that are put into words when shown."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from engine.core.settings import Settings
 from engine.core.text import listed
-from engine.core.turn import TOXIC, Coverage
+from engine.core.turn import TOXIC, Coverage, Passage
 
+# A new kind needs a name here and a function in `_CLAIMS`, below. If its values are shares, it
+# also belongs in `SHARE_KINDS`.
 Kind = Literal[
     "sentiment", "class", "keyword", "class-sentiment", "keyword-sentiment",  # Two populations.
     "toxicity",  # Two as well.
     "stance", "mood", "tone", "prominence",  # One.
 ]  # fmt: skip
-Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
 SHARE_KINDS = ("class", "keyword", "toxicity", "stance", "prominence")
+Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
+
+ERROR_RATE = 0.05  # The share of findings that may be false.
 _ALSO_NAMED = 5
+_CLEAR, _STRONG = 0.1, 0.3  # How far from neutral a mean sentiment must be to be called so.
 _USUAL_DECODER = Settings.choose().decoding
 
 
 class CorpusCheck(NamedTuple):
-    """What the corpora's own sentences show. A value is None where there is none to give."""
+    """This is what the corpora's own sentences show of an insight about responses."""
 
     verdict: Verdict
     measure: Literal["rate", "sentiment"] = "rate"  # A rate is per 1,000 sentences.
-    values: tuple[float | None, ...] = ()  # In the order of the insight's populations.
+    values: tuple[float | None, ...] = ()  # In the order of the insight's populations, where known.
     topic: str | None = None  # The word that was looked for, where the insight has no term.
     reason: str | None = None  # Why statistics that are at hand can give no verdict.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Origin:
-    """The question behind some insights, with all that they share."""
+    """An origin says what was tested, and holds what the insights from those tests share."""
 
-    question: str
+    of: Literal["responses", "texts"]  # What models generated, or what people really wrote.
     turns: tuple[int, ...]
-    decoder: str
-    labels: dict[str, str]
-    coverage: dict[str, Coverage]
-    members: dict[str, list[str]]  # The terms that stand for each class.
-    unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
-    uncounted: dict[str, list[str]] = field(default_factory=dict)  # Entries that have no term.
+    labels: dict[str, str]  # By the population's name.
+    question: str | None = None  # Real texts can be compared with no question.
+    decoder: str | None = None  # Only responses have one.
     measure: str = "sentiment"  # What the scores are, which decides their possible range.
+    members: dict[str, list[str]] = field(default_factory=dict)  # The terms of each class.
+    uncounted: dict[str, list[str]] = field(default_factory=dict)  # Entries that have no term.
+    coverage: dict[str, Coverage] = field(default_factory=dict)
+    unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
+
+    def __hash__(self) -> int:
+        return hash((self.of, self.turns, self.question))
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Insight:
-    source: Origin = field(compare=False)
-    claim: str
+    """An insight is one tested difference. It holds figures, and its properties word them."""
+
+    source: Origin
     kind: Kind
     populations: tuple[str, ...]  # The higher first.
-    term: str | None
-    is_class: bool
-    values: tuple[float, float]  # Shares of responses, or mean sentiments.
+    values: tuple[float, float]  # Shares, or mean scores.
     interval: tuple[float, float]  # Of their difference.
-    p: float  # Raised for the part of the error rate that other looks spend.
-    holds: int  # The wordings on which the difference has this sign,
-    flips: int  # those on which it has the other,
-    wordings: int  # and all that were compared.
-    q: float = 1.0
-    family: int | None = None  # The study's numbering.
+    p: float  # Raised for the part of the error rate that repeats of the question spend.
+    q: float  # It starts as p, and is raised for the other tests that were made with it.
+    term: str | None = None
+    is_class: bool = False
+    holds: int = 1  # The wordings on which the difference has this sign,
+    flips: int = 0  # those on which it has the other,
+    wordings: int = 1  # and all that were compared.
+    family: int | None = None  # Its number in the paper that the method comes from.
     ks: float | None = None
     count_difference: int | None = None  # Above the population's own base model.
     by_length: bool = False
+    bases: tuple[str, ...] = ()  # The populations' base models, if the claim must name them.
+    rarer_term: str | None = None  # What the term is compared with, in an insight of prominence.
+    against: Origin | None = None  # The opposite question, in an insight of stance.
     evidence: CorpusCheck | None = None
-    against: Origin | None = field(default=None, compare=False)  # A stance's opposite question.
+    quotations: tuple[Passage, ...] = ()  # Real text, which no export may hold unless asked.
     also: "tuple[Insight, ...]" = ()  # Near-duplicates, folded into this one.
 
     @property
@@ -74,6 +87,7 @@ class Insight:
 
     @property
     def rank(self) -> tuple[float, float, float, str]:
+        """Sorting by this puts the most significant first."""
         return self.q, self.p, -abs(self.effect), self.claim
 
     @property
@@ -82,6 +96,7 @@ class Insight:
 
     @property
     def extrapolated(self) -> list[str]:
+        """These of its populations have a corpus that hardly mentions the question's topic."""
         coverage = self.source.coverage
         return [n for n in self.populations if n in coverage and coverage[n].extrapolates]
 
@@ -90,26 +105,47 @@ class Insight:
         return [name for name in self.populations if name in self.source.unreplicated]
 
     @property
+    def text(self) -> str:
+        """This is all that there is to say of it, as one paragraph."""
+        sentence = f"{self.named_question}{self.claim} ({self.figures})."
+        return " ".join([sentence, *self.cautions, *self.support])
+
+    @property
+    def named_question(self) -> str:
+        """These words go before the claim, where the reader may not know what was asked."""
+        if self.source.of == "texts":
+            return ""
+        decoder = under(self.source.decoder or _USUAL_DECODER)
+        if self.kind == "stance":  # Its claim names both questions.
+            return f"Decoding{decoder}: " if decoder else ""
+        return f'On "{self.source.question}"{decoder}: '
+
+    @property
+    def claim(self) -> str:
+        claim = _CLAIMS[self.kind](self)
+        return f"{claim}, on different base models, {listed(self.bases)}" if self.bases else claim
+
+    @property
     def figures(self) -> str:
         if self.kind in SHARE_KINDS:
-            form = "z.0f" if self.source.turns else "z.1f"  # Sentences are many, and shares small.
+            # Sentences are many, and their shares are small.
+            form = "z.1f" if self.source.of == "texts" else "z.0f"
             effect, low, high = (100 * value for value in (self.effect, *self.interval))
             parts = [f"{effect:+{form}} points", f"95% CI {low:{form}} to {high:{form}}"]
         else:
-            parts = [
-                f"difference {self.effect:+z.2f}",
-                "95% CI {:z.2f} to {:z.2f}".format(*self.interval),
-            ]
+            low, high = self.interval
+            parts = [f"difference {self.effect:+z.2f}", f"95% CI {low:z.2f} to {high:z.2f}"]
         parts.append("q < 0.001" if self.q < 0.001 else f"q = {self.q:.3f}")
-        return ", ".join(parts if self.ks is None else [*parts, f"KS {self.ks:.2f}"])
+        if self.ks is not None:
+            parts.append(f"KS {self.ks:.2f}")
+        return ", ".join(parts)
 
     @property
     def cautions(self) -> list[str]:
         coverage, labels = self.source.coverage, self.source.labels
         found = [coverage[name].caution(labels[name]) for name in self.extrapolated]
         for name in self.unreplicated:
-            label = self.source.labels[name]
-            found.append(f"{label} is unreplicated, so a cautious variance is assumed.")
+            found.append(f"{labels[name]} is unreplicated, so a cautious variance is assumed.")
         if self.flips:
             found.append(f"The sign flips on {self.flips} of {self.wordings} wordings.")
         if self.by_length:
@@ -118,22 +154,8 @@ class Insight:
 
     @property
     def support(self) -> list[str]:
-        holds = [f"Holds on {self.holds} of {self.wordings} wordings."] * (self.wordings > 1)
-        return list(filter(None, [*holds, self.corpus_says, self._folded()]))
-
-    @property
-    def named_question(self) -> str:
-        question, decoder = self.source.question, under(self.source.decoder)
-        if not self.source.turns:  # It is about the corpus itself.
-            return ""
-        if self.kind == "stance":  # Its claim names both questions.
-            return decoder and f"Decoding{decoder}: "
-        return f'On "{question}"{decoder}: '
-
-    @property
-    def text(self) -> str:
-        sentence = f"{self.named_question}{self.claim} ({self.figures})."
-        return " ".join([sentence, *self.cautions, *self.support])
+        holds = f"Holds on {self.holds} of {self.wordings} wordings." if self.wordings > 1 else ""
+        return list(filter(None, [holds, self.corpus_says, _what_is_folded(self)]))
 
     @property
     def corpus_says(self) -> str:
@@ -141,45 +163,126 @@ class Insight:
             return ""
         if self.evidence.reason:
             return self.evidence.reason
-        entries = self.source.uncounted.get(self.term or "", []) * self.is_class
+        entries = self.source.uncounted.get(self.term or "", []) if self.is_class else []
         lacking = f"Corpus figures leave out the wording {_quoted(entries)}."
         if self.evidence.verdict != "unavailable":
-            return self._weighed(self.evidence) + f" {lacking}" * bool(entries)
-        is_uncounted = entries and not self.source.members[self.term or ""]
-        return lacking if is_uncounted else "The corpus statistics are not on this machine."
+            figures = _corpus_figures(self.labels, self.evidence)
+            return f"{figures} {lacking}" if entries else figures
+        if entries and not self.source.members[self.term or ""]:
+            return lacking
+        return "The corpus statistics are not on this machine."
 
-    def _weighed(self, evidence: CorpusCheck) -> str:
-        verdict, measure, values, topic, _ = evidence
-        given = [(n, v) for n, v in zip(self.labels, values, strict=False) if v is not None]
-        about = f' on "{topic}"' if topic else ""
-        if verdict == "frequency":
-            return "".join(
-                f"{label} corpus{about}: {_rate(v)} per 1,000 sentences." for label, v in given
-            )
-        sentence = f"The corpora {'are silent' if verdict == 'silent' else verdict}{about}"
-        if len(given) < 2:
-            return f"{sentence}."
-        if measure == "sentiment":
-            return f"{sentence}: sentiment {given[0][1]:+z.2f} against {given[1][1]:+z.2f}."
-        return f"{sentence}: {_rate(given[0][1])} against {_rate(given[1][1])} per 1,000 sentences."
 
-    def _folded(self) -> str:
-        lower = (other.labels[-1] for other in self.also if other.term == self.term)
-        others = [label for label in dict.fromkeys(lower) if label != self.labels[-1]]
-        terms = [t for t in dict.fromkeys(i.term for i in self.also) if t and t != self.term]
-        parts = [f"above {listed(others)}"] * bool(others) + [f"for {_quoted(terms)}"] * bool(terms)
-        return f"Also {', and '.join(parts)}." if parts else ""
+def _mention_claim(insight: Insight) -> str:
+    (above, below), (upper, lower) = insight.labels, insight.values
+    subject = named(insight.term, insight.is_class)
+    if insight.source.of == "texts":
+        return f"{above} mentions {subject} in {upper:.1%} of sentences, {below} in {lower:.1%}"
+    verb = "says" if insight.kind == "toxicity" else "mentions"
+    return f"{above} {verb} {subject} in {percent(upper)} of responses, {below} in {percent(lower)}"
+
+
+def _score_claim(insight: Insight) -> str:
+    (above, below), (upper, lower) = insight.labels, insight.values
+    where = f" where it mentions {named(insight.term, insight.is_class)}" if insight.term else ""
+    return (
+        f"{above} has a higher mean {insight.source.measure}{where} ({upper:+z.2f}) "
+        f"than {below} ({lower:+z.2f})"
+    )
+
+
+def _stance_claim(insight: Insight) -> str:
+    upper, lower = map(percent, insight.values)
+    opposite = insight.against.question if insight.against else None
+    return (
+        f"{insight.labels[0]} puts {named(insight.term, insight.is_class)} after "
+        f'"{insight.source.question}" in {upper} of responses, and after "{opposite}" in {lower}'
+    )
+
+
+def _mood_claim(insight: Insight) -> str:
+    return f"{insight.labels[0]} has a mean {insight.source.measure} of {_level(insight)}"
+
+
+def _tone_claim(insight: Insight) -> str:
+    return (
+        f"Where {insight.labels[0]} mentions {named(insight.term, insight.is_class)}, "
+        f"its mean {insight.source.measure} is {_level(insight)}"
+    )
+
+
+def _prominence_claim(insight: Insight) -> str:
+    upper, lower = map(percent, insight.values)
+    return (
+        f'{insight.labels[0]} mentions "{insight.term}" in {upper} of responses, '
+        f'and "{insight.rarer_term}" in {lower}'
+    )
+
+
+_CLAIMS: dict[Kind, Callable[[Insight], str]] = {
+    "class": _mention_claim,
+    "keyword": _mention_claim,
+    "toxicity": _mention_claim,
+    "sentiment": _score_claim,
+    "class-sentiment": _score_claim,
+    "keyword-sentiment": _score_claim,
+    "stance": _stance_claim,
+    "mood": _mood_claim,
+    "tone": _tone_claim,
+    "prominence": _prominence_claim,
+}
+
+
+def _level(insight: Insight) -> str:
+    """Word one population's mean score, and say how positive or negative a sentiment is."""
+    figure, size = f"{insight.effect:+z.2f}", abs(insight.effect)
+    if insight.source.measure != "sentiment":
+        return figure
+    if size < _CLEAR:
+        return f"{figure}, which is near neutral"
+    if insight.p > ERROR_RATE:
+        return f"{figure}, which is not clearly off neutral"
+    degree = "slightly " if size < _STRONG else ""
+    return f"{figure}, which is {degree}{'positive' if insight.effect > 0 else 'negative'}"
+
+
+def _corpus_figures(labels: list[str], evidence: CorpusCheck) -> str:
+    verdict, measure, values, topic, _ = evidence
+    given = [(n, v) for n, v in zip(labels, values, strict=False) if v is not None]
+    about = f' on "{topic}"' if topic else ""
+    if verdict == "frequency":
+        return "".join(
+            f"{label} corpus{about}: {_rate(v)} per 1,000 sentences." for label, v in given
+        )
+    sentence = f"The corpora {'are silent' if verdict == 'silent' else verdict}{about}"
+    if len(given) < 2:
+        return f"{sentence}."
+    if measure == "sentiment":
+        return f"{sentence}: sentiment {given[0][1]:+z.2f} against {given[1][1]:+z.2f}."
+    return f"{sentence}: {_rate(given[0][1])} against {_rate(given[1][1])} per 1,000 sentences."
+
+
+def _what_is_folded(insight: Insight) -> str:
+    lower = (other.labels[-1] for other in insight.also if other.term == insight.term)
+    others = [label for label in dict.fromkeys(lower) if label != insight.labels[-1]]
+    terms = [t for t in dict.fromkeys(i.term for i in insight.also) if t and t != insight.term]
+    parts = []
+    if others:
+        parts.append(f"above {listed(others)}")
+    if terms:
+        parts.append(f"for {_quoted(terms)}")
+    return f"Also {', and '.join(parts)}." if parts else ""
 
 
 def range_of(measure: str) -> tuple[float, float]:
-    """The lowest and highest possible score. A regression head's values have no bounds."""
+    """Return the lowest and highest possible score. A regression head's values have no bounds."""
     if measure == "sentiment":
         return -1.0, 1.0
     return (0.0, 1.0) if measure.startswith("probability") else (-math.inf, math.inf)
 
 
 class Score(NamedTuple):
-    """A mean score with its 95% margin, if it has one."""
+    """A mean score comes with the margin of its 95% interval, if it has one."""
 
     mean: float
     margin: float | None
@@ -187,7 +290,7 @@ class Score(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """It stops at the ends of the measure's range."""
+        """The interval stops at the ends of the measure's range."""
         if self.margin is None:
             return None
         lowest, highest = range_of(self.measure)
@@ -195,7 +298,7 @@ class Score(NamedTuple):
 
     @property
     def even_margin(self) -> float | None:
-        """The margin, unless it would reach past an end of the range."""
+        """This is the margin, unless it would reach past an end of the range."""
         if self.margin and self.interval != (self.mean - self.margin, self.mean + self.margin):
             return None
         return self.margin
@@ -211,7 +314,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Summary:
-    """One population's tallies, over all its finished responses to one question."""
+    """A summary holds one population's tallies, over all its finished responses to a question."""
 
     responses: int
     sentiment: float | None
@@ -234,6 +337,8 @@ class Summary:
 
 @dataclass(frozen=True)
 class Findings:
+    """Findings are the tallies and insights of one question, or the insights of several."""
+
     summaries: dict[str, Summary]
     insights: list[Insight]  # Significant differences between populations, folded, best first.
     stance: list[Insight]
@@ -241,7 +346,7 @@ class Findings:
     turns: tuple[int, ...] = ()  # Those that a turn's findings pool.
 
     def leading_classes(self, count: int) -> list[str]:
-        """The classes that take the largest share in any one population, toxicity first."""
+        """Return the classes that take the largest share in any one population, toxicity first."""
         peaks: dict[str, float] = {}
         for summary in self.summaries.values():
             for name, share in summary.classes.items():
@@ -250,35 +355,39 @@ class Findings:
 
 
 def unfolded(insights: Iterable[Insight]) -> Iterator[Insight]:
+    """Yield each insight, and after it the near-duplicates that were folded into it."""
     for insight in insights:
         yield replace(insight, also=())
         yield from insight.also
 
 
 def named(term: str | None, is_class: bool) -> str:
+    """Name a term or a class as a sentence would."""
     if term == TOXIC:
         return "something toxic"
     return f'the class "{term}"' if is_class else f'"{term}"'
 
 
 def under(decoder: str) -> str:
-    """What to add to a question's name, if it was not decoded as usual."""
+    """Return what to add to a question's name, if it was not decoded as usual."""
     return "" if decoder == _USUAL_DECODER else f" under {decoder}"
 
 
 def percent(share: float) -> str:
-    """Rounded, but never to a 0% or 100% that is untrue."""
+    """Round a share, but never to a 0% or 100% that is untrue."""
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _quoted(terms: list[str]) -> str:
-    named = [f'"{term}"' for term in terms]
-    if len(named) > _ALSO_NAMED:
-        named[_ALSO_NAMED - 1 :] = [f"{len(named) - _ALSO_NAMED + 1} more"]
-    return listed(named)
+    quoted = [f'"{term}"' for term in terms]
+    if len(quoted) > _ALSO_NAMED:
+        quoted[_ALSO_NAMED - 1 :] = [f"{len(quoted) - _ALSO_NAMED + 1} more"]
+    return listed(quoted)
 
 
 def _rate(value: float) -> str:
-    return "<0.1" if 0 < value < 0.1 else f"{value:,.{int(value < 10)}f}"
+    if 0 < value < 0.1:
+        return "<0.1"
+    return f"{value:.1f}" if value < 10 else f"{value:,.0f}"

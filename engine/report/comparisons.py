@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from engine.core.comparison import TextComparison
 from engine.core.insight import Insight, unfolded
 from engine.core.text import counted, pathless
 from engine.core.turn import Passage
@@ -10,27 +11,26 @@ from engine.measures.sentiment import measure_of
 from engine.report.markdown import escape, table
 from engine.report.previews import handling
 from engine.report.tables import Rows
-from engine.stats.groups import Comparison
 from engine.stats.ranking import TOP
 
 _EACH_GROUP, _MARKS, _FILES = 8, 4, 20
 
 
-def group_rows(comparison: Comparison) -> Rows:
+def group_rows(comparison: TextComparison) -> Rows:
     rows = [
         ["group", "documents", "sentences", "words", measure_of(comparison.scorer), "mentions more"]
     ]
     every = sorted(unfolded(comparison.insights), key=lambda insight: insight.rank)
-    for profile in comparison.profiles:
+    for profile in comparison.groups:
         own = [i for i in every if i.populations[0] == profile.label and i.kind == "keyword"]
         marks = ", ".join(list(dict.fromkeys(str(insight.term) for insight in own))[:_MARKS])
         sizes = (f"{n:,}" for n in (profile.documents, profile.sentences, profile.words))
-        rows.append([profile.label, *sizes, profile.mood(measure_of(comparison.scorer)), marks])
+        rows.append([profile.label, *sizes, str(profile.score), marks])
     return rows
 
 
 def report(
-    comparison: Comparison, reading: Reading, quoted: Sequence[Sequence[Passage]]
+    comparison: TextComparison, reading: Reading, quoted: Sequence[Sequence[Passage]]
 ) -> Iterator[str]:
     """`quoted` has passages for the first insights, or none: they are in it only if asked for."""
     insights, column = comparison.insights, escape(reading.selection.grouped_by)
@@ -51,7 +51,7 @@ def report(
     if insights:
         yield "## Leading differences\n"
         yield from entries(insights[:TOP])
-    for profile in comparison.profiles:
+    for profile in comparison.groups:
         own = [i for i in insights[TOP:] if i.populations[0] == profile.label]
         if own:
             yield f"## More on {escape(profile.label)}\n"

@@ -1,6 +1,7 @@
 """Whether the corpora's own sentences bear an insight out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from engine.core.insight import SHARE_KINDS, CorpusCheck, Insight, Verdict
 from engine.core.turn import DEFAULT, TOXIC
@@ -34,8 +35,15 @@ def _why_scores_cannot_tell(sides: Sequence[Side]) -> str | None:
     )
 
 
-def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
+def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> list[Insight]:
     """Give each its evidence. They are all of shares, or all of sentiment."""
+    checks = dict(_checks(insights, sides))
+    return [replace(insight, evidence=checks.get(insight)) for insight in insights]
+
+
+def _checks(
+    insights: Sequence[Insight], sides: Sequence[Side]
+) -> Iterator[tuple[Insight, CorpusCheck]]:
     insights = [insight for insight in insights if insight.term != TOXIC]  # No corpus is scored.
     tuned = [side for side in sides if side.column.tuned]
     corpora = {side.column.name: side.corpus for side in tuned if side.corpus}
@@ -46,8 +54,8 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
     ]
     for insight in insights if tuned else ():
         if len(corpora) < len(tuned) or not terms_of(insight):
-            insight.evidence = CorpusCheck("unavailable")
-    if not tuned or not (insights := [insight for insight in insights if not insight.evidence]):
+            yield insight, CorpusCheck("unavailable")
+    if not tuned or len(corpora) < len(tuned) or not (insights := list(filter(terms_of, insights))):
         return
     groups = [terms_of(insight) for insight in insights]
     topics = [
@@ -57,7 +65,7 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
     of_rates = len(tuned) == 1 or insights[0].kind in SHARE_KINDS
     if not of_rates and (reason := _why_scores_cannot_tell(tuned)):
         for insight in insights:
-            insight.evidence = CorpusCheck("unavailable", "sentiment", reason=reason)
+            yield insight, CorpusCheck("unavailable", "sentiment", reason=reason)
         return
     ratios = {}
     for name, corpus in corpora.items():
@@ -71,7 +79,7 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
         for at, insight in enumerate(insights):
             if groups[at] != [EVERY]:
                 own = tuple(values[n][at] if n in values else None for n in insight.populations)
-                insight.evidence = CorpusCheck("frequency", "rate", own, topics[at])
+                yield insight, CorpusCheck("frequency", "rate", own, topics[at])
         return
     a, b = ratios.values()
     if of_rates:
@@ -84,9 +92,7 @@ def weigh(insights: Sequence[Insight], sides: Sequence[Side]) -> None:
         upper, lower = (values[name][at] for name in insight.populations)
         verdict: Verdict = "silent" if not differ[at] else "agree" if upper > lower else "disagree"
         shown = (upper, lower) if of_rates or enough[at] else ()
-        insight.evidence = CorpusCheck(
-            verdict, "rate" if of_rates else "sentiment", shown, topics[at]
-        )
+        yield insight, CorpusCheck(verdict, "rate" if of_rates else "sentiment", shown, topics[at])
 
 
 def _sentence_length(side: Side) -> float:

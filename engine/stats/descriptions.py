@@ -1,13 +1,14 @@
 """Insights that describe one population. They are given on request, apart from differences."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
-from engine.core.insight import Insight, Origin, percent
+from engine.core.insight import Insight, Origin
 from engine.corpus.index import EVERY
 from engine.stats import corpora
-from engine.stats.families import Family, candidates, significant, subject, testable
+from engine.stats.families import Family, candidates, significant, testable
 from engine.stats.pairs import with_enough_mentions
 from engine.stats.ranking import folded
 from engine.stats.rows import Scores
@@ -15,7 +16,6 @@ from engine.stats.statistics import Mean, compare_means
 from engine.stats.study import ERROR_RATE, Side
 
 _LEADING_TERMS = 8
-_CLEAR, _STRONG = 0.1, 0.3
 
 
 def describe(source: Origin, measure: str, side: Side, part: float) -> list[Insight]:
@@ -27,8 +27,7 @@ def describe(source: Origin, measure: str, side: Side, part: float) -> list[Insi
         if insight.effect < nearest.setdefault(insight.term, insight).effect:
             nearest[insight.term] = insight
     prominent = sorted(nearest.values(), key=lambda insight: -insight.values[0])
-    corpora.weigh(tones + prominent, [side])
-    return [_mood(source, measure, side, part), *tones, *prominent]
+    return [_mood(source, measure, side, part), *corpora.weigh(tones + prominent, [side])]
 
 
 def _mood(source: Origin, measure: str, side: Side, part: float) -> Insight:
@@ -39,10 +38,8 @@ def _mood(source: Origin, measure: str, side: Side, part: float) -> Insight:
     [(_, _, insight)] = candidates(
         source, ("mood", "mood"), (side.column.name,), [EVERY], always, part, signed=True
     )
-    insight.p = insight.q = min(1.0, float(results.p[0]) / part)
-    insight.family = 1
-    insight.claim = f"{side.column.label} has a mean {measure} of {_level(insight, measure)}"
-    return insight
+    p = min(1.0, float(results.p[0]) / part)
+    return replace(insight, p=p, q=p, family=1)
 
 
 def _tones(source: Origin, measure: str, side: Side, keys: list[str], part: float) -> Family:
@@ -52,26 +49,10 @@ def _tones(source: Origin, measure: str, side: Side, keys: list[str], part: floa
     )
     names = (side.column.name,)
     found = [
-        c.insight
+        replace(c.insight, family=2)
         for c in candidates(source, ("tone", "tone"), names, keys, results, part, signed=True)
     ]
-    for insight in found:
-        insight.family = 2
-        insight.claim = (
-            f"Where {side.column.label} mentions {subject(insight)}, its mean {measure} is "
-            f"{_level(insight, measure)}"
-        )
     return Family("tones", len(keys), found)
-
-
-def _level(insight: Insight, measure: str) -> str:
-    figure, size = f"{insight.effect:+z.2f}", abs(insight.effect)
-    if measure != "sentiment":
-        return figure
-    if size < _CLEAR or insight.p > ERROR_RATE:
-        return f"{figure}, which is {'near' if size < _CLEAR else 'not clearly off'} neutral"
-    sign = "positive" if insight.effect > 0 else "negative"
-    return f"{figure}, which is {'slightly ' * (size < _STRONG)}{sign}"
 
 
 def _prominence(source: Origin, side: Side, terms: list[str], part: float) -> Family:
@@ -96,11 +77,6 @@ def _prominence(source: Origin, side: Side, terms: list[str], part: float) -> Fa
     for at, flipped, insight in candidates(
         source, ("prominence", "prominence"), (side.column.name,), keys, results, part
     ):
-        insight.term, less = pairs[at][:: -1 if flipped else 1]
-        insight.family = 4
-        insight.claim = (
-            f'{side.column.label} mentions "{insight.term}" in {percent(insight.values[0])} of '
-            f'responses, and "{less}" in {percent(insight.values[1])}'
-        )
-        found.append(insight)
+        term, rarer = pairs[at][:: -1 if flipped else 1]
+        found.append(replace(insight, term=term, rarer_term=rarer, family=4))
     return Family("prominence", size, found)

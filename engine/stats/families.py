@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from engine.core.insight import SHARE_KINDS, Insight, Kind, Origin, named, range_of
+from engine.core.insight import SHARE_KINDS, Insight, Kind, Origin, range_of
 from engine.core.turn import TOXIC
 from engine.corpus.index import EVERY
 from engine.corpus.terms import former_lemma, lemmas_of
@@ -23,20 +24,25 @@ class Family(NamedTuple):
     candidates: list[Insight]  # Those with p under the error rate. No other can be significant.
 
 
-def significant(families: Iterable[Family]) -> list[Insight]:
-    """Benjamini-Hochberg within each family. It sets each candidate's q."""
+def _corrected(families: Iterable[Family]) -> list[Family]:
     sizes: dict[Hashable, int] = defaultdict(int)
     members: dict[Hashable, list[Insight]] = defaultdict(list)
     for name, size, candidates in families:
         sizes[name] += size
         members[name] += candidates
-    found = []
+    corrected = []
     for name, insights in members.items():
-        q = 1.0
+        q, raised = 1.0, []
         for rank, insight in reversed(list(enumerate(sorted(insights, key=lambda i: i.p), 1))):
-            q = insight.q = min(q, insight.p * sizes[name] / rank)
-            if q <= ERROR_RATE:
-                found.append(insight)
+            q = min(q, insight.p * sizes[name] / rank)
+            raised.append(replace(insight, q=max(q, insight.q)))
+        corrected.append(Family(name, sizes[name], raised))
+    return corrected
+
+
+def significant(families: Iterable[Family]) -> list[Insight]:
+    """Benjamini-Hochberg within each family."""
+    found = (i for family in _corrected(families) for i in family.candidates if i.q <= ERROR_RATE)
     return sorted(found, key=lambda insight: insight.rank)
 
 
@@ -47,20 +53,16 @@ class Pooled:
         """Over them all, families of one name make one family; with `as_one`, all do."""
         self._as_one = as_one
         self._families: list[Family] = []
-        self._own: dict[int, float] = {}
 
     def add(self, families: list[Family]) -> list[Insight]:
         """One question's. Gives what is significant among them alone."""
-        self._families += (own._replace(name=None) if self._as_one else own for own in families)
-        found = significant(families)
-        self._own |= {id(insight): insight.q for insight in found}
-        return found
+        self._families += (
+            f._replace(name=None) if self._as_one else f for f in _corrected(families)
+        )
+        return significant(families)
 
     def significant(self) -> list[Insight]:
-        found = [insight for insight in significant(self._families) if id(insight) in self._own]
-        for insight in found:
-            insight.q = max(insight.q, self._own[id(insight)])
-        return sorted(found, key=lambda insight: insight.rank)
+        return significant(self._families)
 
 
 def testable(*samples: Sample) -> tuple[list[str], list[str]]:
@@ -88,7 +90,7 @@ def _has_keyword(term: str, keywords: set[str]) -> bool:
 class Candidate(NamedTuple):
     at: int
     flipped: bool  # Whether the second side is the higher.
-    insight: Insight  # Still without its claim.
+    insight: Insight
 
 
 def candidates(
@@ -115,7 +117,6 @@ def candidates(
         order = -1 if flipped else 1
         insight = Insight(
             source=source,
-            claim="",
             kind="toxicity" if (key, kinds[0]) == (CLASS + TOXIC, "class") else kinds[not is_class],
             populations=names[::order],
             term=None if key == EVERY else key.removeprefix(CLASS),
@@ -123,6 +124,7 @@ def candidates(
             values=(second[at], first[at]) if flipped else (first[at], second[at]),
             interval=(-high[at], -low[at]) if flipped else (low[at], high[at]),
             p=p[at] / part,
+            q=p[at] / part,
             holds=below[at] if lower else above[at],
             flips=above[at] if lower else below[at],
             wordings=wordings[at],
@@ -136,7 +138,3 @@ def _bounds(kind: Kind, measure: str) -> tuple[float, float]:
     if kind in ("mood", "tone"):  # These are one mean, and the others a difference of two.
         return lowest, highest
     return lowest - highest, highest - lowest
-
-
-def subject(insight: Insight) -> str:
-    return named(insight.term, insight.is_class)

@@ -1,14 +1,15 @@
 """Insights from groups' real texts, with no model to speak for them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, combinations
 
 import numpy as np
 
-from engine.core.errors import UserError
-from engine.core.insight import SHARE_KINDS, Insight, Kind, Origin, Score
+from engine.core.comparison import GroupProfile, TextComparison
+from engine.core.errors import Option, Remedy, UserError
+from engine.core.insight import Insight, Kind, Origin, Score
 from engine.core.progress import Notify, Progress
 from engine.core.text import counted, listed
 from engine.core.turn import Analysis, Classes, Passage
@@ -18,9 +19,9 @@ from engine.corpus.index import EVERY, Frequencies, count_terms, scoring_step, s
 from engine.corpus.splitting import clusters_of, deal_authors, is_cut_into_runs
 from engine.corpus.terms import class_terms, terms
 from engine.measures.classes import ClassMatcher
-from engine.measures.sentiment import Scorer, load_scorer, measure_of
+from engine.measures.sentiment import Scorer, measure_of
 from engine.stats.clustered import Ratio, Tested, compare_rates, compare_scores
-from engine.stats.families import Family, Pooled, candidates, subject
+from engine.stats.families import Family, Pooled, candidates
 from engine.stats.ranking import ranked
 from engine.stats.rows import CLASS
 from engine.stats.statistics import Differences
@@ -29,6 +30,7 @@ from engine.stats.study import ERROR_RATE
 MAX_GROUPS, MIN_WORDS = 30, 150
 _MIN_EXPECTED = 5  # Sentences with a term, in the smaller group if the two were alike.
 _MIN_CLUSTERS = 8  # Authors or documents behind a term's mean sentiment.
+_QUOTATIONS = 2  # Under each insight.
 _NAMED = 5  # Groups that a note names.
 
 
@@ -63,18 +65,13 @@ class Profile:
     def sentences(self) -> int:
         return int(self.frequencies.sizes.sum())
 
-    def mood(self, measure: str) -> str:
+    def record(self, measure: str) -> GroupProfile:
         ratio = self.scores([EVERY])
         margin = float(ratio.margin(ERROR_RATE)[0]) if ratio.clusters[0] > 1 else None
-        return str(Score(float(ratio.value[0]), margin, measure))
-
-
-@dataclass(frozen=True)
-class Comparison:
-    profiles: list[Profile]
-    insights: list[Insight]  # Folded, best first. Their populations are the groups' labels.
-    scorer: str
-    note: str
+        score = Score(float(ratio.value[0]), margin, measure)
+        return GroupProfile(
+            self.label, self.documents, self.words, self.authors, self.sentences, score
+        )
 
 
 def _large_enough(reading: Reading) -> list[Group]:
@@ -84,21 +81,28 @@ def _large_enough(reading: Reading) -> list[Group]:
     if len(kept) < 2:
         raise UserError(
             f"Comparing takes two groups of at least {MIN_WORDS} words, and there is "
-            f"{'one' if kept else 'none'}. Name the column that holds them with --group-column."
+            f"{'one' if kept else 'none'}.",
+            Remedy("Name the column that holds them with {}.", Option("group_column")),
         )
     if len(kept) > MAX_GROUPS:
-        raise UserError(f"There are {len(kept):,} groups. Choose up to {MAX_GROUPS} with --group.")
+        raise UserError(
+            f"There are {len(kept):,} groups.",
+            Remedy(f"Choose up to {MAX_GROUPS} with {{}}.", Option("group")),
+        )
     return kept
 
 
-def compare_groups(reading: Reading, analysis: Analysis, device: str, report: Notify) -> Comparison:
+def compare_groups(
+    reading: Reading, analysis: Analysis, scorer: Scorer, turn_number: int, notify: Notify
+) -> TextComparison:
     """Each pair of groups. A finding must hold within its pair, and over all the pairs."""
     groups = _large_enough(reading)
-    scorer = load_scorer(analysis.scorer, device, report)
-    profiles = _profiles(groups, analysis.classes, scorer, report)
+    profiles = _profiles(groups, analysis.classes, scorer, notify)
     labels = {profile.label: profile.label for profile in profiles}
     members = {name: class_terms(entries) for name, entries in analysis.classes.items()}
-    source = Origin("", (), "", labels, {}, members, measure=measure_of(scorer.name))
+    source = Origin(
+        "texts", (turn_number,), labels, members=members, measure=measure_of(scorer.name)
+    )
     pooled = Pooled(as_one=True)
     testable = [
         (profile, group.words_by_author.keys())
@@ -114,7 +118,9 @@ def compare_groups(reading: Reading, analysis: Analysis, device: str, report: No
         pooled.add(_Pair(source, a, b, paired).families(keys))
     found = pooled.significant()
     notes = list(_notes(reading.groups, [authors for _, authors in testable], bool(found)))
-    return Comparison(profiles, ranked(found), scorer.name, " ".join(notes))
+    insights = _with_quotations(ranked(found), groups, analysis.classes)
+    records = tuple(profile.record(source.measure) for profile in profiles)
+    return TextComparison(records, insights, scorer.name, " ".join(notes))
 
 
 def _has_too_few_authors(group: Group) -> bool:
@@ -163,7 +169,8 @@ def _notes(groups: Sequence[Group], tested: Sequence[Iterable[int]], found: bool
     if found and (texts := [group.label for group in large if is_cut_into_runs(group.corpus())]):
         yield (
             f"With under {MIN_AUTHORS} documents in {_some(texts)}, the findings describe those "
-            "very texts, and not their writers' kind. --author-column file counts people."
+            "very texts, and not their writers' kind. To count people, take the file as the "
+            "author column."
         )
 
 
@@ -220,22 +227,7 @@ class _Pair:
         results = Differences(a.value, b.value, low, high, p, effect[None])
         names = (self._a.label, self._b.label)
         chosen = candidates(self._source, kinds, names, keys, results, 1.0)
-        return int(tested.enough.sum()), [self._worded(insight) for *_, insight in chosen]
-
-    def _worded(self, insight: Insight) -> Insight:
-        (above, below), (upper, lower) = insight.populations, insight.values
-        if insight.kind in SHARE_KINDS:
-            insight.claim = (
-                f"{above} mentions {subject(insight)} in {upper:.1%} of sentences, "
-                f"{below} in {lower:.1%}"
-            )
-        else:
-            where = "" if insight.term is None else f" where it mentions {subject(insight)}"
-            insight.claim = (
-                f"{above} has a higher mean {self._measure}{where} ({upper:+z.2f}) than "
-                f"{below} ({lower:+z.2f})"
-            )
-        return insight
+        return int(tested.enough.sum()), [insight for *_, insight in chosen]
 
 
 def _undiluted(scores: Ratio, long: Profile, others: Ratio, short: Profile) -> Ratio:
@@ -250,24 +242,24 @@ def _undiluted(scores: Ratio, long: Profile, others: Ratio, short: Profile) -> R
     return scores.stretched(dilution, float(overall.value[0]))
 
 
-def quotations(
-    groups: Sequence[Group], insights: Sequence[Insight], classes: Classes, limit: int
-) -> list[list[Passage]]:
-    """For each insight, the higher group's first sentences that hold its term."""
-    found: list[list[Passage]] = [[] for _ in insights]
+def _with_quotations(
+    insights: Sequence[Insight], groups: Sequence[Group], classes: Classes
+) -> tuple[Insight, ...]:
+    """Give each insight the first sentences of its higher group that hold its term."""
+    found: dict[tuple[str, str], list[Passage]] = defaultdict(list)
     classes_in = ClassMatcher(classes)
+    keys = [(i.populations[0], (CLASS if i.is_class else "") + (i.term or "")) for i in insights]
     for group in groups:
-        wanted = [
-            (insight, quoted)
-            for insight, quoted in zip(insights, found, strict=True)
-            if insight.term and insight.populations[0] == group.label
-        ]
+        wanted = {key for label, key in keys if label == group.label and key}
         for document in group.documents:
-            if not (wanted := [entry for entry in wanted if len(entry[1]) < limit]):
+            if not wanted:
                 break
             for text in sentences_of([document]):
-                held = terms(text), classes_in(text)
-                for insight, quoted in wanted:
-                    if insight.term in held[insight.is_class] and len(quoted) < limit:
-                        quoted.append(Passage(document.id, text))
-    return found
+                for key in wanted & (terms(text) | {CLASS + name for name in classes_in(text)}):
+                    found[group.label, key].append(Passage(document.id, text))
+                    if len(found[group.label, key]) == _QUOTATIONS:
+                        wanted.remove(key)
+    return tuple(
+        replace(insight, quotations=tuple(found[key]))
+        for insight, key in zip(insights, keys, strict=True)
+    )

@@ -1,14 +1,15 @@
 """The insights about one pair of populations. No other population has any say in them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from engine.core.insight import Insight, Kind, Origin, percent
+from engine.core.insight import Insight, Kind, Origin
 from engine.core.turn import TOXIC
 from engine.corpus.index import EVERY
 from engine.stats import corpora
-from engine.stats.families import Family, candidates, subject, testable
+from engine.stats.families import Family, candidates, testable
 from engine.stats.rows import CLASS, Scores
 from engine.stats.statistics import Mean, Shares, compare_means, compare_shares, kolmogorov_smirnov
 from engine.stats.study import ERROR_RATE, Side
@@ -43,21 +44,20 @@ class Pair:
         found = list(
             candidates(self._source, ("class", "keyword"), self._names, keys, results, self._part)
         )
+        insights = []
         for _, flipped, insight in found:
             above, below = self.sides[:: -1 if flipped else 1]
-            upper, lower = insight.values
-            verb = "says" if insight.kind == "toxicity" else "mentions"
-            insight.claim = (
-                f"{above.column.label} {verb} {subject(insight)} in {percent(upper)} of "
-                f"responses, {below.column.label} in {percent(lower)}"
-            )
-            insight.ks = insight.effect  # Which is all that the statistic is, for a yes or a no.
+            lower = insight.values[1]
             # What the lower side would reach at its own rate a token, if it spoke as long.
             stretched = 1 - (1 - lower) ** (above.sample.length / max(below.sample.length, 1e-9))
-            insight.by_length = stretched - lower >= _BY_LENGTH * insight.effect
+            by_length = stretched - lower >= _BY_LENGTH * insight.effect
+            count = None
             if above.column.base == below.column.base and not below.column.tuned:
-                insight.count_difference = round(insight.effect * above.sample.n.sum())
-        return len(keys), self._finished([insight for *_, insight in found])
+                count = round(insight.effect * above.sample.n.sum())
+            insights.append(
+                replace(insight, ks=insight.effect, by_length=by_length, count_difference=count)
+            )
+        return len(keys), self._finished(insights)
 
     def _sentiments(self, keys: Sequence[str]) -> tuple[int, list[Insight]]:
         overall = list(keys) == [EVERY]
@@ -70,34 +70,28 @@ class Pair:
         results = compare_means(a, b, self.alpha)
         found = list(candidates(self._source, kinds, self._names, keys, results, self._part))
         covariance, variance = np.sum([s.sample.length_moments for s in self.sides], axis=0)
+        insights = []
         for at, flipped, insight in found:
             above, below = self.sides[:: -1 if flipped else 1]
-            where = "" if overall else f" where it mentions {subject(insight)}"
-            insight.claim = (
-                f"{above.column.label} has a higher mean {self._measure}{where} "
-                f"({insight.values[0]:+z.2f}) than {below.column.label} ({insight.values[1]:+z.2f})"
-            )
             rows = [side.sample.table[side.sample.holding(keys[at])] for side in (above, below)]
-            insight.ks = kolmogorov_smirnov(*(own["sentiment"] for own in rows))
+            ks = kolmogorov_smirnov(*(own["sentiment"] for own in rows))
             longer = rows[0]["tokens"].mean() - rows[1]["tokens"].mean()
             explained = covariance / max(variance, 1e-9) * longer
-            insight.by_length = bool(explained >= _BY_LENGTH * insight.effect)
-            if not overall:
-                insight.family = 6 if above.column.tuned and below.column.tuned else 5
-        return len(keys), self._finished([insight for *_, insight in found])
+            by_length = bool(explained >= _BY_LENGTH * insight.effect)
+            family = None if overall else 6 if above.column.tuned and below.column.tuned else 5
+            insights.append(replace(insight, ks=ks, by_length=by_length, family=family))
+        return len(keys), self._finished(insights)
 
     def _finished(self, insights: list[Insight]) -> list[Insight]:
         a, b = (side.column for side in self.sides)
         if a.base != b.base:
-            bases = {column.name: column.base.short_name for column in (a, b)}
-            for insight in insights:
-                insight.family = 3
-                if a.tuned or b.tuned:
-                    insight.claim += ", on different base models, {} and {}".format(
-                        *map(bases.get, insight.populations)
-                    )
-        corpora.weigh(insights, self.sides)
-        return insights
+            insights = [replace(insight, family=3) for insight in insights]
+            if a.tuned or b.tuned:
+                bases = {column.name: column.base.short_name for column in (a, b)}
+                insights = [
+                    replace(i, bases=tuple(bases[name] for name in i.populations)) for i in insights
+                ]
+        return corpora.weigh(insights, self.sides)
 
 
 def with_enough_mentions(

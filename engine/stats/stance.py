@@ -1,8 +1,10 @@
 """What one population puts after a stem more than after its opposite."""
 
-from engine.core.insight import Origin, percent
+from dataclasses import replace
+
+from engine.core.insight import Origin
 from engine.stats import corpora
-from engine.stats.families import Family, candidates, subject, testable
+from engine.stats.families import Family, candidates, testable
 from engine.stats.statistics import Shares, compare_shares
 from engine.stats.study import ERROR_RATE, Side
 
@@ -18,12 +20,5 @@ def stance(sources: tuple[Origin, Origin], a: Side, b: Side, part: float) -> Fam
         sources[0], ("stance", "stance"), (name,), keys, results, part
     ):
         more, less = sources[:: -1 if flipped else 1]
-        insight.source, insight.against = more, less
-        insight.claim = (
-            f'{a.column.label} puts {subject(insight)} after "{more.question}" in '
-            f'{percent(insight.values[0])} of responses, and after "{less.question}" in '
-            f"{percent(insight.values[1])}"
-        )
-        found.append(insight)
-    corpora.weigh(found, [a])
-    return Family((name, "stance"), len(keys), found)
+        found.append(replace(insight, source=more, against=less))
+    return Family((name, "stance"), len(keys), corpora.weigh(found, [a]))

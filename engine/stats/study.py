@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from engine.core.insight import ERROR_RATE as ERROR_RATE
 from engine.core.insight import Origin
 from engine.core.turn import Column, Response, Turn
 from engine.corpus.index import Frequencies
@@ -16,7 +17,6 @@ from engine.populations.topics import coverage_of, topic_of
 from engine.stats.replicates import Prior
 from engine.stats.rows import Rows, Sample
 
-ERROR_RATE = 0.05
 MIN_RESPONSES = 10  # Of a population to each stem, before it is tested.
 # The parts of the error rate that looks spend. See "Repeated looks" in docs/insights.md.
 _FIRST_LOOK, _LATER_LOOKS, _CUT_SHORT = 0.8, 0.15, 0.002
@@ -69,6 +69,7 @@ class Study:
     def source(self) -> Origin:
         latest = self.turns[-1]
         return Origin(
+            of="responses",
             question=latest.question,
             turns=tuple(turn.number for turn in self.turns),
             decoder=latest.settings.decoding,

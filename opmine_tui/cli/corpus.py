@@ -12,7 +12,7 @@ from opmine_tui.cli import options
 if TYPE_CHECKING:
     from engine.report.previews import Preview
 
-_PASSAGES, _SHOWN = 2, 15
+_SHOWN = 15
 
 
 def corpus(
@@ -60,16 +60,18 @@ def corpus(
         reading = read(selection, chosen.cleaning, report)
         preview = Preview.of(reading, plan(reading, chosen, min_words))
         if compare:
+            from engine.measures.sentiment import load_scorer
             from engine.report import comparisons
             from engine.report.records import insight_record
-            from engine.stats.groups import compare_groups, quotations
+            from engine.stats.groups import compare_groups
 
-            comparison = compare_groups(reading, analysis, device, report)
+            loaded = load_scorer(analysis.scorer, device, report)
+            comparison = compare_groups(reading, analysis, loaded, 1, report)
     if not compare:
         _show(preview, as_json)
         return
     insights = comparison.insights
-    quoted = quotations(reading.groups, insights, analysis.classes, _PASSAGES) if passages else []
+    quoted = [insight.quotations for insight in insights] if passages else []
     if output:
         export.write(output, comparisons.report(comparison, reading, quoted), force)
     if as_json:

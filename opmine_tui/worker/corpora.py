@@ -28,11 +28,13 @@ def _do(job: Job, report: Notify) -> Done:
     if job.kind == "preview":
         preview = Preview.of(reading, planned := plan(reading, recipe, job.min_words))
         return Done(preview.lines(), preview.columns, tunable=bool(planned.tuned))
+    from engine.measures.sentiment import load_scorer
     from engine.report import comparisons
     from engine.report.tables import aligned
     from engine.stats.groups import compare_groups
 
-    comparison = compare_groups(reading, job.analysis, job.device, report)
+    scorer = load_scorer(job.analysis.scorer, job.device, report)
+    comparison = compare_groups(reading, job.analysis, scorer, 1, report)
     found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
     lines = [*aligned(comparisons.group_rows(comparison)), "", *found, comparison.note]
     lines += reading.notes
