@@ -16,7 +16,7 @@ from engine.corpus.document import Corpus, Document
 from engine.corpus.index import Frequencies, index_corpus
 from engine.measures.sentiment import polarities
 from engine.populations import corpora, registry
-from engine.report.quotations import Quoter
+from engine.report.evidence import Quoter
 from tests.builders import CALIBRATION, fill, findings, make_turn
 
 LONG = "The children don't sing of the well-being of kings when the harvest is in the barn."

@@ -16,7 +16,7 @@ from playwright.sync_api import sync_playwright
 from engine.core.card import ModelId
 from engine.core.turn import Answer, Choice, Passage, Pin
 from engine.corpus.terms import places, terms
-from engine.report import data, html, palette
+from engine.report import blocks, data, html
 from engine.report.digests import HeatMap, digest
 from engine.report.evidence import Focus, gather
 from engine.report.export import export
@@ -195,7 +195,7 @@ def test_colours_are_distinct_stable_and_readable():
         return 0.05 + 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
 
     names = [f"group-{n}" for n in range(8)]
-    seats = palette.seats(names)
-    assert len(set(seats.values())) == 13 and palette.seats(names[:3]).items() <= seats.items()
-    for on_dark, on_light in palette.COLOURS:
+    seats = blocks.seats(names)
+    assert len(set(seats.values())) == 13 and blocks.seats(names[:3]).items() <= seats.items()
+    for on_dark, on_light in blocks.COLOURS:
         assert light(on_dark) / light("#1d2027") > 4.5 < light("#f3f4f7") / light(on_light)

@@ -18,7 +18,7 @@ from engine.core.progress import Progress
 from engine.core.settings import Settings
 from engine.corpus.document import sentences
 from engine.models import hub
-from engine.report.tables import aligned
+from engine.report.terminal import aligned
 from engine.workflows.turns import TurnRunner
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from engine.core.text import counted, pathless
 from engine.core.turn import Passage
 from engine.corpus.groups import Reading
 from engine.measures.sentiment import measure_of
+from engine.report.blocks import Rows
 from engine.report.markdown import escape, table
 from engine.report.previews import handling
-from engine.report.tables import Rows
 from engine.stats.ranking import TOP
 
 _EACH_GROUP, _MARKS, _FILES = 8, 4, 20

@@ -1,13 +1,15 @@
-"""From an insight, a class or a term to the responses behind it."""
+"""From an insight, a class or a term to the responses and the real sentences behind it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from engine.core.errors import UserError
 from engine.core.insight import Insight, named
+from engine.core.population import Population
 from engine.core.text import composed
-from engine.core.turn import Classes, Response, Turn
+from engine.core.turn import Classes, Column, Response, Turn
+from engine.corpus.search import Quoted
 from engine.corpus.terms import class_terms, places, terms, words, words_and_numbers
 from engine.measures.classes import ClassMatcher
 from engine.sessions.reader import SessionReader
@@ -132,3 +134,38 @@ def _count(
                         grounds.histogram[max(0, min(BINS - 1, bin_))] += 1
     firsts.sort(key=lambda entry: entry[0])
     grounds.shown = [Shown(n, r, where(r.completion.text)) for _, n, r in firsts[:limit]]
+
+
+class Quoter:
+    """It finds real sentences of the corpora behind an insight or a term."""
+
+    def __init__(self, turns: Iterable[Turn]) -> None:
+        self._turns = {turn.number: turn for turn in turns}
+        self._populations: dict[tuple[str, str], Population | None] = {}
+
+    def __call__(self, insight: Insight, limit: int) -> Iterator[Quoted]:
+        from engine.stats.corpora import terms_of  # The UI imports this file, and not scipy.
+
+        columns = {c.name: c for n in insight.source.turns for c in self._turns[n].columns}
+        topics = {name: coverage.word for name, coverage in insight.source.coverage.items()}
+        return self.quote(
+            map(columns.__getitem__, insight.populations), terms_of(insight), topics, limit
+        )
+
+    def quote(
+        self, columns: Iterable[Column], terms: list[str], topics: Mapping[str, str], limit: int
+    ) -> Iterator[Quoted]:
+        """Sentences with any of the terms. Those on a population's topic too come first."""
+        from engine.corpus.index import EVERY
+        from engine.populations import corpora
+
+        for column in columns:
+            if column.tuned and terms not in ([], [EVERY]):
+                key = (column.name, column.hash)
+                if key not in self._populations:
+                    self._populations[key] = corpora.population_of(column)
+                found = corpora.quote(self._populations[key], [terms], limit)
+                if found and (topic := topics.get(column.name)):
+                    closer = corpora.quote(self._populations[key], [terms, [topic]], limit) or []
+                    found = list(dict.fromkeys(closer + found))[:limit]
+                yield Quoted(column.name, column.label, found)

@@ -11,13 +11,12 @@ from engine.core.text import counted, marked, printable
 from engine.core.turn import FOLDED, insight_key
 from engine.corpus.search import Quoted
 from engine.measures.sentiment import measure_of
-from engine.report import palette
-from engine.report.contents import GENERATED, LAPSED, Contents
-from engine.report.evidence import Examples, Focus, Shown, gather
+from engine.report import blocks
+from engine.report.document import GENERATED, LAPSED, Contents
+from engine.report.evidence import Examples, Focus, Quoter, Shown, gather
 from engine.report.methods import numbered
 from engine.report.privacy import Screen
-from engine.report.quotations import Quoter
-from engine.report.tables import CHOICE_KEY, choice_rows
+from engine.report.sections import CHOICE_KEY, choice_rows
 from engine.sessions.reader import SessionReader
 from engine.stats.ranking import TOP
 
@@ -61,7 +60,7 @@ def report(session: SessionReader, screen: Screen) -> Iterator[str]:
     most = _ceiling(sizes, MAX_RESPONSES)
     asked = [turn.columns for turn in contents.turns] + [own.columns for own in contents.choices]
     columns = {column.name: column for own in asked for column in own}
-    seats = palette.seats(columns)
+    seats = blocks.seats(columns)
     yield (
         _environment()
         .get_template("report.html")
@@ -69,7 +68,7 @@ def report(session: SessionReader, screen: Screen) -> Iterator[str]:
             contents=contents,
             columns=columns.values(),
             seats=seats,
-            colours=[light for _, light in palette.COLOURS],
+            colours=[light for _, light in blocks.COLOURS],
             leading=leading,
             evidenced=evidenced,
             evidenced_pins=_EVIDENCED_PINS,

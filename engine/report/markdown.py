@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from engine.core.insight import Insight
 from engine.core.text import printable
 from engine.core.turn import FOLDED, Column
-from engine.report.contents import GENERATED, LAPSED, Asked, Contents, Pinned
+from engine.report.document import GENERATED, LAPSED, Asked, Contents, Pinned
 from engine.report.methods import numbered
 from engine.report.privacy import Screen
-from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
+from engine.report.sections import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import SessionReader
 from engine.stats.ranking import TOP
 

@@ -16,7 +16,7 @@ from engine.core.turn import (
     Column,
     Turn,
 )
-from engine.report.tables import Rows
+from engine.report.blocks import Rows
 from engine.stats.study import ERROR_RATE
 from engine.workflows.tuning.plan import OPTIONAL
 

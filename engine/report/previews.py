@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from engine.core.text import counted, duration, listed
 from engine.corpus.groups import Group, Reading
-from engine.report.tables import Rows, aligned
+from engine.report.blocks import Rows
+from engine.report.terminal import aligned
 from engine.workflows.tuning.plan import Plan
 
 _SAMPLES, _SAMPLE_LENGTH, _GROUPS_SHOWN = 6, 200, 30

@@ -24,7 +24,7 @@ def choose(
     from engine.core import paths
     from engine.populations import registry
     from engine.questions.question import closed_question
-    from engine.report.records import choice_record
+    from engine.report.data import choice_record
     from engine.sessions import files
     from engine.sessions.writer import SessionWriter
     from engine.workflows.choose import weigh

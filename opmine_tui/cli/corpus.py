@@ -62,7 +62,7 @@ def corpus(
         if compare:
             from engine.measures.sentiment import load_scorer
             from engine.report import comparisons
-            from engine.report.records import insight_record
+            from engine.report.data import insight_record
             from engine.stats.groups import compare_groups
 
             loaded = load_scorer(analysis.scorer, device, report)
@@ -137,7 +137,7 @@ def tune(
 ) -> None:
     """Make a population from your own texts, or one for each group. Run it again to resume."""
     from engine.core.text import printable
-    from engine.report.cards import perplexities
+    from engine.report.terminal import perplexities
     from engine.workflows.tuning import job
     from engine.workflows.tuning.plan import load_recipe
     from opmine_tui.cli.output import progress_display, resumable

@@ -12,7 +12,7 @@ from opmine_tui.cli.sessions import locate
 
 if TYPE_CHECKING:
     from engine.core.insight import Insight
-    from engine.report.quotations import Quoter
+    from engine.report.evidence import Quoter
 
 _PASSAGES, _SCORE_BATCH = 2, 1024
 
@@ -45,8 +45,8 @@ def insights(
     with SessionReader(locate(name, folder)) as session:
         from engine.core.insight import unfolded
         from engine.core.text import printable
-        from engine.report.quotations import Quoter
-        from engine.report.records import insight_record
+        from engine.report.data import insight_record
+        from engine.report.evidence import Quoter
         from engine.stats.ranking import above_the_base
         from engine.stats.results import results_of
         from opmine_tui.cli.output import print_insights, print_records, say

@@ -15,8 +15,8 @@ from engine.core.insight import Findings
 from engine.core.progress import Notice
 from engine.core.text import printable
 from engine.core.turn import FOLDED, Choice, Turn
-from engine.report.records import choice_record, insight_record, response_record
-from engine.report.tables import CHOICE_KEY, choice_rows, tally_rows
+from engine.report.data import choice_record, insight_record, response_record
+from engine.report.sections import CHOICE_KEY, choice_rows, tally_rows
 from engine.sessions.reader import SessionReader
 from opmine_tui.cli.output import print_insights, print_records, print_table, progress_display, say
 

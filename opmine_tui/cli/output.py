@@ -30,7 +30,7 @@ def say(message: str) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    from engine.report.tables import aligned
+    from engine.report.terminal import aligned
 
     print("\n".join(aligned([header, *rows])))
 

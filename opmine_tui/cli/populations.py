@@ -44,7 +44,7 @@ def show(name: Name, as_json: options.Json = False) -> None:
     """Show a population's card: its sources, recipe, perplexity and diagnostics."""
     from engine.core.text import printable
     from engine.populations import registry
-    from engine.report.cards import card_lines
+    from engine.report.terminal import card_lines
 
     found = registry.find_all([name])
     if as_json:

@@ -10,7 +10,7 @@ from rich.terminal_theme import TerminalTheme
 from textual.color import Color
 from textual.theme import Theme
 
-from engine.report.palette import COLOURS, seats
+from engine.report.blocks import COLOURS, seats
 
 _SIGNALS = (("#8fd18f", "#1d6b2a"), ("#f08f8f", "#b3261e"), ("#ffb070", "#9a4a00"))
 GOOD, BAD, WARNING = (f"color({len(COLOURS) + at})" for at in range(len(_SIGNALS)))

@@ -19,7 +19,7 @@ _LISTED = 50
 def _do(job: Job, report: Notify) -> Done:
     recipe = load_recipe(None, base=job.base)
     if job.kind == "tune":
-        from engine.report.cards import card_lines
+        from engine.report.terminal import card_lines
         from engine.workflows.tuning.job import tune
 
         made = tune(job.name, job.selection, recipe, report, job.device, None, job.min_words)
@@ -30,7 +30,7 @@ def _do(job: Job, report: Notify) -> Done:
         return Done(preview.lines(), preview.columns, tunable=bool(planned.tuned))
     from engine.measures.sentiment import load_scorer
     from engine.report import comparisons
-    from engine.report.tables import aligned
+    from engine.report.terminal import aligned
     from engine.stats.groups import compare_groups
 
     scorer = load_scorer(job.analysis.scorer, job.device, report)

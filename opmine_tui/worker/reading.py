@@ -51,7 +51,7 @@ def descriptions(path: Path, number: int) -> list[Insight]:
 def evidence(path: Path, subject: Insight | tuple[tuple[int, ...], str], limit: int) -> Evidence:
     """Behind an insight, or behind a class or a term as typed, in some turns."""
     from engine.corpus.terms import class_terms
-    from engine.report.quotations import Quoter
+    from engine.report.evidence import Quoter
 
     with SessionReader(path) as session:
         if isinstance(subject, Insight):

@@ -14,7 +14,7 @@ from textual.widgets import OptionList, Static
 from engine.core.population import Population
 from engine.core.text import printable
 from engine.populations import registry
-from engine.report.cards import card_lines
+from engine.report.terminal import card_lines
 from opmine_tui.tui.colours import colour_of
 from opmine_tui.tui.widgets.entries import Entries, Entry
 

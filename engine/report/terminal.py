@@ -1,11 +1,13 @@
-"""A population's card in words, for the terminal and the UI alike."""
+"""Blocks as plain lines, and the blocks that the commands print."""
 
 from collections.abc import Iterator, Sequence
 
+from rich.cells import cell_len, set_cell_size
+
 from engine.core.card import Card
 from engine.core.population import Population
-from engine.core.text import counted
-from engine.report.tables import Rows, aligned
+from engine.core.text import counted, printable
+from engine.report.blocks import Rows
 from engine.workflows.tuning.plan import OPTIONAL
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -17,6 +19,14 @@ _DIAGNOSTICS = {
     "copied": ("copied 5-grams", "{:.0%}"),
     "sentiment_spread": ("spread of sentiment", "{:.2f}"),
 }
+
+
+def aligned(rows: Sequence[Sequence[str]], gap: str = "  ") -> Iterator[str]:
+    """Columns that are never cut or folded, so that a name can be copied from them."""
+    lines = [list(map(printable, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        yield gap.join(map(set_cell_size, line, widths)).rstrip()
 
 
 def sparkline(values: Sequence[float], spanning: Sequence[float] = ()) -> str:

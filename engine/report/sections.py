@@ -1,28 +1,22 @@
-"""Tallies and closed questions as rows of text, for the terminal and for documents alike."""
+"""Results as blocks: tallies, findings, closed questions and comparisons of real texts.
 
-from collections.abc import Iterator, Sequence
+The terminal and the reports are both made of these.
+"""
 
-from rich.cells import cell_len, set_cell_size
+from collections.abc import Sequence
 
 from engine.core.insight import Findings, percent
-from engine.core.text import printable
 from engine.core.turn import Choice, Column
 from engine.measures.sentiment import measure_of
+from engine.report.blocks import (
+    Rows,
+)
 
-Rows = list[list[str]]  # The first is the header.
 CHOICE_KEY = (
     "Exact shares among the options. In brackets: the lowest and highest replicate, then the "
     'points above or below the base. "Any of them" is the chance that a model goes on with an '
     "option at all: where it is tiny, the shares rank things that it would hardly say."
 )
-
-
-def aligned(rows: Sequence[Sequence[str]], gap: str = "  ") -> Iterator[str]:
-    """Columns that are never cut or folded, so that a name can be copied from them."""
-    lines = [list(map(printable, row)) for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        yield gap.join(map(set_cell_size, line, widths)).rstrip()
 
 
 def tally_rows(
@@ -48,10 +42,10 @@ def choice_rows(choice: Choice) -> Rows:
     for answer in choice.answers.values():
         cells = list(map(percent, answer.mean))
         if answer.name != answer.base:
-            spreads = zip(*answer.shares, strict=True)
+            spreads, gains = zip(*answer.shares, strict=True), choice.against_base(answer)
             cells = [
-                f"{cell} ({100 * min(own):.0f}–{100 * max(own):.0f}; {100 * gain:+z.0f})"
-                for cell, own, gain in zip(cells, spreads, choice.against_base(answer), strict=True)
+                f"{cell} ({100 * min(spread):.0f}–{100 * max(spread):.0f}; {100 * gain:+z.0f})"
+                for cell, spread, gain in zip(cells, spreads, gains, strict=True)
             ]
         columns.append([answer.label, *cells, f"{100 * answer.coverage:.2g}%"])
     rows = list(map(list, zip(*columns, strict=True)))
