@@ -33,6 +33,8 @@ class SourceFile:
 
 
 FORMAT = 3
+# Only the card of a loaded population has this format, which earlier releases know to refuse.
+LOADED_FORMAT = 4
 CARD = "card.json"
 
 
@@ -92,8 +94,8 @@ class Card(BaseModel):
     name: str
     label: str
     about: str = ""
-    family: str | None = None  # The name under which it was tuned, as one of several groups.
-    origin: Literal["tuned", "adapter", "checkpoint"] = "tuned"
+    family: str | None = None  # The name under which it was made, as one of several groups.
+    origin: Literal["tuned", "adapter", "checkpoint", "loaded"] = "tuned"
     base: ModelId  # A checkpoint's is itself, where its base is unknown.
     corpus: CorpusFacts | None = None
     recipe: dict[str, Any] = {}
@@ -119,7 +121,7 @@ class Card(BaseModel):
     def parse(cls, data: bytes, place: Path) -> Self:
         try:
             values = json.loads(data)
-            if values["format"] > FORMAT:
+            if values["format"] > LOADED_FORMAT:
                 raise UserError(f"{place} was made by a newer opmine-tui. Upgrade to use it.")
             return cls(**values)
         except (ValueError, KeyError, TypeError) as error:

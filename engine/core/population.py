@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from engine.core import paths
 from engine.core.card import CARD, GPT2, Card, ModelId
-from engine.core.errors import UserError
+from engine.core.errors import Action, Remedy, UserError
 from engine.core.settings import Settings
 
 BASE = "base"
@@ -30,6 +30,11 @@ class Population:
     @property
     def name(self) -> str:
         return self.card.name
+
+    @property
+    def has_voice(self) -> bool:
+        """Whether it has a model that can answer. A loaded population has only its texts."""
+        return self.card.origin != "loaded"
 
     @property
     def adapters(self) -> list[Path | None]:
@@ -61,20 +66,36 @@ class Population:
             return original.corpus_folder if (original := self.original()) else None
         if self.folder and self.folder.parent == BUILT_IN:
             return paths.home() / "attached" / f"{self.name}-{self.hash[:12]}"
-        return self.folder and self.folder / "corpus"
+        return self.folder and self.folder / CORPUS_FOLDER
 
     @property
     def hash(self) -> str:
-        """Identifies the weights, whatever the population is called and wherever it is served."""
+        """It identifies the weights, whatever their name. With no voice, it is `corpus_hash`."""
+        if not self.has_voice:
+            return self.corpus_hash
         parts = [self.card.base.revision, *(facts.sha256 for facts in self.card.replicates)]
         return hashlib.sha256(" ".join([*parts, *self.served]).encode()).hexdigest()
+
+    @property
+    def corpus_hash(self) -> str:
+        """It identifies the corpus, and so stays the same when a loaded population is tuned."""
+        return self.card.corpus.sha256 if self.card.corpus else ""
 
     @property
     def served(self) -> tuple[str, ...]:
         """Its replicates' names on a server, if it is on one."""
         return tuple(own.model for own in self.card.server.endpoints) if self.card.server else ()
 
+    def check_voice(self) -> None:
+        """Refuse work that needs a model, if the population has only its texts."""
+        if not self.has_voice:
+            raise UserError(
+                f'"{self.name}" has only its texts, and this needs a model.',
+                Remedy("Give it one with {}.", Action("tune", (self.card.family or self.name,))),
+            )
+
     def weights_folder(self) -> Path:
+        self.check_voice()
         if self.card.server or not self.folder:
             lack = "has its weights on a server" if self.card.server else "is untuned"
             raise UserError(f'"{self.name}" {lack}. Name a tuned population on this machine.')
@@ -137,6 +158,9 @@ def untuned(base: ModelId) -> Population:
     return Population(Card(name=name, label=base.short_name, about=about, base=base), None)
 
 
+CORPUS_FOLDER = "corpus"
+PASSAGES_FILE = "passages.sqlite"
+DOCUMENTS_FILE = "documents.jsonl"
 STATISTICS_FILE = "terms.npz"
 
 
@@ -158,6 +182,7 @@ class Texts(NamedTuple):
 
 
 def texts_of(population: Population) -> Texts:
+    population.check_voice()
     name, folder = population.name, population.corpus_folder
     if not (folder and population.card.corpus):
         raise UserError(f'"{name}" has no corpus, which this needs. Choose a tuned population.')
@@ -172,7 +197,9 @@ def texts_of(population: Population) -> Texts:
 
 def searching(populations: Sequence[Population], settings: Settings) -> list[Population]:
     """An untuned model has no corpus, and goes without. Any other must have its own at hand."""
-    found = [own for own in populations if settings.knn and own.folder and not own.card.server]
+    if not settings.knn:
+        return []
+    found = [one for one in populations if one.folder and one.has_voice and not one.card.server]
     for population in found:
         try:
             texts_of(population)

@@ -1,6 +1,7 @@
 """What a corpus is made of, and the file on disk in which its documents wait."""
 
 import hashlib
+import json
 import math
 import re
 import tempfile
@@ -10,12 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import sentencex
 
-from engine.core.card import SourceFile
-from engine.core.errors import writing
+from engine.core.card import CorpusFacts, SourceFile
+from engine.core.errors import UserError, writing
 
 _SHORTEST_CLAUSE, _LONG_CLAUSE, _LONGEST_CLAUSE = 4, 12, 25  # Words.
 _AT_PUNCTUATION = re.compile(r"(?<=[,;:–—]) | (?=- )")
@@ -110,6 +112,16 @@ class Corpus:
         """A hash of the cleaned text, which is all that tuning sees."""
         return self._totals[2]
 
+    def facts(self) -> CorpusFacts:
+        """Give what a card says of it."""
+        return CorpusFacts(
+            sha256=self.sha256,
+            documents=len(self.documents),
+            words=self.words,
+            sources=self.sources,
+            authors=self.authors,
+        )
+
     @cached_property
     def _totals(self) -> tuple[int, int, str]:
         words, size, digest = 0, 0, hashlib.sha256()
@@ -191,3 +203,29 @@ class Spooled:
 
     def __iter__(self) -> Iterator[Document]:
         return map(self.__getitem__, range(len(self)))
+
+
+def save_documents(corpus: Corpus, path: Path) -> None:
+    """Keep a corpus's cleaned documents as JSON Lines, after a line on the corpus as a whole."""
+    with path.open("w", encoding="utf-8") as file:
+        file.write(json.dumps({"unordered": corpus.unordered}) + "\n")
+        file.writelines(json.dumps(document._asdict()) + "\n" for document in corpus.documents)
+
+
+def load_documents(path: Path, facts: CorpusFacts) -> Corpus:
+    """Read what `save_documents` kept. It must be the corpus that the card describes."""
+    damaged = UserError(f"{path} is missing or damaged. Remove the population, and load it again.")
+    spool = Spool()
+    documents = Spooled(spool)
+    try:
+        with path.open(encoding="utf-8") as file:
+            unordered = json.loads(file.readline())["unordered"]
+            for line in file:
+                documents.append(Document(**json.loads(line)))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged from error
+    spool.finish()
+    corpus = Corpus(documents, facts.sources, unordered, facts.authors)
+    if corpus.sha256 != facts.sha256:
+        raise damaged
+    return corpus

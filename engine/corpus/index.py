@@ -14,11 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from engine.core.errors import UserError
-from engine.core.population import RUNS_FILE, SEARCH_FILE
+from engine.core.population import PASSAGES_FILE, RUNS_FILE, SEARCH_FILE
 from engine.core.progress import Notify, Progress
 from engine.core.turn import DEFAULT, FIRST
 from engine.corpus import copies
 from engine.corpus.document import Corpus, Document, clauses, sentences
+from engine.corpus.meaning import Embed
+from engine.corpus.passage_file import PassageFile, write_passages
+from engine.corpus.passages import Authorship
 from engine.corpus.search import IndexWriter
 from engine.corpus.splitting import Cluster, clusters_of, trainable
 from engine.corpus.terms import VERSION, former_lemma, has_changed, index_keys, search_key
@@ -149,6 +152,14 @@ def index_corpus(corpus: Corpus, folder: Path, score: Score | None, report: Noti
             return count_terms(corpus, clusters_of(corpus), index_keys, score, progress, index)
     except sqlite3.OperationalError as error:
         raise OSError(str(error)) from error
+
+
+def index_passages(
+    corpus: Corpus, authorship: Authorship, folder: Path, embed: Embed, notify: Notify
+) -> None:
+    """Add the index for search by meaning to a corpus's folder."""
+    write_passages(corpus, authorship, folder / PASSAGES_FILE)
+    PassageFile(folder / PASSAGES_FILE).add_vectors(embed, notify)
 
 
 def sentences_of(documents: Iterable[Document]) -> Iterator[str]:

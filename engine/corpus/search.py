@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.core.errors import UserError
 from engine.core.turn import Passage
+from engine.corpus.document import Document
 from engine.corpus.terms import VERSION, former_lemma, has_changed, index_keys, search_key
 
 _TABLES = """
@@ -74,6 +75,14 @@ def every_sentence(path: Path) -> Iterator[str]:
     with _reading(path) as db:
         for (text,) in db.execute("select text from sentences"):
             yield text
+
+
+def documents_in(path: Path) -> Iterator[Document]:
+    """Put the documents together again, as far as an index can: it has no authors or paragraphs."""
+    with _reading(path) as db:
+        rows = db.execute("select document, text from sentences order by rowid")
+        for name, held in groupby(rows, lambda row: row[0]):
+            yield Document(name, (" ".join(text for _, text in held),))
 
 
 def size(path: Path) -> int:

@@ -3,9 +3,9 @@
 A batch's texts are laid end to end, so that no matrix product is spent on padding.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,10 +13,12 @@ import transformers
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
+from engine.core.progress import Notify, Progress, ignore
+from engine.models import hub
 from engine.models.adapters import Adapter
 from engine.models.kernels import Matrix
 from engine.models.memory import fitting, in_batches, windows
-from engine.models.network import Placement, load_frozen
+from engine.models.network import Placement, choose_placement, load_frozen
 
 _MAX_TOKENS = 256
 _ROUND = 32  # oneDNN compiles a kernel for each number of rows that it meets.
@@ -53,6 +55,8 @@ class _FrozenLinear(nn.Module):
 
 
 class Encoder:
+    """It gives a vector for each text, on the device and in the precision that it is given."""
+
     @fitting()
     def __init__(
         self, folder: Path, place: Placement, adapter: Adapter | None = None, whole: bool = False
@@ -96,3 +100,22 @@ class Encoder:
             ids[None], position_ids=positions[None], packing=(spread, collect, mask)
         ).last_hidden_state[0]
         return (states[spread].float() * mask[..., None]).sum(1) / mask.sum(1, True)
+
+
+class Embedder:
+    """It gives the unit vectors by which passages are searched. Its model also finds keywords."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+
+    @classmethod
+    def load(cls, device: str | Callable[[], Placement] = "auto", notify: Notify = ignore) -> Self:
+        """Load the model, downloading it on first use. `device` is a name, or gives a placement."""
+        folder = hub.fetch(hub.pinned(hub.KEYWORD_MODEL), notify)
+        notify(Progress("Loading the search model", stage="loading"))
+        place = choose_placement(device, "auto", notify) if isinstance(device, str) else device()
+        return cls(Encoder(folder, place))
+
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        vectors = self.encoder(texts)
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from engine.core.errors import UserError
+from engine.core.errors import UserError, writing
 from engine.core.population import (
+    PASSAGES_FILE,
     RUNS_FILE,
     SEARCH_FILE,
     SIEVE_FILE,
@@ -17,7 +18,11 @@ from engine.core.progress import Notice, Notify, ignore
 from engine.core.turn import Column, Passage
 from engine.corpus import search
 from engine.corpus.copies import Copies, Sieve
+from engine.corpus.document import Corpus
 from engine.corpus.index import Frequencies
+from engine.corpus.meaning import PassageIndex
+from engine.corpus.passage_file import PassageFile, write_passages
+from engine.corpus.passages import authorships
 from engine.populations import registry
 
 
@@ -27,7 +32,10 @@ def population_of(column: Column) -> Population | None:
         population = registry.find(column.name) if column.tuned else None
     except UserError:
         return None
-    return population if population and population.hash == column.hash else None
+    # A loaded population that has since been tuned still has the texts that were asked.
+    if population and column.hash in (population.hash, population.corpus_hash):
+        return population
+    return None
 
 
 def to_ask_again(column: Column) -> Population:
@@ -59,6 +67,22 @@ def _loaded(path: Path, _changed: int) -> Frequencies:
 def _indexed(population: Population | None, name: str) -> Path | None:
     path = population and population.corpus_folder and population.corpus_folder / name
     return path if path and path.exists() else None
+
+
+def passages_of(population: Population | None) -> PassageIndex | None:
+    """Give the index that searches its corpus by meaning, if that corpus is at hand."""
+    if not _indexed(population, PASSAGES_FILE) and (path := _indexed(population, SEARCH_FILE)):
+        # Version 0.1.0 kept only sentences. Their passages gain vectors at the first search.
+        corpus = Corpus(list(search.documents_in(path)), [])
+        with writing(path.parent, "Free some space."):
+            write_passages(corpus, authorships([corpus])[0], path.with_name(PASSAGES_FILE))
+    path = _indexed(population, PASSAGES_FILE)
+    return _opened(path, path.stat().st_mtime_ns) if path else None
+
+
+@lru_cache(16)
+def _opened(path: Path, _changed: int) -> PassageIndex:
+    return PassageIndex(PassageFile(path))
 
 
 def copies_of(population: Population | None) -> Copies | None:

@@ -92,7 +92,8 @@ def find_all(wanted: Iterable[str]) -> list[Population]:
     """Each named population once, in the order given. A name with groups stands for them all."""
     members = []
     for name in wanted:
-        if groups := groups_of(key := name.strip().lower()):
+        groups = groups_of(key := name.strip().lower())
+        if groups and all(find(group).has_voice for group in groups):
             _check_finished(key)  # Or some groups would silently be missing.
         members += groups or [name]
     return list({population.name: population for population in map(find, members)}.values())
@@ -100,8 +101,9 @@ def find_all(wanted: Iterable[str]) -> list[Population]:
 
 def to_compare(made: Sequence[Population]) -> list[Population]:
     """Groups are asked beside each other, and a lone population beside its base."""
-    alone = [made[0].base] if len(made) == 1 and made[0].base != made[0] else []
-    return [*made, *alone]
+    if len(made) == 1 and made[0].has_voice and made[0].base != made[0]:
+        return [made[0], made[0].base]
+    return list(made)
 
 
 def available() -> tuple[list[Population], list[UserError]]:
@@ -169,17 +171,30 @@ def _draft_of(folder: Path) -> Path:
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Path]:
-    """A folder that is renamed to `folder` once it is whole, and otherwise removed."""
+def drafting(folder: Path, replace: bool = False) -> Iterator[Path]:
+    """Give a folder that is renamed to `folder` once it is whole, and otherwise removed.
+
+    With `replace`, its files join the population that is there, and its card comes last.
+    """
     draft = _draft_of(folder)
     try:
         with writing(folder.parent, "Free some space, or choose another folder."):
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(parents=True)
             yield draft
-            draft.replace(folder)
+            if replace:
+                _move_files(draft, folder)
+            else:
+                draft.replace(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _move_files(draft: Path, folder: Path) -> None:
+    files = [path.relative_to(draft) for path in draft.rglob("*") if path.is_file()]
+    for file in sorted(files, key=lambda file: file == Path(CARD)):
+        (folder / file).parent.mkdir(exist_ok=True)
+        (draft / file).replace(folder / file)
 
 
 def removable(name: str) -> list[str]:

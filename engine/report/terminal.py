@@ -48,6 +48,8 @@ def card_lines(population: Population) -> Iterator[str]:
     yield f"{card.label} ({card.name})" if card.label != card.name else card.name
     yield from filter(None, [card.about])
     rows = [["Base", f"{card.base.short_name}, revision {card.base.revision[:12]}"]]
+    if not population.has_voice:
+        rows = [["Model", "none: it is loaded, and answers from its texts alone"]]
     if server := card.server:
         places = (f"{own.model} at {own.url}" for own in server.endpoints)
         rows += (["Served as" * (not at), place] for at, place in enumerate(places))
@@ -56,7 +58,7 @@ def card_lines(population: Population) -> Iterator[str]:
         rows = rows if server.of else rows[1:]
     if card.replicates and not (server and not server.of):
         rows.append(["Weights", ", ".join(facts.sha256[:12] for facts in card.replicates)])
-    if card.origin != "tuned":
+    if card.origin in ("adapter", "checkpoint"):
         rows.append(["Tests", "assume a cautious variance, since it was not calibrated here"])
     if corpus := card.corpus:
         size = f"{counted(corpus.documents, 'document')}, {counted(corpus.words, 'word')}"
@@ -66,6 +68,7 @@ def card_lines(population: Population) -> Iterator[str]:
         if len(sources) > _SOURCES:
             sources[_SOURCES - 1 :] = [f"and {len(sources) - _SOURCES + 1:,} more (--json)"]
         rows += (["Sources" * (not at), source] for at, source in enumerate(sources))
+    if card.corpus and population.has_voice:
         shown = [*_RECIPE, *(key for key in OPTIONAL if card.recipe.get(key))]
         settings = (f"{key.replace('_', ' ')} {card.recipe.get(key)}" for key in shown)
         rows.append(["Recipe", ", ".join(settings)])

@@ -10,7 +10,8 @@ from engine.core.progress import Notice, Notify
 from engine.core.turn import DEFAULT
 from engine.corpus import copies, splitting
 from engine.corpus.cleaning import Cleaning
-from engine.corpus.index import index_corpus
+from engine.corpus.index import index_corpus, index_passages
+from engine.corpus.passages import authorships
 from engine.corpus.reader import read_corpus
 from engine.corpus.selection import Selection
 from engine.measures.sentiment import load_scorer
@@ -64,6 +65,10 @@ def attach(population: Population, selection: Selection, device: str, report: No
                 if (folder / RUNS_FILE).exists() and not is_built_in:
                     copies.add_marks(draft / RUNS_FILE, folder / RUNS_FILE)
             if not is_built_in:
+                from engine.models.encoder import Embedder
+
+                embed = Embedder.load(device, report)
+                index_passages(corpus, authorships([corpus])[0], draft, embed, report)
                 with replacing(population.folder / STATISTICS_FILE) as file:
                     found.save(file)
             shutil.rmtree(folder, ignore_errors=True)

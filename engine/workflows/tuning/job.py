@@ -8,12 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.core import paths
-from engine.core.card import CARD, Card, CorpusFacts, ModelId
-from engine.core.errors import UserError
-from engine.core.population import Population, user_populations
+from engine.core.card import CARD, Card, ModelId
+from engine.core.errors import Action, Option, Remedy, UserError
+from engine.core.population import CORPUS_FOLDER, DOCUMENTS_FILE, Population, user_populations
 from engine.core.progress import Notice, Notify, Progress
 from engine.core.text import counted, duration
-from engine.corpus.document import Corpus
+from engine.corpus.authors import UNKNOWN
+from engine.corpus.cleaning import Cleaning
+from engine.corpus.document import Corpus, Spooled, load_documents
+from engine.corpus.groups import Group, Reading
+from engine.corpus.passages import authorships
 from engine.corpus.reader import read, report_notes
 from engine.corpus.selection import Selection
 from engine.models import hub
@@ -26,24 +30,34 @@ _COMPARE = '"opmine-tui corpus --compare", with the same files and options, test
 
 
 class Order(NamedTuple):
-    """One population to make."""
+    """An order describes one population that is to be tuned."""
 
     name: str
     label: str
     corpus: Corpus
     folder: Path
+    loaded: Card | None = None  # The card of the loaded population in `folder`, if it has one.
 
 
 def tune(
     name: str,
-    selection: Selection,
+    selection: Selection | None,
     recipe: Recipe,
     report: Notify,
     device: str = "auto",
     out: Path | None = None,
     min_words: int | None = None,
 ) -> list[Population]:
-    """Make a population, or one a group, in `out` or among the user's own. It resumes."""
+    """Make a population, or one a group, in `out` or among the user's own. It resumes.
+
+    With no selection, a loaded population, or each group of one, is tuned in place.
+    """
+    if selection is None:
+        if out:
+            raise UserError(
+                "A loaded population is tuned where it is.", Remedy("Leave out {}.", Option("out"))
+            )
+        return _tune_loaded(registry.check_name(name), recipe, report, device, min_words)
     grouped = bool(selection.grouped_by)
     name = registry.check_name(name) if out else free_name(name, grouped)
     recipe = recipe.for_groups() if grouped else recipe
@@ -57,10 +71,79 @@ def tune(
         raise registry.taken(name)
     root = (out or user_populations()).absolute()
     orders = [
-        Order(own, label, group.corpus(), root if out and not grouped else root / own)
-        for own, label, group in zip(names, labels, plan.tuned, strict=True)
+        Order(member, label, group.corpus(), root if out and not grouped else root / member)
+        for member, label, group in zip(names, labels, plan.tuned, strict=True)
     ]
     return tune_corpora(name, orders, recipe, report, device)
+
+
+def loaded_members(name: str) -> list[Population]:
+    """Find the populations under a name that can be tuned with no files named."""
+    if name not in registry.names() and not registry.groups_of(name):
+        raise UserError(f'There is no loaded population "{name}". Name the files to tune it on.')
+    members = list(map(registry.find, registry.groups_of(name) or [name]))
+    if (paths.checkpoints() / name).is_dir():  # An interrupted run may have tuned some already.
+        members = [member for member in members if _documents_file(member)]
+    else:
+        members = [member for member in members if not member.has_voice]
+    if not members:
+        raise UserError(
+            f'"{name}" has a model already.',
+            Remedy(
+                "To tune it anew, name its files and another name, or first use {}.",
+                Action("populations remove", (name,)),
+            ),
+        )
+    return members
+
+
+def _documents_file(population: Population) -> Path | None:
+    path = population.folder and population.folder / CORPUS_FOLDER / DOCUMENTS_FILE
+    return path if path and (path.exists() or not population.has_voice) else None
+
+
+def _tune_loaded(
+    name: str, recipe: Recipe, report: Notify, device: str, min_words: int | None
+) -> list[Population]:
+    orders = []
+    for member in loaded_members(name):
+        card, path = member.card, _documents_file(member)
+        assert card.corpus and member.folder and path
+        orders.append(
+            Order(card.name, card.label, load_documents(path, card.corpus), member.folder, card)
+        )
+    grouped = orders[0].name != name
+    if recipe.label and not grouped:
+        orders = [orders[0]._replace(label=recipe.label)]
+    recipe = recipe.for_groups() if grouped else recipe
+    recipe = recipe.model_copy(update={"cleaning": Cleaning(**card.recipe["cleaning"])})
+    orders.sort(key=lambda order: -order.corpus.words)
+    labels = tuple(order.label for order in orders)
+    reading = Reading(
+        Selection((), (), ("group",), labels) if grouped else Selection(()), Cleaning()
+    )
+    reading.groups = list(map(_as_group, orders))
+    plan = planning.plan(reading, recipe, min_words)
+    _announce(plan, grouped, report)
+    chosen = [
+        order
+        for order, group in zip(orders, reading.groups, strict=True)
+        if any(group is tuned for tuned in plan.tuned)
+    ]
+    return tune_corpora(name, chosen, recipe, report, device)
+
+
+def _as_group(order: Order) -> Group:
+    """Describe a kept corpus as the reader describes a group, for the plan to judge."""
+    corpus = order.corpus
+    assert isinstance(corpus.documents, Spooled)
+    group = Group(corpus.documents, order.label, corpus.words)
+    for document in corpus.documents:
+        if document.author == UNKNOWN:
+            group.unsigned += 1
+        else:
+            group.words_by_author[document.author] += document.words
+    return group
 
 
 def free_name(name: str, grouped: bool) -> str:
@@ -121,10 +204,15 @@ def tune_corpora(
         from engine.workflows.tuning.making import Maker
 
         maker = Maker(model, recipe, [order.corpus for order in orders], device)
+        together = authorships([order.corpus for order in orders])
+        authorship_of = {order.name: one for order, one in zip(orders, together, strict=True)}
         for order, card in pending:
             (workshop := root / order.name / fingerprint).mkdir(parents=True, exist_ok=True)
-            with registry.drafting(order.folder) as draft:
-                maker.make(order.corpus, card, workshop, draft, _named(report, card))
+            progress = progress_of(card, report)
+            with registry.drafting(order.folder, replace=bool(order.loaded)) as draft:
+                maker.make(order.corpus, card, workshop, draft, progress)
+                if not order.loaded:
+                    maker.index_passages(order.corpus, authorship_of[order.name], draft, progress)
                 card.save(draft)
             shutil.rmtree(workshop.parent)
         shutil.rmtree(root)
@@ -132,29 +220,30 @@ def tune_corpora(
 
 
 def _card(order: Order, name: str, recipe: Recipe, base: ModelId) -> Card:
-    corpus, family = order.corpus, None if order.name == name else name
+    if order.loaded:
+        family, about = order.loaded.family, order.loaded.about
+    elif order.name == name:
+        family, about = None, ""
+    else:
+        family, about = name, f"A group of {name}."
     return Card(
         name=order.name,
         label=order.label,
-        about=recipe.about or f"A group of {name}." * bool(family),
+        about=recipe.about or about,
         family=family,
         base=base,
-        corpus=CorpusFacts(
-            sha256=corpus.sha256,
-            documents=len(corpus.documents),
-            words=corpus.words,
-            sources=corpus.sources,
-            authors=corpus.authors,
-        ),
+        corpus=order.corpus.facts(),
         recipe=recipe.on_card(),
     )
 
 
 def _is_made(order: Order, card: Card) -> bool:
     """Whether an interrupted run finished this group. Anything else in its place is refused."""
-    if card.family and (order.folder / CARD).exists():
+    if order.loaded and Card.load(order.folder).origin == "loaded":
+        return False
+    if (card.family or order.loaded) and (order.folder / CARD).exists():
         there, same = Card.load(order.folder), {"family", "base", "recipe"}
-        hashes = {own.corpus and own.corpus.sha256 for own in (there, card)}
+        hashes = {one.corpus and one.corpus.sha256 for one in (there, card)}
         if there.model_dump(include=same) == card.model_dump(include=same) and len(hashes) == 1:
             return True
     registry.new_folder(
@@ -169,8 +258,8 @@ def _fingerprint(orders: Sequence[Order], recipe: Recipe, base: ModelId) -> str:
     return hashlib.sha256(f"{corpora}{settings}{base.revision}".encode()).hexdigest()[:16]
 
 
-def _named(report: Notify, card: Card) -> Notify:
-    """Progress that says which group it is about."""
+def progress_of(card: Card, report: Notify) -> Notify:
+    """Wrap `report`, so that progress says which group it is about."""
 
     def named(event: Progress | Notice) -> None:
         if card.family and isinstance(event, Progress):

@@ -13,13 +13,15 @@ from torch import Tensor
 
 from engine.core.card import Card, ReplicateFacts
 from engine.core.errors import UserError
-from engine.core.population import STATISTICS_FILE, Population, replicate_folder
+from engine.core.population import CORPUS_FOLDER, STATISTICS_FILE, Population, replicate_folder
 from engine.core.progress import Notify, Progress
 from engine.core.turn import DEFAULT
 from engine.corpus.document import Corpus
-from engine.corpus.index import index_corpus
+from engine.corpus.index import index_corpus, index_passages
+from engine.corpus.passages import Authorship
 from engine.corpus.splitting import Stretch, divide, save_texts, trainable
 from engine.models.adapters import load_adapter, save_adapter
+from engine.models.encoder import Embedder
 from engine.models.hub import hash_adapter
 from engine.models.memory import release_freed_memory
 from engine.models.network import load_vocabulary, tuning_precision
@@ -77,6 +79,13 @@ class Maker:
         release_freed_memory()
         index_corpus(corpus, population.corpus_folder, score, report).save(draft / STATISTICS_FILE)
         save_texts(corpus, card, population.corpus_folder)
+
+    def index_passages(
+        self, corpus: Corpus, authorship: Authorship, draft: Path, report: Notify
+    ) -> None:
+        """Make the corpus searchable by meaning, after `make`."""
+        embed = Embedder.load(self._device, report)
+        index_passages(corpus, authorship, draft / CORPUS_FOLDER, embed, report)
 
     def _train(
         self, prepared: Prepared, card: Card, workshop: Path, draft: Path, report: Notify

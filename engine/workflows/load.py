@@ -1,0 +1,139 @@
+"""Making populations of a user's texts with no tuning. They are searched and quoted at once."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from engine.core.card import GPT2, LOADED_FORMAT, Card
+from engine.core.errors import Option, Remedy, UserError
+from engine.core.population import (
+    CORPUS_FOLDER,
+    DOCUMENTS_FILE,
+    STATISTICS_FILE,
+    Population,
+    user_populations,
+)
+from engine.core.progress import Notice, Notify
+from engine.core.text import counted
+from engine.corpus.cleaning import Cleaning
+from engine.corpus.document import Corpus, save_documents
+from engine.corpus.groups import Group, Reading
+from engine.corpus.index import index_corpus, index_passages
+from engine.corpus.meaning import Embed
+from engine.corpus.passages import Authorship, authorships
+from engine.corpus.reader import read, report_notes
+from engine.corpus.selection import BLANK, Selection
+from engine.populations import registry
+from engine.workflows.tuning.job import free_name, progress_of
+from engine.workflows.tuning.plan import Recipe, group_names
+
+MIN_WORDS = 150  # With fewer, a group has too few passages to hold a view.
+MAX_GROUPS = 100  # A column with more values than this is seldom the one that was meant.
+_BYTES_A_CHARACTER = 9  # The text is kept three times, with its vectors and its indexes.
+_NAMED_GROUPS = 10
+
+
+def load(
+    name: str,
+    selection: Selection,
+    recipe: Recipe | Cleaning,
+    embed: Embed,
+    notify: Notify,
+    min_words: int | None = None,
+) -> list[Population]:
+    """Make a population, or one for each group. Either all of them appear, or none.
+
+    Of a recipe, only the label, the description and the cleaning are used.
+    """
+    if isinstance(recipe, Cleaning):
+        recipe = Recipe(cleaning=recipe)
+    name = free_name(name, grouped=False)
+    reading = read(selection, recipe.cleaning, notify)
+    report_notes(reading, notify)
+    groups = _large_enough(reading, min_words or MIN_WORDS, notify)
+    corpora = [group.corpus() for group in groups]
+    cards = _cards(name, groups, corpora, recipe, bool(selection.grouped_by))
+    with registry.claimed([name, *(card.name for card in cards)]), ExitStack() as drafts:
+        free_name(name, grouped=False)  # Another run may have taken it meanwhile.
+        folders = [registry.new_folder(card.name) for card in cards]
+        size = sum(corpus.size for corpus in corpora)
+        registry.ensure_room(user_populations(), size * _BYTES_A_CHARACTER)
+        for card, folder, corpus, authorship in zip(
+            cards, folders, corpora, authorships(corpora), strict=True
+        ):
+            draft = drafts.enter_context(registry.drafting(folder))
+            _index(corpus, authorship, draft, embed, progress_of(card, notify))
+            card.save(draft)
+    return list(map(Population, cards, folders))
+
+
+def _index(
+    corpus: Corpus, authorship: Authorship, draft: Path, embed: Embed, notify: Notify
+) -> None:
+    """Sentiment is not scored until the population is tuned, since only responses need it."""
+    folder = draft / CORPUS_FOLDER
+    index_corpus(corpus, folder, None, notify).save(draft / STATISTICS_FILE)
+    save_documents(corpus, folder / DOCUMENTS_FILE)
+    index_passages(corpus, authorship, folder, embed, notify)
+
+
+def _large_enough(reading: Reading, least: int, notify: Notify) -> list[Group]:
+    selection = reading.selection
+    if not selection.grouped_by:
+        [group] = reading.groups
+        if group.words < least:
+            raise UserError(
+                f"The corpus has {counted(group.words, 'word')} after cleaning, and a population "
+                f"needs at least {least:,}. Add more text."
+            )
+        return [group]
+    wanted = [group for group in reading.groups if group.label != BLANK or selection.groups]
+    if len(wanted) < len(reading.groups):
+        remedy = Remedy("To load them, use {}.", Option("group", BLANK))
+        notify(Notice("The texts that have no label are left out.", remedy))
+    kept = [group for group in wanted if group.words >= least]
+    listing = _listing([group for group in wanted if group.words < least])
+    if not kept:
+        raise UserError(
+            f"No named group has the {least:,} words that a population needs. {listing}".strip(),
+            Remedy("Add more text, or choose another column with {}.", Option("group_column")),
+        )
+    if len(kept) > MAX_GROUPS:
+        raise UserError(
+            f"There are {len(kept):,} groups, and at most {MAX_GROUPS} can be loaded together.",
+            Remedy("Name the ones to load with {}.", Option("group")),
+        )
+    if listing:
+        notify(Notice(f"Left out, with under {least:,} words: {listing}."))
+    return kept
+
+
+def _listing(groups: Sequence[Group]) -> str:
+    named = [f"{group.label} ({counted(group.words, 'word')})" for group in groups[:_NAMED_GROUPS]]
+    if len(groups) > _NAMED_GROUPS:
+        named.append(f"and {len(groups) - _NAMED_GROUPS:,} more")
+    return "; ".join(named)
+
+
+def _cards(
+    name: str, groups: Sequence[Group], corpora: Sequence[Corpus], recipe: Recipe, grouped: bool
+) -> list[Card]:
+    if grouped:
+        labels = [group.label for group in groups]
+        names, about = group_names(name, labels), recipe.about or f"A group of {name}."
+    else:
+        labels, names, about = [recipe.label or name], [name], recipe.about
+    return [
+        Card(
+            format=LOADED_FORMAT,
+            name=member,
+            label=label,
+            about=about,
+            family=name if grouped else None,
+            origin="loaded",
+            base=GPT2,
+            corpus=corpus.facts(),
+            recipe={"cleaning": recipe.cleaning.model_dump(mode="json")},
+        )
+        for member, label, corpus in zip(names, labels, corpora, strict=True)
+    ]
