@@ -34,7 +34,7 @@ def records(table, **options):
     """The records of a CSV file, given as text or as rows, and the notes on reading it."""
     file = File(Path("a.csv"), "a.csv", Selection((), **options))
     text = table if isinstance(table, str) else as_csv(table)
-    return list(delimited.records(io.StringIO(text), file)), file.notes
+    return list(delimited.records(io.StringIO(text), file)), [note.text for note in file.notes]
 
 
 def texts(table, **options):
@@ -132,7 +132,7 @@ def test_each_answer_keeps_its_question_and_its_row_is_its_author():
         ("a.csv#2#Like?", LIKES[:1], "Like? / North", "a.csv#2"),
         ("a.csv#2#Change?", CHANGES[:1], "Change? / North", "a.csv#2"),
     ]
-    assert notes[1] == 'Not read, unless --text-column names them: "Comments".'
+    assert notes[1] == 'Not read: "Comments".'
 
 
 def test_a_form_needs_no_question_marks_and_short_answers_are_named():

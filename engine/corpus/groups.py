@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
@@ -10,33 +11,50 @@ from pathlib import PurePath
 
 from engine.core.card import SourceFile
 from engine.core.errors import UserError
+from engine.core.progress import Notice
 from engine.core.text import counted
 from engine.corpus.authors import NAME_MARK, UNKNOWN, Authors, names_author
 from engine.corpus.cleaning import Cleaning, mended, own_words, tidy
 from engine.corpus.document import Corpus, Document, Spool, Spooled
 from engine.corpus.language import foreign_language
-from engine.corpus.masking import masked, masked_labels
+from engine.corpus.masking import MASKED_KINDS, masked, masked_labels
 from engine.corpus.selection import BLANK, Record, Selection
 
 MAX_DOCUMENTS, MAX_GROUPS = 10_000_000, 10_000
 LONG_WORDS = 40  # Two people do not write the same text of this length.
 _REMARK_WORDS = 10  # A shorter one they may, and give it the same rating too.
+_SHORT_NAME = 20  # Characters. A longer column name is a question, and would not read as a title.
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
 
 @lru_cache(2 * MAX_GROUPS)
 def group_key(label: str) -> str:
-    """The same for labels that differ only in case and spacing, and for 1 and 1.0."""
+    """Give one key to labels that differ only in case and spacing, and to 1 and 1.0."""
     key = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key or BLANK
 
 
+def _title(label: str, columns: Sequence[str]) -> str:
+    """Put its column's name before each part of a label that is only a number or a date."""
+    parts = label.split(" / ") if len(columns) > 1 else [label]
+    if len(parts) != len(columns):
+        return label
+    titled = []
+    for column, part in zip(columns, parts, strict=True):
+        if any(map(str.isalpha, part)):
+            titled.append(part)
+        else:
+            titled.append(f"{column if len(column) <= _SHORT_NAME else 'group'} {part}")
+    return " / ".join(titled)
+
+
 @dataclass
 class Group:
-    """The documents that share a label."""
+    """A group holds the documents that share a label, with their counts."""
 
     documents: Spooled
     label: str = ""  # It is safe to show, and is set when reading ends.
+    title: str = ""  # The label as a sentence gives it: "wave 2" where the label is only "2".
     words: int = 0
     spellings: Counter[str] = field(default_factory=Counter)
     sources: dict[SourceFile, None] = field(default_factory=dict)
@@ -85,13 +103,13 @@ class _FileNames:
 
 
 class Reading:
-    """All that has come of reading some files."""
+    """A reading holds the groups that some files gave, and an account of what was left out."""
 
     def __init__(self, selection: Selection, rules: Cleaning) -> None:
         self.selection, self._rules = selection, rules
         self.dropped: Counter[str] = Counter()
         self.masked: Counter[str] = Counter()
-        self.notes: dict[str, None] = {}
+        self.notes: dict[Notice, None] = {}  # On how the files were read, each said once.
         self.columns: dict[str, None] = {}
         self.others: dict[str, str] = {}  # The labels of groups that were not asked for.
         self.groups: list[Group] = []  # The largest first. Without a group column, there is one.
@@ -155,7 +173,7 @@ class Reading:
         # The groups that were not asked for are numbered too, so that no label depends on that.
         labels = masked_labels([*(group.spelling for group in groups), *self.others.values()])
         for group, label in zip(groups, labels, strict=False):
-            group.label = label
+            group.label, group.title = label, _title(label, self.selection.group_columns)
             group.sources = dict.fromkeys(map(self._safely_named, group.sources))
             if group.is_mostly_foreign:
                 self._refuse(group)
@@ -163,10 +181,10 @@ class Reading:
                 self.groups.append(group)
         if self.refused and (not self.groups or self._wanted):
             raise UserError(" ".join([*self.refusals(), "Translate it first."]))
-        self.notes |= dict.fromkeys(self.refusals())
+        self.notes |= dict.fromkeys(map(Notice, self.refusals()))
         if self.authors:
             unit = f"Tests count the {counted(self.authors, 'author')}, not their documents."
-            self.notes[unit] = None
+            self.notes[Notice(unit)] = None
 
     @property
     def authors(self) -> int:
@@ -175,7 +193,18 @@ class Reading:
             return 0
         return self._authors.count + sum(group.unsigned for group in self.groups)
 
+    def remarks(self) -> list[Notice]:
+        """Say how the files were read, and then what was dropped and what was masked."""
+        dropped = [f"{count:,} × {reason}" for reason, count in self.dropped.most_common()]
+        hidden = [f"{count:,} × {MASKED_KINDS[kind]}" for kind, count in self.masked.items()]
+        return [
+            *self.notes,
+            Notice(f"Dropped: {', '.join(dropped) or 'nothing'}."),
+            Notice(f"Masked: {', '.join(hidden) or 'nothing'}."),
+        ]
+
     def refusals(self) -> list[str]:
+        """Give a sentence for each group that is left out because it is not in English."""
         if not self.selection.grouped_by:
             return [f"The text {why}." for why in self.refused.values()]
         return [f'The group "{label}" {why}.' for label, why in self.refused.items()]
@@ -188,7 +217,7 @@ class Reading:
             self.dropped["in a group that is mostly not English"] += len(group.documents)
 
     def _cleaned(self, record: Record) -> list[str]:
-        """Its writer's own words, tidied. If none are left, the reason is counted once."""
+        """Give its writer's own words, tidied. If none are left, the reason is counted once."""
         clean, is_explained = [], False
         for raw in record.paragraphs:
             text = own_words(mended(raw), self.dropped, len(record.paragraphs) == 1)
@@ -233,7 +262,7 @@ class Reading:
         return SourceFile(self._file_names.shown(source.name), source.sha256)
 
     def _repeats(self, key: str, record: Record, clean: list[str]) -> str | None:
-        """Why it is a second copy of a document, and not a second opinion, if it is."""
+        """Say why a record is a second copy of a document and not a second opinion, if it is."""
         text = " ".join(filter(None, clean))
         words = text.count(" ") + 1
         if words >= LONG_WORDS:

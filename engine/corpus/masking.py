@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 
+MASKED_KINDS = {"email": "e-mail address", "phone": "phone number", "card": "card number"}
+
 _EMAIL = re.compile(
     r"(?<![\w.%+'-])[\w.%+'-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63})*\.[^\W\d_]{2,}"
 )

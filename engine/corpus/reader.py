@@ -11,7 +11,7 @@ from typing import IO, TextIO
 
 from engine.core import text_files
 from engine.core.card import SourceFile
-from engine.core.errors import UserError, did_you_mean
+from engine.core.errors import Option, Remedy, UserError, did_you_mean
 from engine.core.progress import Notice, Notify, Progress, ignore
 from engine.core.text_files import UnreadableError
 from engine.corpus.cleaning import Cleaning
@@ -44,7 +44,7 @@ _NAMED_FILES = 100  # The most that are named for one reason.
 
 
 class SkipNotice(Notice):
-    """It names files, or parts of one, that were not read."""
+    """This notice names files, or parts of one, that were not read."""
 
 
 class _Skipped:
@@ -71,25 +71,30 @@ class _Skipped:
 
 
 def read_corpus(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Corpus:
-    """The only group, or without a group column, everything."""
+    """Read files that hold one corpus: all of their text, or the one group that is chosen."""
     reading = read(selection, rules, report)
     report_notes(reading, report)
     groups = reading.groups
     if len(groups) > 1:
-        raise UserError(f"These files hold {len(groups)} groups. Name one with --group.")
+        raise UserError(
+            f"These files hold {len(groups)} groups.", Remedy("Name one with {}.", Option("group"))
+        )
     return groups[0].corpus()
 
 
 def report_notes(reading: Reading, report: Notify) -> None:
     """Say how the files were read, for work that shows no preview."""
     for note in reading.notes:
-        report(Notice(note))
+        report(note)
 
 
 def read(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Reading:
-    """Every file that is skipped is named in a notice."""
+    """Read files into groups of clean documents, and name each skipped file in a notice."""
     if selection.groups and not selection.group_columns:
-        raise UserError("--group needs --group-column, to say where the groups are named.")
+        raise UserError(
+            "Groups were chosen, but no column of groups was named.",
+            Remedy("{} needs {}.", Option("group"), Option("group_column")),
+        )
     reading = Reading(selection, rules)
     skipped = _Skipped(reading)
     report(Progress("Reading the files"))
@@ -159,7 +164,7 @@ def _check(reading: Reading) -> None:
 def _measured(
     selection: Selection, reading: Reading, skipped: _Skipped
 ) -> list[tuple[File, SourceFile, int]]:
-    """Each file once. Too much text is refused here, before any of it is parsed."""
+    """List each file once, with its hash and size. Too much text is refused before parsing."""
     measured: list[tuple[File, SourceFile, int]] = []
     firsts: dict[object, File] = {}
     room = text_files.MAX_BYTES
@@ -177,7 +182,7 @@ def _measured(
             continue
         if first is not file:
             first.twin = file.twin = digest
-            reading.notes["Numbered files that are identical count as one author."] = None
+            reading.notes[Notice("Numbered files that are identical count as one author.")] = None
         measured.append((file, SourceFile(name=_plain(file.name), sha256=digest), size))
     return measured
 
@@ -216,7 +221,7 @@ def _listed(selection: Selection, reading: Reading, skipped: _Skipped) -> Iterat
 
 
 def _visible(root: Path) -> Iterator[str]:
-    """Without hidden files, and those with which Excel locks a workbook."""
+    """List a folder's files, except hidden ones and those with which Excel locks a workbook."""
     for folder, folders, names in os.walk(root):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found = (Path(folder, name) for name in names if not name.startswith((".", "~$")))
@@ -246,7 +251,7 @@ def _text_records(
     kind = text_files.suffix(file.path)
     with text_files.as_text(stream, file.path) as text:
         if not text.encoding.lower().startswith("utf"):
-            file.notes.append(f"The text is not UTF-8, and is read as {text.encoding}.")
+            file.notes.append(Notice(f"The text is not UTF-8, and is read as {text.encoding}."))
         if kind in _JSON:
             found = objects.records(text, file)
         elif kind in _DELIMITED or delimited.is_table(text, file):
@@ -261,5 +266,8 @@ def _text_records(
 
 def _prose_records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
     if wanted := file.selection.text_columns:
-        raise NoColumnError(f'{file.path} has no column "{wanted[0]}". Leave out --text-column.')
+        raise NoColumnError(
+            f'{file.path} has no column "{wanted[0]}".',
+            Remedy("Leave out {}.", Option("text_column")),
+        )
     return prose.records(text, file, rules)

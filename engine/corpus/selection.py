@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.core.progress import Notice
+
 BLANK = "(blank)"  # The label of the rows that have none.
 NO_AUTHOR = "none"  # Given as the author column, it says that no column names the authors.
 
 
 def crossed(labels: Sequence[str]) -> str:
-    """One label for a combination of labels, such as "North / Staff"."""
+    """Make one label for a combination of labels, such as "North / Staff"."""
     if not any(labels):
         return ""
     return " / ".join(label or BLANK for label in labels)
@@ -18,6 +20,8 @@ def crossed(labels: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Selection:
+    """The files that the user named, and what the user said of how to read them."""
+
     paths: tuple[Path, ...]
     text_columns: tuple[str, ...] = ()  # If none is named, the obvious ones are read.
     group_columns: tuple[str, ...] = ()  # Several are crossed: each combination is a group.
@@ -33,12 +37,12 @@ class Selection:
 
 
 class Record(NamedTuple):
-    """A document before it is tidied."""
+    """A record is a document as its format gives it, before it is cleaned."""
 
     id: str
     paragraphs: list[str]
     group: str = ""
-    cells: tuple[str, ...] = ()  # Of its whole row, if it is one.
+    cells: tuple[str, ...] = ()  # The cells of its whole row, if it is a table's.
     identified: bool = False  # Whether a cell, such as an id or a date, tells its writer apart.
     author: str = ""  # Who wrote it, where that is known.
     dropped: Mapping[str, int] | None = None  # What its format's reader has left out, by reason.
@@ -49,20 +53,20 @@ class Record(NamedTuple):
 
 @dataclass
 class File:
-    """One that is being read."""
+    """A file that is being read gathers here what its reader has to say of it."""
 
     path: Path
     name: str  # Within the folder that was named, so that it gives away no local path.
     selection: Selection
     columns: list[str] = field(default_factory=list)  # Those that it could be grouped by.
-    notes: list[str] = field(default_factory=list)  # On how it was read.
+    notes: list[Notice] = field(default_factory=list)  # On how it was read.
     twin: str = ""  # What it has in common with the identical files of its series, if any.
     skipped: list[str] = field(default_factory=list)  # Sentences on parts that gave no text.
     data: bytes | None = None  # Its content, if it is a table in memory and not on disk.
     pages: list[str] = field(default_factory=list)  # The text of each, if it is a PDF file.
 
     def implied(self, sheet: str | None = None) -> dict[str, str]:
-        """The columns that every document has, unless a real one has the same name."""
+        """Give the columns that every document has, unless a real one has the same name."""
         stem = Path(self.path.name.removesuffix(".gz")).stem
         columns = {"file": stem, "folder": self.path.absolute().parent.name}
         return columns | ({"sheet": sheet} if sheet else {})

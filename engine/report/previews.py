@@ -1,10 +1,12 @@
 """What tuning would see of some files, as plain data and in words."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
+from engine.core.errors import Option, Remedy
+from engine.core.progress import Notice
 from engine.core.text import counted, duration, listed
 from engine.corpus.groups import Group, Reading
 from engine.report.blocks import Rows
@@ -12,14 +14,16 @@ from engine.report.terminal import aligned
 from engine.workflows.tuning.plan import Plan
 
 _SAMPLES, _SAMPLE_LENGTH, _GROUPS_SHOWN = 6, 200, 30
-_MASKED = {"email": "e-mail address", "phone": "phone number", "card": "card number"}
+_ALWAYS_COUNTED = {"email": 0, "phone": 0, "card": 0}
 
 
 @dataclass(frozen=True)
 class Preview:
+    """A preview shows what came of reading some files, before anything is tuned on them."""
+
     record: dict[str, Any]  # Under the keys that scripts rely on.
     table: Rows
-    remarks: list[str]
+    remarks: list[Notice]
     samples: list[tuple[str, str]]  # Where each is from, and its text.
     columns: list[str]  # Those that the texts could be grouped by.
 
@@ -34,7 +38,7 @@ class Preview:
             "authors": reading.authors,
             "groups": {group.label: _sizes(group) for group in groups if grouped},
             "dropped": dict(sorted(reading.dropped.items())),
-            "masked": {kind: reading.masked[kind] for kind in _MASKED},
+            "masked": _ALWAYS_COUNTED | reading.masked,
             "samples": [text for _, text in samples],
             "left_out": {group.label: why for group, why in plan.left_out if grouped}
             | reading.refused,
@@ -50,12 +54,14 @@ class Preview:
             table.append([f"all {len(groups):,}", *totals, ""])
         if not reading.authors:
             table = [[*row[:2], *row[3:]] for row in table]
-        remarks = [*handling(reading), *_outlook(reading, plan)]
+        remarks = [*reading.remarks(), *_outlook(reading, plan)]
         return cls(record, table, remarks, samples, list(reading.columns))
 
-    def lines(self) -> list[str]:
-        samples = (f"  {text}  ({id_})" for id_, text in self.samples)
-        return [*aligned(self.table), "", *self.remarks, "", "Samples, as cleaned:", *samples]
+    def lines(self, worded: Callable[[Notice], str] = str) -> list[str]:
+        """Lay it out as text. `worded` puts a remark into the words of a front end."""
+        remarks = map(worded, self.remarks)
+        samples = (f"  {text}  ({citation})" for citation, text in self.samples)
+        return [*aligned(self.table), "", *remarks, "", "Samples, as cleaned:", *samples]
 
 
 def _sizes(group: Group) -> dict[str, int]:
@@ -66,36 +72,37 @@ def _sizes(group: Group) -> dict[str, int]:
 
 
 def _samples(group: Group, count: int) -> Iterator[tuple[str, str]]:
-    """Spread evenly over its documents, and over the paragraphs of a long one."""
+    """Take samples evenly from a group's documents, and from the paragraphs of a long one."""
     found = {}
     for share in ((2 * n + 1) / (2 * count) for n in range(count)):
         document = group.documents[int(share * len(group.documents))]
-        id_, paragraphs = document.id, document.paragraphs
-        start = int(share * len(paragraphs)) * (document.size > 5 * _SAMPLE_LENGTH)
+        paragraphs = document.paragraphs
+        start = int(share * len(paragraphs)) if document.size > 5 * _SAMPLE_LENGTH else 0
         text = " ".join(paragraphs[start : start + _SAMPLE_LENGTH])[: 2 * _SAMPLE_LENGTH]
-        found[textwrap.shorten(text, _SAMPLE_LENGTH, placeholder=" …")] = id_
-    return ((id_, text) for text, id_ in found.items())
+        found[textwrap.shorten(text, _SAMPLE_LENGTH, placeholder=" …")] = document.cite(start)
+    return ((citation, text) for text, citation in found.items())
 
 
-def handling(reading: Reading) -> Iterator[str]:
-    yield from reading.notes
-    dropped = [f"{count:,} × {reason}" for reason, count in reading.dropped.most_common()]
-    yield f"Dropped: {', '.join(dropped) or 'nothing'}."
-    masked = [f"{count:,} × {_MASKED[kind]}" for kind, count in reading.masked.items()]
-    yield f"Masked: {', '.join(masked) or 'nothing'}."
+def handling(reading: Reading) -> list[str]:
+    """Say how the files were read, for a report, whose reader has no option to change."""
+    return [remark.text for remark in reading.remarks()]
 
 
-def _outlook(reading: Reading, plan: Plan) -> Iterator[str]:
+def _outlook(reading: Reading, plan: Plan) -> Iterator[Notice]:
+    """Say what could be done next, and how long tuning would take."""
     grouped = bool(reading.selection.grouped_by)
     if not grouped and (columns := [f'"{name[:40]}"' for name in reading.columns][:10]):
-        yield f"It could be grouped by {listed(columns).replace(' and ', ' or ')}."
+        yield Notice(f"It could be grouped by {listed(columns).replace(' and ', ' or ')}.")
     if plan.tuned:
         basis = "the last run on this machine" if plan.timed else "GPT-2 on a recent CPU"
-        yield (
+        yield Notice(
             f"Tuning {counted(len(plan.tuned), 'population')} takes about "
             f"{duration(plan.seconds)}, going by {basis}: about {round(plan.tokens, -3):,} tokens "
             "for each replicate."
         )
-        yield from plan.cautions
+        yield from map(Notice, plan.cautions)
     if grouped and plan.left_out and len(reading.groups) > 1:
-        yield "Groups too small to tune can still be compared on their real rows: corpus --compare."
+        yield Notice(
+            "Groups too small to tune can still be compared on their real rows.",
+            Remedy("Use {}.", Option("compare")),
+        )

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from engine.core.errors import UserError
 from opmine_tui.cli import options
+from opmine_tui.wording import for_command
 
 if TYPE_CHECKING:
     from engine.report.previews import Preview
@@ -89,7 +90,7 @@ def corpus(
         print_insights(
             "Differences in the real texts", insights[:_SHOWN], None, lambda i: below.get(id(i), [])
         )
-    for note in filter(None, [*reading.notes, comparison.note]):
+    for note in filter(None, [*map(for_command, reading.remarks()), comparison.note]):
         say(note)
     if output:
         say(f"Report written: {output}")
@@ -104,9 +105,9 @@ def _show(preview: "Preview", as_json: bool) -> None:
     if as_json:
         print(json.dumps(preview.record, indent=2))
         for remark in preview.remarks:
-            say(remark)
+            say(for_command(remark))
     else:
-        print("\n".join(map(printable, preview.lines())))
+        print("\n".join(map(printable, preview.lines(for_command))))
 
 
 def tune(

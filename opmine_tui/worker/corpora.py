@@ -9,6 +9,7 @@ from engine.core.progress import Notice, Notify, Progress
 from engine.corpus.reader import read
 from engine.report.previews import Preview
 from engine.workflows.tuning.plan import load_recipe, plan
+from opmine_tui.wording import for_screen
 from opmine_tui.worker.messages import Done, Job
 from opmine_tui.worker.pipes import Pipes, serve
 
@@ -27,7 +28,7 @@ def _do(job: Job, report: Notify) -> Done:
     reading = read(job.selection, recipe.cleaning, report)
     if job.kind == "preview":
         preview = Preview.of(reading, planned := plan(reading, recipe, job.min_words))
-        return Done(preview.lines(), preview.columns, tunable=bool(planned.tuned))
+        return Done(preview.lines(for_screen), preview.columns, tunable=bool(planned.tuned))
     from engine.measures.sentiment import load_scorer
     from engine.report import comparisons
     from engine.report.terminal import aligned
@@ -37,7 +38,7 @@ def _do(job: Job, report: Notify) -> Done:
     comparison = compare_groups(reading, job.analysis, scorer, 1, report)
     found = (f"{n}. {insight.text}" for n, insight in enumerate(comparison.insights[:_LISTED], 1))
     lines = [*aligned(comparisons.group_rows(comparison)), "", *found, comparison.note]
-    lines += reading.notes
+    lines += map(for_screen, reading.remarks())
     return Done(lines, report=list(comparisons.report(comparison, reading, [])))
 
 
@@ -59,7 +60,7 @@ def _work(pipes: Pipes) -> None:
     try:
         pipes.send(_do(job, report))
     except UserError as error:
-        pipes.send(Done([], error=str(error)))
+        pipes.send(Done([], error=for_screen(error)))
 
 
 serve(_work)

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from engine.core.errors import UserError, did_you_mean
+from engine.core.errors import Option, Remedy, UserError, did_you_mean
 from engine.corpus.selection import NO_AUTHOR, File, crossed
 
 Row = tuple[int, list[str]]  # Its number as the user's program shows it, and its cells.
@@ -60,7 +60,7 @@ def document_label(file: File, tags: Mapping[str, str]) -> str:
     `affiliation`. A column that this document lacks is there with an empty value.
     """
     wanted = file.selection.group_columns
-    return crossed([_tag(name, file, tags, "--group-column") for name in wanted])
+    return crossed([_tag(name, file, tags, "group_column") for name in wanted])
 
 
 def document_author(file: File, tags: Mapping[str, str], unasked: str = "") -> str:
@@ -70,7 +70,7 @@ def document_author(file: File, tags: Mapping[str, str], unasked: str = "") -> s
         return unasked
     if key(wanted) == NO_AUTHOR:
         return ""
-    return _tag(wanted, file, tags, "--author-column")
+    return _tag(wanted, file, tags, "author_column")
 
 
 def _tag(wanted: str, file: File, tags: Mapping[str, str], option: str) -> str:
@@ -83,8 +83,8 @@ def _tag(wanted: str, file: File, tags: Mapping[str, str], option: str) -> str:
 def missing(wanted: str, names: list[str], where: str, option: str) -> NoColumnError:
     nearest = did_you_mean(wanted, map(str.lower, names))
     return NoColumnError(
-        f'{where} has no column "{wanted}".{nearest} Its columns are {listing(names)}. '
-        f"Name one with {option}."
+        f'{where} has no column "{wanted}".{nearest} Its columns are {listing(names)}.',
+        Remedy("Name one with {}.", Option(option)),
     )
 
 

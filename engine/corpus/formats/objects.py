@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any, TextIO
 
 from engine.core.errors import UserError
+from engine.core.progress import Notice
 from engine.core.text_files import MAX_BYTES, UnreadableError, check_size, too_large
 from engine.corpus.formats import columns, tables
 from engine.corpus.selection import File, Record
@@ -184,7 +185,9 @@ def _unwrapped(outer: dict[str, Any], file: File) -> list[Any]:
         return [outer]
     [(name, items)] = found.items()
     if others := [other for other in of_objects if other != name]:
-        file.notes.append(f'The rows are under "{name}". Not read: {columns.listing(others)}.')
+        file.notes.append(
+            Notice(f'The rows are under "{name}". Not read: {columns.listing(others)}.')
+        )
     return items
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import accumulate, chain, count
 from typing import TYPE_CHECKING, TextIO
 
+from engine.core.progress import Notice
 from engine.core.text_files import suffix
 from engine.corpus.authors import NameMask, spoken_names
 from engine.corpus.cleaning import Cleaning, paragraphs, quoted, without_speakers
@@ -119,7 +120,9 @@ def _text(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]
 
 def _transcript(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
     """All that one speaker says in a file is one document. An interviewer's words are left out."""
-    file.notes.append("Transcripts are read by speaker, without names, times and interviewers.")
+    file.notes.append(
+        Notice("Transcripts are read by speaker, without names, times and interviewers.")
+    )
     file.columns.append("speaker")
     numbers, dropped, pages = count(1), Counter[str](), _Pages(file.pages)
     for part in parts:
@@ -164,7 +167,7 @@ def _parts(text: TextIO) -> Iterator[str]:
 
 def _body(text: str, file: File) -> str:
     if is_gutenberg(text):
-        file.notes.append("Project Gutenberg's header and licence are left out.")
+        file.notes.append(Notice("Project Gutenberg's header and licence are left out."))
         return book(text)
     return "\n\n".join(_unmarked(text)) if suffix(file.path) in MARKDOWN else text
 
@@ -193,7 +196,7 @@ def _words_of(token: "Token") -> str:
 def _speeches(parts: Iterable[str], file: File, rules: Cleaning) -> Iterator[Record]:
     """Give a record for each speech. Only a published corpus cites its speakers by name."""
     day = _sitting_day(file)
-    file.notes.append("Europarl tags, headings and stage directions are left out.")
+    file.notes.append(Notice("Europarl tags, headings and stage directions are left out."))
     file.columns += COLUMNS
     found = chain.from_iterable(map(speeches, parts))
     for number, (tags, spoken) in zip(count(1), found):

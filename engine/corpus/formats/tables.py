@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
+from engine.core.progress import Notice
 from engine.corpus.cleaning import cell_paragraphs
 from engine.corpus.formats import columns, guesses
 from engine.corpus.formats.columns import LISTED, Header, NoColumnError, Row, key, listing, missing
@@ -54,7 +55,7 @@ class Layout:
     identified: bool  # Whether a column, such as an id or a date, tells the rows apart.
     by_name: bool  # Whether the texts were known by their columns' names.
     groupable: list[str]  # The columns whose values recur.
-    notes: list[str]
+    notes: list[Notice]
     header_rows: list[list[str]] = field(default_factory=list)
 
     def announce(self, file: File) -> None:
@@ -129,14 +130,14 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
 
     selection, implied = file.selection, file.implied(sheet)
     if selection.text_columns:
-        places = [int(locate(name, "--text-column", {})) for name in selection.text_columns]
+        places = [int(locate(name, "text_column", {})) for name in selection.text_columns]
         chosen = [columns[at] for at in dict.fromkeys(places)]
     else:
         chosen = _guess_texts(header, columns, file, where)
     texts = []
     for column, question in zip(chosen, _questions(chosen), strict=True):
         known = implied | {_QUESTION: question}
-        groups = [locate(name, "--group-column", known) for name in selection.group_columns]
+        groups = [locate(name, "group_column", known) for name in selection.group_columns]
         texts.append(Text(column.at, question, list(dict.fromkeys(groups))))
     notes = _notes_on_texts(header, columns, chosen, guessed=not selection.text_columns)
     grouping = [at for at in texts[0].groups if isinstance(at, int)]
@@ -146,16 +147,18 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
     if not selection.author_column:
         if guess := guesses.author(columns, taken):
             author = guess.at
-            notes.append(
-                f'The author is the column "{guess.name}". If that is wrong, set --author-column '
-                f"to another, or to {NO_AUTHOR}."
+            remedy = Remedy(
+                "If that is wrong, set {} to another, or to {}.", Option("author_column"), NO_AUTHOR
             )
+            notes.append(Notice(f'The author is the column "{guess.name}".', remedy))
     elif key(selection.author_column) != NO_AUTHOR:
-        author = locate(selection.author_column, "--author-column", implied)
+        author = locate(selection.author_column, "author_column", implied)
     for column in chosen:
         if column.at in grouping or column.at == author:
-            option = "--author-column" if column.at == author else "--group-column"
-            raise UserError(f'"{column.name}" is the text column. Name another with {option}.')
+            option = Option("author_column" if column.at == author else "group_column")
+            raise UserError(
+                f'"{column.name}" is the text column.', Remedy("Name another with {}.", option)
+            )
 
     groupable = [c.name for c in columns if c.name and c not in chosen and _recurs(c)]
     if len(texts) > 1:
@@ -179,8 +182,11 @@ def _guess_texts(header: Header, columns: list[Column], file: File, where: str) 
     if not chosen:
         raise NoColumnError(
             f"{where} has no column that is plainly the text. Its columns are "
-            f"{listing(header.names)}. Name one or more with --text-column, or if those are not "
-            "names, add a header row."
+            f"{listing(header.names)}.",
+            Remedy(
+                "Name one or more with {}, or if those are not names, add a header row.",
+                Option("text_column"),
+            ),
         )
     return chosen
 
@@ -196,7 +202,7 @@ def _questions(chosen: list[Column]) -> list[str]:
 
 def _notes_on_texts(
     header: Header, columns: list[Column], chosen: list[Column], guessed: bool
-) -> list[str]:
+) -> list[Notice]:
     def described(some: list[Column]) -> str:
         names = []
         for column in some:
@@ -205,13 +211,16 @@ def _notes_on_texts(
         return listing(" ".join(name.split()) for name in names)
 
     if len(chosen) == 1:
-        notes = [f"The text is the column {described(chosen)}."]
+        notes = [Notice(f"The text is the column {described(chosen)}.")]
     else:
-        notes = [f"The texts are the columns {described(chosen)}. Each answer is a document."]
+        notes = [
+            Notice(f"The texts are the columns {described(chosen)}. Each answer is a document.")
+        ]
     if guessed:
         others = [column for column in columns if column not in chosen]
         if unread := guesses.passed_over(header, others):
-            notes.append(f"Not read, unless --text-column names them: {described(unread)}.")
+            remedy = Remedy("To read them, name them with {}.", Option("text_column"))
+            notes.append(Notice(f"Not read: {described(unread)}.", remedy))
     return notes
 
 

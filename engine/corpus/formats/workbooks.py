@@ -9,7 +9,8 @@ from typing import IO
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
+from engine.core.progress import Notice
 from engine.core.text import listed
 from engine.core.text_files import UnreadableError, check_size, read_whole, suffix
 from engine.corpus.formats import columns
@@ -22,7 +23,7 @@ MAX_CELLS = 30_000_000
 
 
 def records(stream: IO[bytes], file: File) -> Iterator[Record]:
-    """Of every sheet that holds the same table."""
+    """Give the records of every sheet that holds the same table."""
     try:
         book = _open(stream, file)
         tables = _tables(book, file)
@@ -86,12 +87,12 @@ def _tables(book: CalamineWorkbook, file: File) -> dict[str, tuple[Layout, Itera
     tables = by_name or tables
     if len({frozenset(map(columns.key, layout.names)) - {""} for layout, _ in tables.values()}) > 1:
         raise UserError(
-            f"{file.path} has different tables of texts in {_quoted(list(tables))}. Name one "
-            "with --sheet."
+            f"{file.path} has different tables of texts in {_quoted(list(tables))}.",
+            Remedy("Name one with {}.", Option("sheet")),
         )
     if len(book.sheet_names) > 1 and tables:
         file.notes.append(
-            f"Of the sheets {_quoted(book.sheet_names)}, read: {_quoted(list(tables))}."
+            Notice(f"Of the sheets {_quoted(book.sheet_names)}, read: {_quoted(list(tables))}.")
         )
     return tables
 
