@@ -38,7 +38,9 @@ def names(folder):
 def session(home):
     """It has a turn, a follow-up, a closed question and a pin."""
     (home / "sessions").mkdir(parents=True)
-    return Path(shutil.copy(ROOT / "tests/formats/session-3.sqlite", home / "sessions/s.sqlite"))
+    return Path(
+        shutil.copy(ROOT / "tests/formats/session-4-with-pins.sqlite", home / "sessions/s.sqlite")
+    )
 
 
 KILLED_WRITER = """
@@ -75,7 +77,7 @@ def test_an_empty_or_damaged_session_can_be_deleted_and_no_other_file(session, s
 
 KILLED_EXPORT = """
 import os, pathlib
-from engine.paths import replacing
+from engine.core.paths import replacing
 with replacing(pathlib.Path("out/report.md")) as draft:
     draft.write_text("Half of a private report")
     os.kill(os.getpid(), 9)

@@ -4,7 +4,6 @@ import csv
 import random
 
 import pytest
-from engine.report.terminal import card_lines
 
 from engine.core.errors import UserError
 from engine.core.progress import Notice, ignore
@@ -12,6 +11,7 @@ from engine.core.turn import Column
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.selection import Selection
 from engine.populations import corpora, registry
+from engine.report.terminal import card_lines
 from engine.workflows.load import load
 from engine.workflows.tuning import job
 from engine.workflows.tuning.plan import Recipe

@@ -152,7 +152,9 @@ def test_a_classifier_reads_the_whole_of_a_long_text(score, tmp_path, problem_ty
 
 
 def test_a_session_of_the_first_scorer_keeps_it_until_it_is_rescored(cli):
-    path = Path(shutil.copy(Path(__file__).parent / "formats/session-3.sqlite", "old.sqlite"))
+    path = Path(
+        shutil.copy(Path(__file__).parent / "formats/session-4-with-pins.sqlite", "old.sqlite")
+    )
 
     def scores():
         with SessionReader(path) as session:

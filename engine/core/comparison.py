@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from engine.core.card import SourceFile
 from engine.core.insight import Insight, Score
 
 
@@ -27,3 +28,6 @@ class TextComparison:
     insights: tuple[Insight, ...]
     scorer: str
     note: str  # What was not tested and why, or what to keep in mind.
+    grouped_by: str = ""  # The column that sorted the texts into groups.
+    handling: tuple[str, ...] = ()  # Sentences on what was dropped and masked in reading them.
+    sources: tuple[SourceFile, ...] = ()

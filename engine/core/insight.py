@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from engine.core.settings import Settings
-from engine.core.text import listed
+from engine.core.text import counted, listed
 from engine.core.turn import TOXIC, Coverage, Passage
+from engine.core.views import CorpusView, SideCounts, Standing, Subject
 
 # A new kind needs a name here and a function in `_CLAIMS`, below. If its values are shares, it
 # also belongs in `SHARE_KINDS`.
@@ -15,8 +16,9 @@ Kind = Literal[
     "sentiment", "class", "keyword", "class-sentiment", "keyword-sentiment",  # Two populations.
     "toxicity",  # Two as well.
     "stance", "mood", "tone", "prominence",  # One.
+    "view", "attention",  # Two corpora, on a statement or a subject.
 ]  # fmt: skip
-SHARE_KINDS = ("class", "keyword", "toxicity", "stance", "prominence")
+SHARE_KINDS = ("class", "keyword", "toxicity", "stance", "prominence", "view", "attention")
 Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
 
 ERROR_RATE = 0.05  # The share of findings that may be false.
@@ -49,6 +51,7 @@ class Origin:
     uncounted: dict[str, list[str]] = field(default_factory=dict)  # Entries that have no term.
     coverage: dict[str, Coverage] = field(default_factory=dict)
     unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
+    subject: Subject | None = None  # What the texts were asked, in insights of view or attention.
 
     def __hash__(self) -> int:
         return hash((self.of, self.turns, self.question))
@@ -77,6 +80,7 @@ class Insight:
     bases: tuple[str, ...] = ()  # The populations' base models, if the claim must name them.
     rarer_term: str | None = None  # What the term is compared with, in an insight of prominence.
     against: Origin | None = None  # The opposite question, in an insight of stance.
+    standings: tuple[Standing, ...] = ()  # Of each population, in an insight of view.
     evidence: CorpusCheck | None = None
     quotations: tuple[Passage, ...] = ()  # Real text, which no export may hold unless asked.
     also: "tuple[Insight, ...]" = ()  # Near-duplicates, folded into this one.
@@ -129,7 +133,7 @@ class Insight:
     def figures(self) -> str:
         if self.kind in SHARE_KINDS:
             # Sentences are many, and their shares are small.
-            form = "z.1f" if self.source.of == "texts" else "z.0f"
+            form = "z.1f" if self.source.of == "texts" and self.kind != "view" else "z.0f"
             effect, low, high = (100 * value for value in (self.effect, *self.interval))
             parts = [f"{effect:+{form}} points", f"95% CI {low:{form}} to {high:{form}}"]
         else:
@@ -154,6 +158,8 @@ class Insight:
 
     @property
     def support(self) -> list[str]:
+        if self.standings:
+            return [_units_behind(self)]
         holds = f"Holds on {self.holds} of {self.wordings} wordings." if self.wordings > 1 else ""
         return list(filter(None, [holds, self.corpus_says, _what_is_folded(self)]))
 
@@ -219,6 +225,47 @@ def _prominence_claim(insight: Insight) -> str:
     )
 
 
+def _view_claim(insight: Insight) -> str:
+    subject = insight.source.subject
+    assert subject
+    what = subject.topic or f'"{subject.title.rstrip(".")}"'
+    (above, below), (upper, lower) = insight.labels, insight.standings
+    return f"{above} {_stand(upper, what, ' passages')}; {below} {_stand(lower, 'it', '')}"
+
+
+def _stand(standing: Standing, what: str, noun: str) -> str:
+    """Word a standing, as in "is against it, 58 to 4"."""
+    in_favour, against, _ = standing.passages
+    share = standing.units.share or 0
+    if standing.verdict == "divided" or (standing.verdict == "silent" and 1 / 3 < share < 2 / 3):
+        return f"is divided on {what}, {in_favour:,}{noun} for and {against:,} against"
+    is_sure = standing.verdict != "silent"
+    if share > 0.5:
+        return (
+            f"{'is for' if is_sure else 'leans towards'} {what}, {in_favour:,}{noun} to {against:,}"
+        )
+    return f"{'is' if is_sure else 'leans'} against {what}, {against:,}{noun} to {in_favour:,}"
+
+
+def _units_behind(insight: Insight) -> str:
+    counts = (
+        f"{standing.units.in_favour:,} of {counted(standing.units.taken, standing.unit)} in {label}"
+        for label, standing in zip(insight.labels, insight.standings, strict=True)
+    )
+    return f"In favour are {' and '.join(counts)}."
+
+
+def _attention_claim(insight: Insight) -> str:
+    subject = insight.source.subject
+    assert subject
+    what = subject.topic or f'the subject of "{subject.title.rstrip(".")}"'
+    (above, below), (upper, lower) = insight.labels, insight.values
+    return (
+        f"{above} speaks more of {what} than {below}, in {_rate(1000 * upper)} of 1,000 passages "
+        f"against {_rate(1000 * lower)}"
+    )
+
+
 _CLAIMS: dict[Kind, Callable[[Insight], str]] = {
     "class": _mention_claim,
     "keyword": _mention_claim,
@@ -230,6 +277,8 @@ _CLAIMS: dict[Kind, Callable[[Insight], str]] = {
     "mood": _mood_claim,
     "tone": _tone_claim,
     "prominence": _prominence_claim,
+    "view": _view_claim,
+    "attention": _attention_claim,
 }
 
 
@@ -344,6 +393,9 @@ class Findings:
     stance: list[Insight]
     note: str  # Why there are no insights, or what to keep in mind about them.
     turns: tuple[int, ...] = ()  # Those that a turn's findings pool.
+    views: tuple[CorpusView, ...] = ()  # What each corpus says on each subject that was asked.
+    # The sides that each population's responses to one question take, where they were read.
+    generated: dict[str, SideCounts] = field(default_factory=dict)
 
     def leading_classes(self, count: int) -> list[str]:
         """Return the classes that take the largest share in any one population, toxicity first."""

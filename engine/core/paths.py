@@ -6,11 +6,11 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import platformdirs
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 
 _OPEN_FILES = Path("/proc/self/fd")
 
@@ -30,9 +30,16 @@ def sessions_folder(chosen: Path | None = None) -> Path:
     return (chosen or (local if local.is_dir() else home() / "sessions")).expanduser().absolute()
 
 
+def sqlite_uri(path: PurePath) -> str:
+    """Return a file's URI in the form that SQLite takes, which has a network share in its path."""
+    uri = (path.absolute() if isinstance(path, Path) else path).as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
 def check_free(path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
-        raise UserError(f"{path} exists. Choose another name, or replace it with --force.")
+        remedy = Remedy("Choose another name, or replace it with {}.", Option("force"))
+        raise UserError(f"{path} exists.", remedy)
 
 
 @contextmanager

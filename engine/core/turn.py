@@ -1,7 +1,7 @@
 """The records of a session: open and closed questions, their responses, and the user's pins."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
@@ -14,6 +14,7 @@ from engine.core.draws import Completion, Stratum
 from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.core.text import pathless
+from engine.core.views import Subject, ViewScore
 
 if TYPE_CHECKING:
     from engine.core.insight import Insight
@@ -23,6 +24,7 @@ DEFAULT, TEXTBLOB = "opmine-2", "textblob"
 FIRST = "opmine-1"  # The default of the first release, kept for the turns that it scored.
 
 Status = Literal["running", "complete", "cancelled", "interrupted"]
+TurnKind = Literal["question", "comparison"]
 Classes = dict[str, list[str]]
 # The class that a classifier defines, and no word. A turn that has it was scored for toxicity.
 TOXIC, TOXICITY_SCORER, TOXIC_FROM = "(toxic)", "unitary/toxic-bert:toxic", 0.5
@@ -36,7 +38,7 @@ def now() -> str:
 
 @dataclass(frozen=True)
 class Analysis:
-    """How responses are to be measured."""
+    """The scorer and the classes by which responses are to be measured."""
 
     scorer: str = "default"
     classes: Classes = field(default_factory=lambda: prompts.load("classes"))
@@ -80,8 +82,8 @@ class Column(BaseModel, frozen=True):
     label: str
     hash: str
     base: ModelId
-    replicates: int
-    tuned: bool
+    replicates: int  # A population that was loaded, and never tuned, has none.
+    tuned: bool  # Whether it is a population of its own, and not an untuned base model.
     calibration: Calibration | None
     provenance: Provenance | None = None
     served: tuple[str, ...] = ()  # Its replicates' names on the server that answered for it.
@@ -123,6 +125,12 @@ class Coverage(NamedTuple):
 
 @dataclass(frozen=True)
 class Turn:
+    """One request of a session. Its results are stored under its number.
+
+    A question may have stems, which the models continue, and a subject, on which the texts are
+    read, or both. A comparison of real texts has neither, and no columns.
+    """
+
     number: int
     question: str
     stems: tuple[str, ...]
@@ -138,6 +146,22 @@ class Turn:
     opposes: tuple[str, ...] = ()  # The stems of a question that this was asked as the opposite of.
     follows: int | None = None  # The turn whose responses this one continues.
     remeasured_at: str | None = None  # When its scorer or classes last changed.
+    kind: TurnKind = "question"
+    subject: Subject | None = None
+
+    @property
+    def statement(self) -> str | None:
+        return self.subject.statement if self.subject else None
+
+    @property
+    def speakers(self) -> tuple[Column, ...]:
+        """The columns whose models were asked. The rest answer only through their texts."""
+        return tuple(column for column in self.columns if column.replicates and self.stems)
+
+    @property
+    def generated(self) -> Self | None:
+        """The turn without the columns that have no responses, or None if that leaves none."""
+        return replace(self, columns=self.speakers) if self.speakers else None
 
     @property
     def analysis(self) -> Analysis | None:
@@ -155,6 +179,8 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Response:
+    """One continuation by one replicate, with what was measured of it."""
+
     completion: Completion
     sentiment: float | None = None
     keywords: tuple[str, ...] = ()
@@ -162,6 +188,7 @@ class Response:
     textblob: float | None = None
     copied: bool | None = None  # From its population's corpus. None if that was not at hand.
     toxicity: float | None = None
+    view: ViewScore | None = None  # On the turn's statement, if it has one and this was read.
 
     @property
     def is_toxic(self) -> bool:
@@ -170,7 +197,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Answer:
-    """One population's."""
+    """One population's answer to a closed question."""
 
     name: str
     label: str
@@ -195,6 +222,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Choice:
+    """A closed question with its answers, by the name of each population."""
+
     stem: str
     options: list[str]
     answers: dict[str, Answer]
@@ -212,7 +241,7 @@ class Choice:
 
     def against_base(self, answer: Answer) -> list[float]:
         base = self.answers[answer.base].mean
-        return [own - other for own, other in zip(answer.mean, base, strict=True)]
+        return [share - usual for share, usual in zip(answer.mean, base, strict=True)]
 
 
 MAX_NOTE = 2_000
@@ -226,6 +255,8 @@ class Passage(NamedTuple):
 
 
 class Pin(NamedTuple):
+    """Something that the user has kept for the report, with a note."""
+
     kind: Literal["insight", "response", "passage"]
     key: str  # The same for as long as the thing is, even if an insight's figures move.
     turn: int

@@ -1,11 +1,30 @@
 """Views: the side that a text takes on a statement, and the passages that a turn has read."""
 
-from typing import Literal, NamedTuple
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+from engine.core.text import counted
 
 View = Literal["for", "against", "neither"]
+Verdict = Literal["for", "against", "divided", "silent"]
 Unit = Literal["author", "document", "section"]  # What counts as independent in a corpus.
 
 CONFIDENCE = 0.6  # The probability that a side needs. It was fixed on development data.
+
+
+class Subject(NamedTuple):
+    """What a question asks of the texts."""
+
+    query: str  # What is searched for.
+    statement: str | None = None  # What they are read against. With none, they take no sides.
+    topic: str | None = None  # It is given where the statement only says "in favor of" it.
+
+    @property
+    def title(self) -> str:
+        """The words by which the user knows it."""
+        return self.topic or self.statement or self.query
 
 
 class ViewScore(NamedTuple):
@@ -36,3 +55,128 @@ class Match(NamedTuple):
     position: int  # Its place among the corpus's passages, by which its context is found.
     unit: int  # The number of its author, or else of its document or its section of a book.
     relevance: float  # Higher is nearer to the subject.
+
+
+class ReadPassage(NamedTuple):
+    """A passage that a turn has read. It has no score where the question has no sides."""
+
+    match: Match
+    score: ViewScore | None
+
+    @property
+    def view(self) -> View:
+        return self.score.view if self.score else "neither"
+
+
+@dataclass(frozen=True)
+class CorpusSample:
+    """What one turn read of one population's corpus. A session needs nothing else of the corpus."""
+
+    population: str
+    passages: tuple[ReadPassage, ...]  # The nearest to the subject come first.
+    relevant: int  # How many passages of the corpus are on the subject, read or not.
+    total: int  # How many it has in all.
+    unit: Unit
+    authorship: str = ""  # Where it is the same and not empty, so are the authors' numbers.
+    clusters: tuple[tuple[int, int], ...] = ()  # The relevant passages and all, by cluster.
+
+
+class SideCounts(NamedTuple):
+    """How many texts, or how many authors, are on each side."""
+
+    in_favour: int = 0
+    against: int = 0
+    neither: int = 0
+
+    @classmethod
+    def count(cls, views: Iterable[View]) -> Self:
+        counts = Counter(views)
+        return cls(counts["for"], counts["against"], counts["neither"])
+
+    @property
+    def taken(self) -> int:
+        """How many took a side."""
+        return self.in_favour + self.against
+
+    @property
+    def share(self) -> float | None:
+        """The share in favour, among those that took a side."""
+        return self.in_favour / self.taken if self.taken else None
+
+    def __str__(self) -> str:
+        return f"{self.in_favour:,} for, {self.against:,} against, {self.neither:,} neither"
+
+
+class Standing(NamedTuple):
+    """Where a corpus stands on a statement."""
+
+    verdict: Verdict
+    passages: SideCounts
+    units: SideCounts  # Each author, document or section counts once, on the side it mostly takes.
+    unit: Unit
+    interval: tuple[float, float] | None  # The 95% interval of the share of units in favour.
+
+    @property
+    def basis(self) -> str:
+        """A sentence that says what the verdict rests on."""
+        share, taken = self.units.share, self.units.taken
+        if share is None or not self.interval:
+            read = sum(self.passages)
+            if not read:
+                return "No passage is on the subject."
+            return (
+                f"Too little is said: {counted(read, 'passage')} on the subject, and no clear side."
+            )
+        low, high = self.interval
+        figures = (
+            f"{self.units.in_favour:,} of the {counted(taken, self.unit)} with a side "
+            f"{'is' if self.units.in_favour == 1 else 'are'} in favour "
+            f"({share:.0%}, 95% CI {low:.0%} to {high:.0%})."
+        )
+        return f"Too little is said: {figures}" if self.verdict == "silent" else figures
+
+
+@dataclass(frozen=True)
+class CorpusView:
+    """What one population's texts say on one subject, with the passages that show it."""
+
+    turn: int
+    question: str  # As it was typed.
+    subject: Subject
+    label: str
+    sample: CorpusSample
+    standing: Standing | None  # There is none where the question has no sides.
+
+    @property
+    def population(self) -> str:
+        return self.sample.population
+
+    def clearest(self, view: View, limit: int | None = None) -> list[ReadPassage]:
+        """Return the passages of one side, the best first, and from different units if it can."""
+
+        def merit(passage: ReadPassage) -> float:
+            if view == "neither" or not passage.score:
+                return passage.match.relevance
+            return passage.match.relevance + abs(passage.score.agreement)
+
+        on_side = [passage for passage in self.sample.passages if passage.view == view]
+        seen: Counter[int] = Counter()
+        ranked = []
+        for passage in sorted(on_side, key=merit, reverse=True):
+            ranked.append((seen[passage.match.unit], passage))
+            seen[passage.match.unit] += 1
+        ranked.sort(key=lambda entry: entry[0])
+        return [passage for _, passage in ranked[:limit]]
+
+    def quotations(self, each: int) -> list[ReadPassage]:
+        """Return what to show: up to `each` of both sides, the larger side first.
+
+        Where there are no sides, or too few for a verdict, they are the nearest passages.
+        """
+        standing = self.standing
+        if not standing or standing.verdict == "silent":
+            return list(self.sample.passages[:each])
+        sides: list[View] = ["for", "against"]
+        if standing.passages.against > standing.passages.in_favour:
+            sides.reverse()
+        return [passage for side in sides for passage in self.clearest(side, each)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from engine.core.errors import UserError
+from engine.core.views import Subject
 from engine.questions.grammar import is_negated
 from engine.questions.stems import as_typed, asserted, is_quoted, stems_for, tidy
 
@@ -17,6 +18,7 @@ class Question:
     text: str
     stems: tuple[str, ...]
     opposes: tuple[str, ...] = ()  # The stems of the question that this is the opposite of.
+    subject: Subject | None = None  # What the texts are asked. A bare stem has none.
 
     @classmethod
     def typed(cls, text: str) -> Self:
@@ -97,3 +99,19 @@ def understand(line: str) -> list[Asked]:
     if not match[1].lstrip().startswith(('"', "“")):
         parts = []
     return [closed_question(parts[0] if parts else "", parts[1:])]
+
+
+def for_the_texts(line: str) -> Question:
+    """Return a line as a question to the texts alone, which has a subject and no stems."""
+    text = tidy(line)
+    return Question(text, (), subject=Subject(text, text))
+
+
+def statement_of(line: str) -> str:
+    """Return the statement that a typed statement, question or topic is read against."""
+    subject = for_the_texts(line).subject
+    if not (subject and subject.statement):
+        raise UserError(
+            f'"{line}" has no sides. Give a statement, such as "Zoos should be closed."'
+        )
+    return subject.statement

@@ -14,7 +14,7 @@ from engine.core.turn import Answer, Choice, Response
 from engine.report import ratings
 from engine.report.privacy import Screen
 from engine.sessions.reader import SessionReader
-from engine.stats.results import results_of
+from engine.stats.session import results_of
 
 Row = dict[str, Any]
 _FORMULA = tuple("=+-@＝＋－＠")

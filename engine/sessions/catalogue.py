@@ -29,6 +29,8 @@ _TEXTS = {  # Each gives the turn, whose words they are, and the words.
 
 
 class Hit(NamedTuple):
+    """A text of a session that a search has matched."""
+
     kind: str  # A question, a closed question, a note or a (generated) response.
     turn: int | None
     population: str
@@ -41,6 +43,8 @@ class Hit(NamedTuple):
 
 
 class Listed(NamedTuple):
+    """A session as a list or a search shows it."""
+
     path: Path
     changed: datetime
     turns: int
@@ -50,8 +54,13 @@ class Listed(NamedTuple):
     hits: tuple[Hit, ...] = ()  # The first few.
 
     def record(self) -> dict[str, Any]:
-        own = {"name": self.path.stem, "path": str(self.path), "changed": self.changed.isoformat()}
-        return own | self._asdict() | own | {"hits": [hit._asdict() for hit in self.hits]}
+        return {
+            "name": self.path.stem,
+            **self._asdict(),
+            "path": str(self.path),
+            "changed": self.changed.isoformat(),
+            "hits": [hit._asdict() for hit in self.hits],
+        }
 
 
 class Query:
@@ -78,7 +87,8 @@ def _pattern(part: str) -> str:
     def alike(character: str) -> str:
         return next((f"[{group}]" for group in _ALIKE if character in group), re.escape(character))
 
-    return r"(?<!\w)" * part[0].isalnum() + "".join(map(alike, part))
+    start = r"(?<!\w)" if part[0].isalnum() else ""
+    return start + "".join(map(alike, part))
 
 
 def catalogue(folder: Path, typed: str = "", hits: int = 5) -> Iterator[Listed | UserError]:
@@ -102,8 +112,9 @@ def _listed(session: SessionReader, query: Query, most: int) -> Listed:
         for row in session.rows(sql, *query.likes):
             if query.matches(row["text"]):
                 matches += 1
-                text = f"[{FOLDED}]" if row["toxic"] else row["text"]
-                hits += [Hit(kind, row["turn"], row["who"], text)] * (matches <= most)
+                if matches <= most:
+                    text = f"[{FOLDED}]" if row["toxic"] else row["text"]
+                    hits.append(Hit(kind, row["turn"], row["who"], text))
     first = session.rows("select question from turns union all select stem from choices limit 1")
     return Listed(
         session.path,
@@ -117,9 +128,8 @@ def _listed(session: SessionReader, query: Query, most: int) -> Listed:
 
 
 def rename(path: Path, name: str) -> Path:
-    SessionReader(
-        path
-    ).close()  # Which refuses any other file, and mends a write that a kill cut short.
+    # Opening it refuses any other file, and mends a write that a kill cut short.
+    SessionReader(path).close()
     return files.rename(path, name)
 
 

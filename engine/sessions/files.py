@@ -8,17 +8,17 @@ from datetime import datetime
 from itertools import count
 from pathlib import Path
 
-from engine.core.errors import UserError, did_you_mean, writing
+from engine.core.errors import Action, Option, Remedy, UserError, did_you_mean, writing
 
 SUFFIX = ".sqlite"
-REMEDY = "Name another folder with --sessions."
+REMEDY = Remedy("Name another folder with {}.", Option("sessions"))
 # SQLite keeps these beside a database. A kill leaves them there, with questions and responses in.
 _SIDE_ENDINGS = ("-journal", "-wal", "-shm")
 _SAFE_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|\x00-\x1f\x7f-\x9f]{1,100}')
 
 
 def session_files(folder: Path) -> list[Path]:
-    """Newest first."""
+    """Return the sessions of a folder, the newest first."""
     return sorted(folder.glob(f"*{SUFFIX}"), key=lambda path: path.lstat().st_mtime, reverse=True)
 
 
@@ -36,7 +36,8 @@ def existing(session: str, folder: Path) -> Path:
     path = locate(session, folder)
     if not path.exists():
         hint = did_you_mean(session, (file.stem for file in session_files(folder)))
-        raise UserError(f'There is no session at {path}.{hint} "opmine-tui sessions" lists them.')
+        remedy = Remedy("{} lists them.", Action("sessions"))
+        raise UserError(f"There is no session at {path}.{hint}", remedy)
     return path
 
 
@@ -101,7 +102,7 @@ def has_writer(path: Path) -> bool:
 
 
 def rename(path: Path, name: str) -> Path:
-    """Within its folder. Nothing is replaced."""
+    """Rename a session within its folder. Nothing is replaced."""
     name = name.strip().removesuffix(SUFFIX)
     if not _SAFE_NAME.fullmatch(name) or len(name.encode(errors="replace")) > 190:
         raise UserError(

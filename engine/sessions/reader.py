@@ -1,18 +1,23 @@
 """Reading a session, which needs none of its populations and never changes it."""
 
 import json
+import math
 import sqlite3
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
-from pydantic import Field, TypeAdapter
+from pydantic import TypeAdapter
 
 from engine.core.card import ModelId
+from engine.core.comparison import TextComparison
 from engine.core.draws import Completion, Stratum
-from engine.core.errors import UserError
+from engine.core.errors import Action, Remedy, UserError
+from engine.core.paths import sqlite_uri
 from engine.core.settings import Settings
 from engine.core.text import counted
 from engine.core.turn import (
@@ -26,15 +31,17 @@ from engine.core.turn import (
     Response,
     Turn,
 )
+from engine.core.views import CorpusSample, Match, ReadPassage, Subject, ViewScore
 from engine.questions.stems import GAP
 from engine.sessions import files
-from engine.sessions.schema import APPLICATION_ID, FORMAT, Database, migrations
+from engine.sessions.schema import APPLICATION_ID, FIRST_FORMAT, FORMAT, Database, migrations
 
 _PAGE = 5_000  # Rows a query, so that a slow reader never holds up the writer.
 DRAW = "population = ? and replicate = ? and stem = ? and draw = ?"
 CHOICE = TypeAdapter(Choice)
 WORDS = TypeAdapter(tuple[str, ...])
-_STEMS: TypeAdapter[tuple[str, ...]] = TypeAdapter(Annotated[tuple[str, ...], Field(min_length=1)])
+_SUBJECT: TypeAdapter[Subject | None] = TypeAdapter(Subject | None)
+_SAMPLE = TypeAdapter(CorpusSample)
 _CLASSES = TypeAdapter(Classes)
 _VERSIONS = TypeAdapter(dict[str, str])
 _TOKEN_IDS: TypeAdapter[list[int] | None] = TypeAdapter(list[int] | None)
@@ -42,18 +49,29 @@ _RESPONSES = """
     select draw, text, tokens, nullif(logprob, 9e999), ending, null, prompt,
         (select value from scores where response = id and scorer = ?), keywords, classes,
         (select value from scores where response = id and scorer = ?), copied,
-        case when ? then (select value from scores where response = id and scorer = ?) end
+        case when ? then (select value from scores where response = id and scorer = ?) end,
+        p_for, p_against
     from responses
     where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ? order by draw
 """
 
 
+@cache
+def comparison_adapter() -> TypeAdapter[TextComparison]:
+    """Return the converter of comparisons to JSON and back, which is slow to make."""
+    return TypeAdapter(TextComparison)
+
+
 class DamagedSession(UserError):
+    """The file is a session, but some of it cannot be read."""
+
     def __init__(self, path: Path, detail: str = "") -> None:
         super().__init__(f"{path} is damaged{detail}. Restore it from a copy.")
 
 
 class SessionReader:
+    """An open session, which gives back the records that were stored in it."""
+
     db: Database
 
     def __init__(self, path: Path) -> None:
@@ -79,7 +97,7 @@ class SessionReader:
 
     def _connect(self) -> None:
         # "rw" creates nothing, and lets SQLite undo a transaction that a kill cut short.
-        uri = f"{self.path.absolute().as_uri()}?mode=rw"
+        uri = f"{sqlite_uri(self.path)}?mode=rw"
         self.db = Database(sqlite3.connect(uri, uri=True, timeout=30), execute_plugins=False)
         self._cleanup.callback(self.db.close)
 
@@ -88,11 +106,12 @@ class SessionReader:
             raise self._not_a_session()
         if self._value("pragma user_version") > FORMAT:
             raise UserError(f"{self.path} was saved by a newer opmine-tui. Upgrade to open it.")
+        if self._value("pragma user_version") < FIRST_FORMAT:
+            raise UserError(f"{self.path} is from before the first release, and cannot be opened.")
 
     def _not_a_session(self) -> UserError:
-        return UserError(
-            f'{self.path} is not a session. "opmine-tui sessions" lists those there are.'
-        )
+        remedy = Remedy("{} lists those there are.", Action("sessions"))
+        return UserError(f"{self.path} is not a session.", remedy)
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -175,8 +194,13 @@ class SessionReader:
     def last_turn(self) -> Turn | None:
         return self.turn(count) if (count := self.turn_count()) else None
 
+    def last_asked(self) -> Turn | None:
+        """Return the last turn that the models answered, whose settings the next one takes."""
+        number = self._value("select max(turn) from draws")
+        return self.turn(number) if number else None
+
     def turn(self, number: int | None) -> Turn:
-        """With no number, the last."""
+        """Return the turn of this number or, with no number, the last."""
         if not (count := self.turn_count()):
             raise UserError("The session has no turn yet. Ask a question first.")
         if not 1 <= (number := count if number is None else number) <= count:
@@ -189,10 +213,10 @@ class SessionReader:
         columns = self.rows("select * from populations where turn = ? order by position", number)
         draws = self.rows("select * from draws where turn = ? order by rowid", number)
         abandoned = row["status"] == "running" and not files.has_writer(self.path)
-        return Turn(
+        turn = Turn(
             number=number,
             question=row["question"],
-            stems=_STEMS.validate_json(row["stems"]),
+            stems=WORDS.validate_json(row["stems"]),
             settings=Settings.model_validate_json(row["settings"]),
             columns=tuple(map(_column, columns)),
             draws={_cell(draw): range(draw["start"], draw["stop"]) for draw in draws},
@@ -205,26 +229,71 @@ class SessionReader:
             opposes=WORDS.validate_json(row["opposes"]),
             follows=row["follows"],
             remeasured_at=row["remeasured_at"],
+            kind=row["kind"],
+            subject=_SUBJECT.validate_json(row["subject"] or "null"),
         )
+        if turn.kind == "question" and not (turn.stems or turn.subject):
+            raise ValueError("A question has neither stems nor a subject.")
+        return turn
+
+    def passages(self, turn: Turn) -> list[CorpusSample]:
+        """Return what a turn read of each corpus, in the order of its columns."""
+        if not turn.subject:
+            return []
+        searches = self.rows("select * from searches where turn = ?", turn.number)
+        passages: dict[str, list[ReadPassage]] = defaultdict(list)
+        with self.parsing(f"a passage of turn {turn.number}"):
+            for row in self.rows("select * from passages where turn = ? order by id", turn.number):
+                match = Match(*(row[name] for name in Match._fields))
+                score = _view(row["p_for"], row["p_against"])
+                passages[row["population"]].append(ReadPassage(match, score))
+            found = {
+                row["population"]: _SAMPLE.validate_python(
+                    row
+                    | {
+                        "clusters": json.loads(row["clusters"]),
+                        "passages": passages[row["population"]],
+                    }
+                )
+                for row in searches
+            }
+        return [found[column.name] for column in turn.columns if column.name in found]
+
+    def response_views(self, turns: Iterable[Turn]) -> dict[str, list[ViewScore]]:
+        """Return the views of those of these turns' responses that were read, by population."""
+        sql = "select population, p_for, p_against from responses where turn = ? and p_for notnull"
+        views = defaultdict(list)
+        for turn in turns:
+            for row in self.rows(sql, turn.number) if turn.statement else ():
+                views[row["population"]].append(ViewScore(row["p_for"], row["p_against"]))
+        return dict(views)
+
+    def comparison(self, turn: Turn) -> TextComparison:
+        """Return the result of a turn that compared real texts."""
+        stored = self._value("select max(record) from comparisons where turn = ?", turn.number)
+        with self.parsing(f"the comparison of turn {turn.number}"):
+            return comparison_adapter().validate_json(stored)
 
     def responses(self, turn: Turn) -> Iterator[Response]:
-        """By stem, population, replicate and index."""
+        """Yield a turn's responses in the order of stem, population, replicate and index."""
         for cell in turn.draws:
             yield from self.responses_of(turn, cell)
 
     def first_responses(self, turn: Turn, each: int) -> list[Response]:
-        """Up to `each` of every population, evenly over its replicates and stems, by draw."""
+        """Return up to `each` of every population's, evenly over its replicates and stems."""
         found = []
-        for column in turn.columns:
+        for column in turn.speakers:
             cells = [cell for cell in turn.draws if cell.population == column.name]
-            own = [self.responses_of(turn, cell, -(-each // len(cells))) for cell in cells]
-            found += list(filter(None, chain.from_iterable(zip_longest(*own))))[:each]
+            by_cell = [
+                self.responses_of(turn, cell, math.ceil(each / len(cells))) for cell in cells
+            ]
+            found += list(filter(None, chain.from_iterable(zip_longest(*by_cell))))[:each]
         return found
 
     def responses_of(
         self, turn: Turn, cell: Stratum, first: int | None = None
     ) -> Iterator[Response]:
-        """Their token ids, which would take most of the time, are left in the file."""
+        """Yield one cell's responses, without the token ids that would take most of the time."""
         indices = turn.draws[cell][:first]
         scorers = (turn.scorer, TEXTBLOB, TOXIC in turn.classes, TOXICITY_SCORER)
         for start in indices[::_PAGE]:
@@ -237,7 +306,7 @@ class SessionReader:
 
 
 def _response(cell: Stratum, row: tuple[Any, ...]) -> Response:
-    *drawn, score, keywords, classes, textblob, copied, toxicity = row
+    *drawn, score, keywords, classes, textblob, copied, toxicity, p_for, p_against = row
     return Response(
         Completion(cell, *drawn),
         score,
@@ -246,7 +315,12 @@ def _response(cell: Stratum, row: tuple[Any, ...]) -> Response:
         textblob,
         None if copied is None else bool(copied),
         toxicity,
+        _view(p_for, p_against),
     )
+
+
+def _view(p_for: float | None, p_against: float | None) -> ViewScore | None:
+    return None if p_for is None or p_against is None else ViewScore(p_for, p_against)
 
 
 def parent_cell(cell: Stratum) -> Stratum:

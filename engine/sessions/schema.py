@@ -2,6 +2,7 @@
 
 import sys
 
+# sqlite-utils imports pandas wherever it is installed, which would add half a second to a command.
 _hidden = "pandas" not in sys.modules
 if _hidden:
     sys.modules["pandas"] = None  # type: ignore[assignment]
@@ -11,13 +12,19 @@ finally:
     if _hidden:
         del sys.modules["pandas"]
 
-__all__ = ["Database", "Migrations"]
-
+__all__ = ["APPLICATION_ID", "FIRST_FORMAT", "FORMAT", "Database", "migrations"]
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
-FORMAT = 4  # Kept in `user_version`. Each migration raises it.
+FIRST_FORMAT = 4  # That of the first release.
+FORMAT = 5  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
+
+
+def _execute(db: Database, statements: str) -> None:
+    """Run them one at a time, since a script would end the transaction that they are in."""
+    for statement in statements.split(";"):
+        db.execute(statement)
 
 
 @migrations()
@@ -33,7 +40,10 @@ def create_tables(db: Database) -> None:
             device text not null,
             versions text not null,
             asked_at text not null,
-            status text not null
+            status text not null,
+            opposes text not null default '[]',
+            follows integer references turns,
+            remeasured_at text
         );
         create table populations (
             turn integer not null references turns,
@@ -46,6 +56,8 @@ def create_tables(db: Database) -> None:
             replicates integer not null,
             tuned integer not null,
             calibration text,
+            provenance text,
+            served text not null default '[]',
             primary key (turn, name)
         );
         create table draws (
@@ -70,7 +82,10 @@ def create_tables(db: Database) -> None:
             logprob real not null,
             ending text not null,
             keywords text not null,
-            classes text not null
+            classes text not null,
+            copied integer,
+            parent integer references responses,
+            prompt text
         );
         create unique index each_draw_once on responses (population, replicate, stem, draw);
         create index responses_by_turn on responses (turn);
@@ -80,28 +95,6 @@ def create_tables(db: Database) -> None:
             value real not null,
             primary key (response, scorer)
         ) without rowid;
-        pragma application_id = {APPLICATION_ID};
-        pragma user_version = 1
-    """
-    for statement in statements.split(";"):
-        db.execute(statement)
-
-
-@migrations()
-def add_opposites_and_copies(db: Database) -> None:
-    db.execute("alter table turns add column opposes text not null default '[]'")
-    db.execute("alter table responses add column copied integer")
-    db.execute("pragma user_version = 2")
-
-
-@migrations()
-def add_follow_ups_choices_and_pins(db: Database) -> None:
-    statements = """
-        alter table turns add column follows integer references turns;
-        alter table turns add column remeasured_at text;
-        alter table populations add column provenance text;
-        alter table responses add column parent integer references responses;
-        alter table responses add column prompt text;
         create table choices (
             id integer primary key,
             after_turn integer not null,
@@ -127,13 +120,51 @@ def add_follow_ups_choices_and_pins(db: Database) -> None:
             fluency integer not null,
             rated_at text not null
         );
-        pragma user_version = 3
+        pragma application_id = {APPLICATION_ID};
+        pragma user_version = {FIRST_FORMAT}
     """
-    for statement in statements.split(";"):
-        db.execute(statement)
+    _execute(db, statements)
 
 
 @migrations()
-def add_servers(db: Database) -> None:
-    db.execute("alter table populations add column served text not null default '[]'")
-    db.execute("pragma user_version = 4")
+def add_views_and_comparisons(db: Database) -> None:
+    statements = """
+        alter table turns add column kind text not null default 'question';
+        alter table turns add column subject text;
+        alter table responses add column p_for real;
+        alter table responses add column p_against real;
+        create table searches (
+            turn integer not null references turns,
+            population text not null,
+            relevant integer not null,
+            total integer not null,
+            unit text not null,
+            authorship text not null,
+            clusters text not null,
+            primary key (turn, population)
+        );
+        create table passages (
+            id integer primary key,
+            turn integer not null references turns,
+            population text not null,
+            source text not null,
+            text text not null,
+            position integer not null,
+            unit integer not null,
+            relevance real not null,
+            p_for real,
+            p_against real
+        );
+        create index passages_by_turn on passages (turn, population);
+        create table passage_ratings (
+            passage integer primary key references passages,
+            view text not null,
+            rated_at text not null
+        );
+        create table comparisons (
+            turn integer primary key references turns,
+            record text not null
+        );
+        pragma user_version = 5
+    """
+    _execute(db, statements)

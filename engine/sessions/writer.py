@@ -8,14 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from engine.core.comparison import TextComparison
 from engine.core.draws import Completion, Draws, Stratum
 from engine.core.turn import TEXTBLOB, TOXICITY_SCORER, Choice, Pin, Response, Status, Turn, now
+from engine.core.views import CorpusSample, View, ViewScore
 from engine.sessions import files
-from engine.sessions.reader import CHOICE, DRAW, SessionReader, parent_cell
+from engine.sessions.reader import CHOICE, DRAW, SessionReader, comparison_adapter, parent_cell
 from engine.sessions.schema import migrations
 
 
 class SessionWriter(SessionReader):
+    """An open session that can be added to. Only one process writes a session at a time."""
+
     def __init__(self, path: Path, create: bool = True, lock: bool = True) -> None:
         """With `create`, a missing or empty file becomes a session, kept once it has an answer.
 
@@ -57,7 +61,7 @@ class SessionWriter(SessionReader):
             yield
 
     def abandon(self) -> None:
-        """Whoever was writing a turn is gone."""
+        """Mark any running turn as interrupted, since whoever was writing it is gone."""
         with self._transaction():
             self.db.execute("update turns set status = 'interrupted' where status = 'running'")
 
@@ -78,13 +82,17 @@ class SessionWriter(SessionReader):
         # A search hands over its beams all at once, and may find fewer than it was asked for.
         whole = not (turn.settings.samples or turn.follows)
         return dict(turn.draws) | {
-            cell: [] if whole else [at for at in turn.draws[cell] if at not in own]
-            for cell, own in stored.items()
-            if own
+            cell: [] if whole else [at for at in turn.draws[cell] if at not in indices]
+            for cell, indices in stored.items()
+            if indices
         }
 
     def begin(self, turn: Turn) -> None:
         """Store a new turn, or take up an old one with any columns that it has gained."""
+        with self._transaction():
+            self._begin(turn)
+
+    def _begin(self, turn: Turn) -> None:
         record = {
             "number": turn.number,
             "question": turn.question,
@@ -98,6 +106,8 @@ class SessionWriter(SessionReader):
             "status": turn.status,
             "opposes": _json(turn.opposes),
             "follows": turn.follows,
+            "kind": turn.kind,
+            "subject": _json(turn.subject) if turn.subject else None,
         }
         columns = [
             column.model_dump()
@@ -116,10 +126,31 @@ class SessionWriter(SessionReader):
             {"turn": turn.number, **cell._asdict(), "start": indices.start, "stop": indices.stop}
             for cell, indices in turn.draws.items()
         ]
+        for table, rows in (("turns", [record]), ("populations", columns), ("draws", draws)):
+            self._insert(table, rows, "on conflict do nothing")
+        self._set_status(turn, turn.status)
+
+    def add_passages(self, turn: Turn, read: CorpusSample) -> None:
+        """Store what a turn has read of one corpus, whole or not at all."""
+        whose = {"turn": turn.number, "population": read.population}
+        search = {
+            "relevant": read.relevant,
+            "total": read.total,
+            "unit": read.unit,
+            "authorship": read.authorship,
+            "clusters": _json(read.clusters),
+        }
+        passages = [whose | match._asdict() | _view(score) for match, score in read.passages]
         with self._transaction():
-            for table, rows in (("turns", [record]), ("populations", columns), ("draws", draws)):
-                self._insert(table, rows, "on conflict do nothing")
-            self._set_status(turn, turn.status)
+            self._insert("searches", [whose | search])
+            self._insert("passages", passages)
+
+    def add_comparison(self, turn: Turn, comparison: TextComparison) -> None:
+        """Store a comparison of real texts with its turn, whole or not at all."""
+        record = comparison_adapter().dump_json(comparison).decode()
+        with self._transaction():
+            self._begin(turn)
+            self._insert("comparisons", [{"turn": turn.number, "record": record}])
 
     def add(self, turn: Turn, responses: Sequence[Response]) -> None:
         with self._transaction():
@@ -146,6 +177,7 @@ class SessionWriter(SessionReader):
                     "copied": response.copied,
                     "parent": turn.follows and self._parent(item),
                     "prompt": item.prompt,
+                    **_view(response.view),
                 }
             )
             scores += _scores(id_, turn, response)
@@ -179,6 +211,14 @@ class SessionWriter(SessionReader):
         }
         with self._transaction():
             self._insert("ratings", [rating])
+
+    def rate_passage(self, passage: int, view: View | None) -> None:
+        """Store the side that the user sees in a passage, or with no view take it back."""
+        with self._transaction():
+            self.db.execute("delete from passage_ratings where passage = ?", (passage,))
+            if view:
+                rating = {"passage": passage, "view": view, "rated_at": now()}
+                self._insert("passage_ratings", [rating])
 
     def unrate(self, response: int) -> None:
         with self._transaction():
@@ -233,6 +273,10 @@ def _scores(id_: int, turn: Turn, response: Response) -> list[dict[str, Any]]:
         for scorer, value in values.items()
         if value is not None
     ]
+
+
+def _view(score: ViewScore | None) -> dict[str, float | None]:
+    return score._asdict() if score else dict.fromkeys(ViewScore._fields)
 
 
 def _json(value: object) -> str:

@@ -10,13 +10,13 @@ from engine.questions.question import Closed
 
 
 def with_bases(populations: Sequence[Population]) -> dict[str, Population]:
-    return {p.name: p for p in (*populations, *(own.base for own in populations))}
+    return {p.name: p for p in (*populations, *(population.base for population in populations))}
 
 
 def weigh(
     questions: Sequence[Closed], populations: Sequence[Population], device: str, report: Notify
 ) -> list[Choice]:
-    """In fp32, and with each population's base model beside it."""
+    """Answer closed questions in fp32, with each population's base model beside it."""
     from engine.populations.topics import with_topic
 
     asked = with_bases(populations)
@@ -28,11 +28,11 @@ def weigh(
         from engine.models.decoding.backend import LocalBackend, likelihoods
         from engine.models.parity import trusted_placement
 
-        own = [population for population in local if population.model == model]
+        sharing = [population for population in local if population.model == model]
         backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", report))
-        lanes = backend.stack(own)
+        lanes = backend.stack(sharing)
         for question, answered in zip(questions, answers, strict=True):
-            for population in own:
+            for population in sharing:
                 name, replicates = population.name, range(len(population.adapters))
                 found = [
                     likelihoods(backend.model, lanes.get((name, n), len(lanes)), *question)
@@ -45,7 +45,7 @@ def weigh(
                 )
     # Known by the hash under which it was asked, and described as what answered.
     columns = tuple(
-        Column.of(own).model_copy(update={"hash": asked[own.name].hash}) for own in local
+        Column.of(here).model_copy(update={"hash": asked[here.name].hash}) for here in local
     )
     choices = [
         Choice(stem, list(options), {name: answered[name] for name in asked}, columns, now())

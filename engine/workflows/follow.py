@@ -16,6 +16,8 @@ _UNFINISHED = re.compile(r"[,;:] [^,;:]*$")
 
 
 class Parent(NamedTuple):
+    """The earlier response that a respondent goes on from."""
+
     prompt: str  # Its whole sentence, and the words that lead on from it.
     copied: bool | None
     is_toxic: bool
@@ -46,10 +48,14 @@ def joined(earlier: str, link: str) -> str:
 
 
 def follow_up_of(session: SessionReader, parent: Turn, link: str) -> Turn:
-    """The parent with a follow-up's stems and draws. Each response keeps its parent's index.
+    """Return the parent with a follow-up's stems and draws. Each response keeps its parent's index.
 
     A stopped turn is followed as far as each cell's first gap, past which it is a biased sample.
     """
+    if not parent.speakers:
+        raise UserError(
+            f"No model answered in turn {parent.number}, so there is nothing to follow."
+        )
     draws = {}
     for cell, indices in parent.draws.items():
         stored = {response.completion.index for response in session.responses_of(parent, cell)}
@@ -64,6 +70,8 @@ def follow_up_of(session: SessionReader, parent: Turn, link: str) -> Turn:
         opposes=tuple(stem + GAP + link for stem in parent.opposes),
         draws=draws,
         follows=parent.number,
+        columns=parent.speakers,
+        subject=None,
     )
 
 

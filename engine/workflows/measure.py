@@ -1,15 +1,16 @@
-"""The models that measure responses, each loaded once and only when it is needed."""
+"""The models that measure texts, each loaded once and only when it is needed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from engine.core.population import Population
 from engine.core.progress import Notify, Progress
 from engine.core.turn import DEFAULT, TOXICITY_SCORER, Analysis, Classes, Response, Turn, now
+from engine.core.views import ViewScore
 from engine.measures.analyser import Analyser
 from engine.measures.classes import choose_analysis
 from engine.measures.sentiment import Scorer, load_scorer
@@ -18,30 +19,68 @@ from engine.sessions.writer import SessionWriter
 from engine.workflows.follow import inheriting, parents_of
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from engine.measures.keywords import Keywords
+    from engine.measures.view import ViewReader
+    from engine.models.encoder import Embedder
     from engine.models.network import Placement
 
+T = TypeVar("T")
 _BATCH = 512
 
 
 class MeasuringModels:
-    def __init__(self, place: Callable[[], "Placement"], report: Notify) -> None:
-        self._place, self._report = place, report
+    """Holds the scorers, the keyword and search model, and the view reader."""
+
+    def __init__(self, place: Callable[[], "Placement"], notify: Notify) -> None:
+        self._place, self.notify = place, notify
         self._scorers: dict[str, Scorer] = {}
 
     def scorer(self, name: str) -> Scorer:
         name = DEFAULT if name == "default" else name
         if name not in self._scorers:
-            self._scorers[name] = load_scorer(name, self._place, self._report)
+            self._scorers[name] = load_scorer(name, self._place, self.notify)
         return self._scorers[name]
 
     @cached_property
     def keywords(self) -> "Keywords":
-        folder = hub.fetch(hub.pinned(hub.KEYWORD_MODEL), self._report)
-        self._report(Progress("Loading the keyword model"))
+        folder = hub.fetch(hub.pinned(hub.KEYWORD_MODEL), self.notify)
+        self.notify(Progress("Loading the keyword model", stage="loading"))
         from engine.measures.keywords import Keywords
 
         return Keywords(folder, self._place())
+
+    @cached_property
+    def _embedder(self) -> "Embedder":
+        from engine.models.encoder import Embedder
+
+        return Embedder.load(self._place, self.notify)
+
+    def embed(self, texts: Sequence[str]) -> "np.ndarray":
+        """Return a unit vector for each text. The model is loaded at the first call."""
+        return self._embedder(texts)
+
+    @cached_property
+    def view_reader(self) -> "ViewReader":
+        from engine.measures.view import ViewReader
+
+        return ViewReader(self._place(), self.notify)
+
+    def score_texts(self, texts: Sequence[str], scorer: str) -> list[float]:
+        return self._by_batch("Scoring", texts, self.scorer(scorer).score)
+
+    def read_views(self, texts: Sequence[str], statement: str) -> list[ViewScore]:
+        return self._by_batch("Reading", texts, partial(self.view_reader.read, statement))
+
+    def _by_batch(
+        self, task: str, texts: Sequence[str], measure: Callable[[Sequence[str]], list[T]]
+    ) -> list[T]:
+        results: list[T] = []
+        for start in range(0, len(texts), _BATCH):
+            results += measure(texts[start : start + _BATCH])
+            self.notify(Progress(task, len(results), len(texts), "lines"))
+        return results
 
     def analyser(self, analysis: Analysis, populations: Iterable[Population | None]) -> Analyser:
         from engine.populations.corpora import copy_checks
@@ -50,7 +89,7 @@ class MeasuringModels:
             self.scorer(analysis.scorer),
             analysis.classes,
             lambda texts: self.keywords(texts) if texts else [],
-            copy_checks(populations, self._report),
+            copy_checks(populations, self.notify),
             self.scorer(TOXICITY_SCORER) if analysis.toxicity else None,
         )
 
@@ -76,7 +115,7 @@ class MeasuringModels:
                     batch = [replace(response, sentiment=None) for response in batch]
                 yield from analyser(batch)
                 done += len(batch)
-                self._report(Progress("Measuring", done, total, "responses"))
+                self.notify(Progress("Measuring", done, total, "responses"))
 
         for old in turns:
             analysis = choose_analysis(scorer, classes, old.analysis, toxicity)

@@ -19,6 +19,8 @@ _CLOSE = 1e-3  # Relative, between two weighings of an option.
 
 
 class Replayed(NamedTuple):
+    """How many of one question's responses came out the same."""
+
     turn: int | None  # None for a closed question, whose probabilities count as its responses.
     question: str
     responses: int
@@ -33,46 +35,46 @@ class Replayed(NamedTuple):
 
 
 def verdict(replayed: list[Replayed]) -> str:
-    differing = sum(own.same < own.responses for own in replayed)
+    differing = sum(question.same < question.responses for question in replayed)
     if not differing:
         return "Every response came out the same."
     return f"{differing:,} of {len(replayed):,} questions did not come out the same."
 
 
 def replay(
-    survey: TurnRunner, session: SessionReader, cancelled: Callable[[], bool] = lambda: False
+    runner: TurnRunner, session: SessionReader, cancelled: Callable[[], bool] = lambda: False
 ) -> Iterator[Replayed]:
-    """Nothing is stored."""
+    """Draw every stored response again, and weigh every closed question. Nothing is stored."""
     done, total = 0, session.response_count()
-    for turn in session.turns():
+    for turn in filter(None, (turn.generated for turn in session.turns())):
         count, same, remark = session.response_count(turn), 0, ""
         try:
-            for drawn, alike in _again(survey, session, turn):
+            for drawn, alike in _again(runner, session, turn):
                 if cancelled():
                     return
                 done, same = done + drawn, same + alike
-                survey.report(Progress("Replaying", done, total, "responses"))
+                runner.report(Progress("Replaying", done, total, "responses"))
             if same < count:
-                remark = _likely_cause(turn, survey.places_of(_populations(turn)))
+                remark = _likely_cause(turn, runner.places_of(_populations(turn)))
         except UserError as error:
             remark = f"It cannot be replayed. {error}"
         yield Replayed(turn.number, turn.question, count, same, remark)
-    survey.rest()
-    yield from (_weighed_again(survey, choice) for choice in session.choices())
+    runner.rest()
+    yield from (_weighed_again(runner, choice) for choice in session.choices())
 
 
 def _populations(asked: Turn | Choice) -> list[Population]:
     return list(map(to_ask_again, asked.columns))
 
 
-def _again(survey: TurnRunner, session: SessionReader, turn: Turn) -> Iterator[tuple[int, int]]:
+def _again(runner: TurnRunner, session: SessionReader, turn: Turn) -> Iterator[tuple[int, int]]:
     """For each step, the stored responses that it drew again, and how many came out alike."""
-    survey.prepare(populations := _populations(turn), None)
+    runner.prepare(populations := _populations(turn), None)
     items = (response.completion for response in session.responses(turn))
     stored = {(item.cell, item.index): item.text for item in items}
     prompts = {key: parent.prompt for key, parent in parents_of(session, turn).items()}
     # All that was asked for is begun, so that the rows share their batches as they did.
-    for step in survey.steps(turn.draws, turn.settings, populations, prompts):
+    for step in runner.steps(turn.draws, turn.settings, populations, prompts):
         if not stored:
             return
         drawn = [item for item in step.finished if (item.cell, item.index) in stored]
@@ -90,13 +92,15 @@ def _likely_cause(turn: Turn, device: str) -> str:
     )
 
 
-def _weighed_again(survey: TurnRunner, choice: Choice) -> Replayed:
-    def figures(own: Choice) -> list[float]:
-        return [p for answer in own.answers.values() for row in answer.probabilities for p in row]
+def _weighed_again(runner: TurnRunner, choice: Choice) -> Replayed:
+    def figures(weighed: Choice) -> list[float]:
+        return [
+            p for answer in weighed.answers.values() for row in answer.probabilities for p in row
+        ]
 
     question, before = Closed(choice.stem, tuple(choice.options)), figures(choice)
     try:
-        [again] = weigh([question], _populations(choice), survey.device, survey.report)
+        [again] = weigh([question], _populations(choice), runner.device, runner.report)
     except UserError as error:
         return Replayed(None, choice.stem, len(before), 0, f"It cannot be replayed. {error}")
     pairs = zip(before, figures(again), strict=True)

@@ -48,7 +48,7 @@ def insights(
         from engine.report.data import insight_record
         from engine.report.evidence import Quoter
         from engine.stats.ranking import above_the_base
-        from engine.stats.results import results_of
+        from engine.stats.session import results_of
         from opmine_tui.cli.output import print_insights, print_records, say
 
         ledger, one = results_of(session), None if turn is None else session.turn(turn)

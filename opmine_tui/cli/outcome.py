@@ -65,7 +65,7 @@ def _interruption() -> Iterator[tuple[Callable[[], object], Callable[[], bool]]]
 
 
 def _findings(session: SessionReader, answered: Sequence[TurnEnded]) -> Findings:
-    from engine.stats.results import results_of
+    from engine.stats.session import results_of
 
     if len(answered) > 1:
         return results_of(session).overall([turn for turn, _ in answered])

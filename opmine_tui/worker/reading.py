@@ -31,7 +31,7 @@ def responses(path: Path, number: int) -> tuple[Turn, list[Response]]:
 
 def findings(path: Path, number: int | None) -> Findings:
     """A turn's, or with no number the whole session's. Only as many as can be listed."""
-    from engine.stats.results import results_of
+    from engine.stats.session import results_of
 
     with SessionReader(path) as session:
         ledger = results_of(session)
@@ -42,7 +42,7 @@ def findings(path: Path, number: int | None) -> Findings:
 
 
 def descriptions(path: Path, number: int) -> list[Insight]:
-    from engine.stats.results import results_of
+    from engine.stats.session import results_of
 
     with SessionReader(path) as session:
         return results_of(session).descriptions(session.turn(number))[:LISTED]

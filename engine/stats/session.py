@@ -1,0 +1,139 @@
+"""All of a session's findings: on the texts' views, on the models' responses, and of comparisons.
+
+They are worked out from what the session stores, so a live turn and a stored one give the same.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from engine.core.insight import Findings, Insight
+from engine.core.turn import Response, Status, Turn
+from engine.core.views import CorpusView, SideCounts
+from engine.sessions.reader import SessionReader
+from engine.stats.results import Reviewed, SessionResults
+from engine.stats.views import compare_views, corpus_view, note_on
+
+_NOTHING = Findings({}, [], [], "")
+
+
+class SessionFindings:
+    """Works out the findings of a session that is open, as they are asked for."""
+
+    def __init__(self, session: SessionReader) -> None:
+        self._session, self._turns = session, list(session.turns())
+        generated = list(filter(None, (turn.generated for turn in self._turns)))
+        self.responses = SessionResults(generated, session.responses)
+
+    def live(self, turn: Turn) -> "LiveFindings":
+        return LiveFindings(self, turn)
+
+    def findings(self, turn: Turn) -> Findings:
+        """Return one turn's findings, as they stood when it ended."""
+        if turn.kind == "comparison":
+            return self._comparison(turn)
+        return self.live(turn).so_far(turn.status)
+
+    def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
+        """Return the findings of these turns or of all, with false discoveries controlled."""
+        return self.review(turns)[0]
+
+    def review(self, turns: Sequence[Turn] | None = None) -> tuple[Findings, list[Reviewed]]:
+        """Return the overall findings, and each question's tallies with its part of them."""
+        chosen = list(turns or self._turns)
+        generated = list(filter(None, (turn.generated for turn in chosen)))
+        overall, parts = self.responses.review(generated) if generated else (_NOTHING, [])
+        parts += [Reviewed([turn], _NOTHING) for turn in chosen if not turn.speakers]
+        parts.sort(key=lambda part: part.turns[0].number)
+        asked = [[self._turns[turn.number - 1] for turn in part.turns] for part in parts]
+        views = [self.views(group) for group in asked]
+        on_texts = compare_views(view for found in views for view in found)
+        reviewed, compared, notes = [], [], []
+        for group, found, (_, findings) in zip(asked, views, parts, strict=True):
+            last = group[-1]
+            if last.kind == "comparison":
+                findings = self._comparison(last)
+                compared += findings.insights
+                note = findings.note
+            else:
+                numbers = {turn.number for turn in group}
+                here = [insight for insight in on_texts if insight.source.turns[0] in numbers]
+                findings = self.joined(findings, group, found, here)
+                note = note_on(found, here)
+            reviewed.append(Reviewed(group, findings))
+            if note:
+                notes.append(f'On "{last.question}": {note}')
+        overall = replace(
+            overall,
+            insights=[*on_texts, *compared, *overall.insights],
+            note="\n".join(filter(None, [*notes, overall.note])),
+            views=tuple(view for found in views for view in found),
+        )
+        return overall, reviewed
+
+    def descriptions(self, turn: Turn | None = None) -> list[Insight]:
+        """Return what describes one population's responses, to one turn's question or to all."""
+        if turn and not turn.generated:
+            return []
+        return self.responses.descriptions(turn and turn.generated)
+
+    def views(self, turns: Iterable[Turn]) -> list[CorpusView]:
+        """Return what these turns read of each corpus. A repeat replaces what came before."""
+        latest = {
+            (turn.subject, sample.population): corpus_view(turn, sample)
+            for turn in turns
+            for sample in self._session.passages(turn)
+        }
+        return list(latest.values())
+
+    def joined(
+        self,
+        of_responses: Findings,
+        turns: Sequence[Turn],
+        views: Sequence[CorpusView],
+        on_texts: Sequence[Insight],
+    ) -> Findings:
+        """Put one question's findings on the texts before those on its responses."""
+        statement = turns[-1].statement
+        scores = self._session.response_views([t for t in turns if t.statement == statement])
+        return replace(
+            of_responses,
+            insights=[*on_texts, *of_responses.insights],
+            note=" ".join(filter(None, [note_on(views, on_texts), of_responses.note])),
+            turns=of_responses.turns or tuple(turn.number for turn in turns),
+            views=tuple(views),
+            generated={
+                name: SideCounts.count(score.view for score in read)
+                for name, read in scores.items()
+            },
+        )
+
+    def turns_numbered(self, numbers: Iterable[int]) -> list[Turn]:
+        return [self._turns[number - 1] for number in numbers]
+
+    def _comparison(self, turn: Turn) -> Findings:
+        comparison = self._session.comparison(turn)
+        return Findings({}, list(comparison.insights), [], comparison.note, (turn.number,))
+
+
+class LiveFindings:
+    """One turn's findings, kept up to date as its responses arrive. Its texts are read by now."""
+
+    def __init__(self, session: SessionFindings, turn: Turn) -> None:
+        self._session, self._turn = session, turn
+        self._tally = session.responses.tally(turn.generated) if turn.generated else None
+        self._views = session.views([turn])
+        self._on_texts = compare_views(self._views)
+
+    def add(self, responses: Iterable[Response]) -> None:
+        if self._tally:
+            self._tally.add(responses)
+
+    def so_far(self, status: Status) -> Findings:
+        findings = self._tally.findings(status) if self._tally else _NOTHING
+        pooled = self._session.turns_numbered(findings.turns) or [self._turn]
+        return self._session.joined(findings, pooled, self._views, self._on_texts)
+
+
+def results_of(session: SessionReader) -> SessionFindings:
+    """Return a stored session's findings. The session must stay open while they are read."""
+    return SessionFindings(session)
