@@ -172,3 +172,57 @@ def test_identical_numbered_files_are_kept_and_count_as_one_author():
     Path("talks", "P4.txt").write_text(Path("talks", "P1.txt").read_text())
     reading = read(Selection((Path("talks"),)), Cleaning())
     assert (len(reading.groups[0].documents), reading.authors) == (4, 2)
+
+
+def table_of(**columns):
+    with Path("rows.csv").open("w", newline="") as file:
+        texts = [f"The soup came at {number} today." for number in range(12)]
+        rows = zip(*columns.values(), texts, strict=True)
+        csv.writer(file).writerows([(*columns, "text"), *rows])
+    return Path("rows.csv")
+
+
+def test_an_author_whose_id_is_zero_or_her_groups_label_is_one_person():
+    table = table_of(user_id=[0, 1, 2] * 4, wave=[1, 2] * 6)
+    reading = read(Selection((table,), group_columns=("wave",)), Cleaning())
+    assert reading.authors == 3
+    assert [(group.label, group.title) for group in reading.groups] == [
+        ("1", "wave 1"),
+        ("2", "wave 2"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("pseudonym", "ownerUsername", "from", "uid", "Account", "Informant", "Student"),
+        *("Employee", "Teacher", "MP", "post_author", "What is your participant ID?"),
+    ],
+)
+def test_an_author_column_is_found_and_preferred_to_a_responses_id(name):
+    table = table_of(ResponseId=range(12), **{name: ["Maria", "Kofi", "Ines"] * 4})
+    assert read(Selection((table,)), Cleaning()).authors == 3
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"Employee": ["Full-time", "Part-time"] * 6},
+        {"Student": [0, 1] * 6},
+        {"From": [f"2024-01-{10 + day}" for day in range(12)]},
+        {"parent_id": ["t1_a", "t1_b"] * 6},
+    ],
+)
+def test_a_column_of_kinds_or_dates_names_no_author_and_the_preview_says_so(column, cli):
+    code, out, _ = cli("corpus", str(table_of(**column)))
+    assert code == 0 and "No author column was found" in out and "--author-column" in out
+
+
+def test_handles_are_no_finding_and_a_comparison_lists_what_was_left_out(cli):
+    said = remarks(random.Random(0), 60)
+    rows = [("A", "", f"@zorblat {text} u/quuxly") for text in said]
+    reading_of([*rows, *(("B", "", text) for text in said), ("B", "", "[deleted]")])
+    command = ("corpus", "rows.csv", "--group-column", "side", "--compare", "--scorer", "textblob")
+    _, out, notes = cli(*command, "--json")
+    assert not json.loads(out)["insights"] and "zorblat" not in out and "quuxly" not in out
+    assert "1 × deletion mark" in notes and "120 × handle" in notes

@@ -112,3 +112,40 @@ def test_masked_labels_are_distinct_and_do_not_depend_on_their_order(labels):
     assert len({label.lower() for label in safe}) == len(set(labels))
     assert masked_labels(labels[::-1]) == safe[::-1]
     assert masked_labels(safe) == safe
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "jo [at] example.com",
+        "jo(at)example(dot)co(dot)uk",
+        "jo.lee AT example DOT org",
+        "jo at gmail dot com",
+        "jo84 at example.org",
+        "jo@example dot com",
+    ],
+)
+def test_an_address_that_is_spelled_out_is_masked(address):
+    assert masked(f"Write to {address} today.", Counter()) == "Write to [email] today."
+
+
+@pytest.mark.parametrize("handle", ["@jo_84", "@jo.lee", "u/jo-lee", "/u/jolee", "<@U02AB>"])
+def test_a_handle_is_masked_in_a_text_but_may_label_a_group(handle):
+    assert masked(f"Ask {handle}.", Counter()) == "Ask [handle]."
+    assert masked_labels([handle]) == [handle]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "20240101-20240630",
+        "202401-202406 and 20240101 1430",
+        "10 20 30 40 50",
+        "12 15 19 24 31",
+        "100 200 300 400",
+        "I got it at example.com, in the dot com years.",
+        "We met @ noon, or @5pm, for the menu/drinks.",
+    ],
+)
+def test_periods_series_and_other_uses_of_at_are_not_masked(text):
+    assert masked(text, Counter()) == text

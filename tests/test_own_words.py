@@ -156,6 +156,11 @@ def test_notes_with_colons_are_no_transcript():
         "Too pricey",
         "gr8 svc thx",
         "The tiramisu and the gnocchi",
+        "Bibimbap, japchae, tteokbokki",
+        "Loved the pljeskavica and kajmak",
+        "lefse or krumkake",
+        "sick af no cap fr fr",
+        "btw lol ngl yasss sooo gud",
         "Thou knowest whither he goeth, and wherefore he tarrieth.",
         "And Arphaxad begat Salah; and Salah begat Eber.",
     ],
@@ -192,3 +197,154 @@ def test_clauses_keep_every_word_and_are_never_long(words):
     found = clauses(" ".join(words))
     assert " ".join(found).split() == words
     assert max(len(clause.split()) for clause in found) <= 25
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "Did not answer",
+        "didn’t respond",
+        "Prefer not to say",
+        "-99 = Refused",
+        "(Respondent skipped this question)",
+        "Declined to answer.",
+    ],
+)
+def test_a_code_for_no_answer_is_no_opinion(code):
+    assert kept_of(code) == ("", {"missing-value code": 1})
+
+
+@pytest.mark.parametrize(
+    ("cell", "kept"),
+    [
+        (r"It was late.\n\nIt was full.\r\nIt was cold.", "It was late. It was full. It was cold."),
+        (
+            r"They said \"no\" and\twe didn\u2019t go \ud83d\ude21",
+            'They said "no" and we didn’t go 😡',
+        ),
+        ("It was \x1b[1;31mvery\x1b[0m late.\x07", "It was very late."),
+        (r"It was \x1b[31mvery\033[0m late.", "It was very late."),
+        ("It was _x001B_[31mvery_x001B_[0m late.", "It was very late."),
+        ("It was [31mvery[0m late.", "It was very late."),
+        (
+            "We need jobs.The rest can wait!I think so.",
+            "We need jobs. The rest can wait! I think so.",
+        ),
+    ],
+)
+def test_what_an_export_did_to_a_text_is_undone(cell, kept):
+    assert kept_of(cell) == (kept, {})
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        r"It is in C:\new\table and the pool is [25m] long.",
+        "They did not answer the phone.",
+        "Two CEOs and the DREAMers met McCain on YouTube and LinkedIn in the U.S.A. today.",
+        "We use ASP.NET and PowerPoint, see Notes.Pdf and #SaveThe bees.",
+    ],
+)
+def test_what_only_looks_damaged_stays(cell):
+    assert kept_of(cell) == (cell, {})
+
+
+def test_a_heading_that_ran_into_its_text_is_a_paragraph_of_its_own():
+    cell = (
+        "OUR PLATFORMThis is it.Voting RightsWe want them.Energy AbundanceCoal is here.It is "
+        "on PowerPoint, as PowerPoint is good."
+    )
+    assert read_rows([[cell]]).groups[0].documents[0].paragraphs == (
+        "OUR PLATFORM",
+        "This is it. Voting Rights",
+        "We want them. Energy Abundance",
+        "Coal is here. It is on PowerPoint, as PowerPoint is good.",
+    )
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "{}\t",
+        "{}\n",
+        "{}\n\n",
+        "{} - ",
+        "{} – ",
+        "[{}] ",
+        "[{}]: ",
+        "({}) ",
+        "**{}:** ",
+        "00:12 {}\t",
+    ],
+)
+@pytest.mark.parametrize("asked", ["Participant", "Test Person", "P1"])
+def test_an_interviewer_is_known_by_a_label_of_any_form(label, asked):
+    if "*" in label and asked != "Participant":
+        asked = "Respondent 2"
+    turns = [
+        ("Interviewer", "Do you use the bus?"),
+        (asked, "Yes"),
+        ("Interviewer", "What do you make of it?"),
+        (asked, "It is often late."),
+    ]
+    reading = read_file("\n\n".join(label.format(name) + words for name, words in turns))
+    assert spoken(reading) == ["Yes It is often late."]
+    assert reading.dropped["interviewer's turn"] == 2
+
+
+ESSAY = [
+    f"The council met for the {n}th time, and we talked of the bus again." for n in range(4, 24)
+]
+
+
+@pytest.mark.parametrize("at", [0, 2, 8, 20])
+@pytest.mark.parametrize("asker", ["Q", "Interviewer"])
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+def test_prose_with_a_short_exchange_in_it_loses_none_of_its_text(at, asker, gap):
+    exchange = [f"{asker}: Is it late?", "A: Often.", f"{asker}: Why is that?"]
+    kept = " ".join(spoken(read_file(gap.join([*ESSAY[:at], *exchange, *ESSAY[at:]]))))
+    assert all(paragraph in kept for paragraph in ESSAY)
+
+
+def test_answers_with_no_label_are_kept_without_their_questions():
+    text = "\n\n".join(f"Q: What came next?\n\n{answer}" for answer in ESSAY[:3])
+    assert spoken(read_file(text)) == [" ".join(ESSAY[:3])]
+
+
+def test_a_table_of_turns_loses_its_interviewer_and_has_a_person_for_each_interview():
+    turns = [("Interviewer", "What do you make of it?"), ("Participant", ENGLISH)]
+    rows = [(n, who, f"{said} {n}{m}") for n in range(6) for m in range(2) for who, said in turns]
+    reading = read_rows(rows, ("interview", "speaker", "text"))
+    assert (reading.authors, reading.dropped) == (6, {"interviewer's turn": 12})
+    assert read_rows([row[1:] for row in rows], ("speaker", "text")).authors == 1
+    unsigned = read_rows(rows, ("interview", "speaker", "text"), author_column="none")
+    assert unsigned.dropped == {"interviewer's turn": 12}
+
+
+def test_a_moderator_who_answers_a_survey_stays():
+    rows = [(role, role, ENGLISH) for role in ("Moderator", "Researcher", "Q")]
+    assert not read_rows(rows, ("role", "username", "text")).dropped
+
+
+def test_an_interview_in_a_cell_loses_its_interviewer():
+    cell = f"Interviewer: How was it?\nParticipant: {ENGLISH}"
+    assert kept_of(cell) == (ENGLISH, {"interviewer's turn": 1})
+
+
+def test_telegrams_rich_text_is_read_whole_and_a_forwarded_message_is_not():
+    spans = ["It was ", {"type": "bold", "text": "very"}, " late."]
+    messages = [
+        {"from": "Kofi", "text": spans, "text_entities": spans},
+        {"from": "Kofi", "text": ENGLISH, "forwarded_from": "A channel"},
+    ]
+    reading = read_file(json.dumps({"name": "Chat", "messages": messages}), "result.json")
+    assert (spoken(reading), reading.authors) == (["It was very late."], 1)
+    assert reading.dropped == {"forwarded message": 1}
+
+
+@pytest.mark.parametrize(("real", "trial"), [("IP Address", "Survey Preview"), ("0", "1")])
+def test_a_surveys_preview_is_no_response(real, trial):
+    wordings = ("Response Type", "Response ID", "How was it?")
+    rows = [wordings, (trial, "R_1", "This is only a test."), (real, "R_2", ENGLISH)]
+    reading = read_rows(rows, ("Status", "ResponseId", "Q1"))
+    assert (spoken(reading), reading.dropped) == ([ENGLISH], {"survey preview": 1})

@@ -159,7 +159,7 @@ def test_columns_that_are_named_twice_all_count(cli):
 @pytest.mark.parametrize(
     ("names", "best"),
     [
-        (["Speaker"], "Speaker"),
+        (["Poster"], "Poster"),
         (["ResponseId", "E-mail"], "E-mail"),
         (["user.name", "user.screen_name", "user.id"], "user.id"),
         (["Customer Name", "Customer ID"], "Customer ID"),

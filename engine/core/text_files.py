@@ -46,7 +46,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 def measure(path: Path, room: int) -> tuple[str, int]:
-    """The hash and the size of a file's unpacked bytes."""
+    """Give the hash and the size of a file's unpacked bytes."""
     digest, size = hashlib.sha256(), 0
     with open_bytes(path) as file:
         if path.stat().st_size > room:
@@ -65,7 +65,7 @@ def check_size(path: Path, size: int, limit: int, remedy: str) -> None:
 
 
 def read_whole(stream: IO[bytes], path: Path, limit: int, remedy: str) -> bytes:
-    """The bytes of a file whose format must be held in memory, within that format's limit."""
+    """Read the bytes of a file whose format must be held in memory, within that format's limit."""
     data = stream.read(limit + 1)
     check_size(path, len(data), limit, remedy)
     return data
@@ -73,7 +73,7 @@ def read_whole(stream: IO[bytes], path: Path, limit: int, remedy: str) -> bytes:
 
 @contextmanager
 def as_text(file: IO[bytes], name: object) -> Iterator[io.TextIOWrapper]:
-    """The text of a file that can be rewound. Every kind of line end becomes "\\n"."""
+    """Decode a file that can be rewound. Every kind of line end becomes "\\n"."""
     import chardet
 
     head = file.read(_BLOCK)
@@ -98,7 +98,7 @@ def as_text(file: IO[bytes], name: object) -> Iterator[io.TextIOWrapper]:
 
 
 def _line_of(error: UnicodeDecodeError, file: IO[bytes]) -> int:
-    """The line on which reading has just failed."""
+    """Find the line on which reading has just failed."""
     position = file.tell() - len(error.object) + error.start
     file.seek(0)
     before = file.read(position)

@@ -13,13 +13,13 @@ MIN_AUTHORS = 5  # With fewer, a group's opinions cannot be told from a few peop
 NAME_MARK = "[name]"
 
 _NOBODY = re.compile(
-    r"[\[(<]?(?:|-+|\?+|0|n/?a|null|nan|none|unknown|anon|anonymous|guest|deleted|removed"
+    r"[\[(<]?(?:|-+|\?+|n/?a|null|nan|none|unknown|anon|anonymous|guest|deleted|removed"
     r"|(?:deleted|anonymous|unknown|guest)(?:user|account)"
     r"|(?:an?)?(?:amazon|kindle|google|verified)(?:customer|user|buyer))[\])>]?"
 )
 _WHOLE_NUMBER = re.compile(r"(\d+)\.0+")
 _LONGEST_NAME = 4  # Words.
-_WORD = re.compile(r"(?:@|\bu/)?\w+(?:[.'’-]\w\w+)*")
+_WORD = re.compile(r"\w+(?:[.'’-]\w\w+)*")
 _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation + "’“”‘…–—", " "))
 
 
@@ -31,7 +31,7 @@ def _key(name: str) -> str:
 
 
 class Authors:
-    """Gives each author a number, which is all that documents keep of who wrote them."""
+    """This gives each author a number, which is all that documents keep of who wrote them."""
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
@@ -63,7 +63,7 @@ class Authors:
 
 
 class NameMask:
-    """Puts NAME_MARK in a text for each of some names, which have up to four words."""
+    """This puts NAME_MARK in a text for each of some names, which have up to four words."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = set(names)
@@ -93,16 +93,17 @@ def _parts(text: str) -> list[str]:
 def _distinctive(names: Iterable[str]) -> Iterator[str]:
     """A lone word that is in the dictionary, such as "Austin", may not mean the author at all."""
     for name in names:
-        words = _WORD.findall(name.lstrip("@"))
+        words = _WORD.findall(name.removeprefix("u/"))
         if not any(map(str.isalpha, name)) or not 0 < len(words) <= _LONGEST_NAME:
             continue
         if len(words) > 1:
             if all(word[0].isalpha() for word in words) and words[-1][0].isupper():
                 yield " ".join(map(_capitalised, words))
             continue
-        yield from (f"@{words[0]}", f"u/{words[0]}")
         if len(words[0]) > 3 and not is_in_dictionary(words[0].lower()):
             yield words[0]
+            if "." in words[0] and words[0].istitle():  # Cleaning parts "Ann.Lee" as two sentences.
+                yield words[0].replace(".", " ")
 
 
 def _capitalised(word: str) -> str:

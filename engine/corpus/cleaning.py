@@ -1,6 +1,11 @@
-"""From a file's text to clean paragraphs that hold only their writer's own words."""
+"""From a file's text to clean paragraphs that hold only their writer's own words.
+
+A text goes through three steps. `paragraphs` or `cell_paragraphs` splits it, `own_words` takes out
+of each paragraph what its writer did not say, and `tidy` evens out what is left.
+"""
 
 import html
+import json
 import re
 import unicodedata
 from collections import Counter
@@ -8,6 +13,9 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
+from engine.corpus.language import is_in_dictionary
+
+# What is not a writer's own words.
 _LONGEST_MARK = 120  # Characters.
 _DELETION_MARK = re.compile(
     r"[\[(<*]+ ?(?:(?:comment|post|message|content|review|tweet) )?"
@@ -19,10 +27,17 @@ _DELETION_MARK = re.compile(
     re.I,
 )
 _MISSING_VALUE = re.compile(
-    r"[\[(<]? ?(?:#?n[/.\\]? ?a|null|nan|nat|nil|none|undefined|missing|blank|empty|skipped"
-    r"|refused|dk|dk/na|not (?:applicable|answered|asked|available|provided|stated)"
-    r"|no (?:answer|response|comments?|data)(?: given| provided)?"
-    r"|#(?:name\?|ref!|value!|div/0!|null!|num!))\.? ?[\])>]?",
+    r"(?:[\[(]?-?\d{1,4}[\])]?[ .:=-]+)?"  # The code's number, as in "-99 = Refused".
+    r"[\[(<*-]* ?(?:#?n[/.\\]? ?a|null|nan|nat|nil|none|undefined|missing(?: data| value)?|blank"
+    r"|empty|refused|refusal|declined|dk|dk/na|dna|(?:seen but )?unanswered|left blank"
+    r"|(?:dk|don['’]?t know) ?/ ?(?:ref|refused|no answer|na)"
+    r"|(?:question )?(?:skipped|not (?:applicable|answered|asked|available|provided|stated"
+    r"|specified|given|recorded|shown|displayed|set))"
+    r"|no (?:answer|response|reply|comments?|data|text)(?: was)?(?: given| provided| entered)?"
+    r"|(?:the )?(?:respondent |participant |user )?(?:skipped(?: th(?:is|e))? question"
+    r"|(?:did ?n[o'’]?t|(?:declined?|refused?|prefers? not|preferred not|chose not) to)"
+    r" (?:answer|respond|reply|say|comment)(?: th(?:is|e) question)?)"
+    r"|#(?:name\?|ref!|value!|div/0!|null!|num!))\.? ?[\])>*-]*",
     re.I,
 )
 _RETWEET = re.compile(r"(?:^|\s)RT @\w+:.*")
@@ -49,42 +64,112 @@ _EARLIER_MAIL = re.compile(
 )
 _SIGNATURE = re.compile(r"^[ \t]*Sent from my \w+(?: \w+)?\.?[ \t]*$", re.M)
 
+# Layout, markup and damage.
+_BLANK_LINE = re.compile(r"\n\s*\n")
+_SENTENCE_END = re.compile(r"[.?!][\"')\]”’]*$")
+_FOOTNOTE_MARK = re.compile(r"\[(?:FN#\w+|\d{1,3}|\*)\]")
+_SPEAKER_TAG = re.compile(r"^[A-Z][A-Z .']{1,30}:\s")
+_LINE_TAG = re.compile(r"<br ?/?>|</?p>", re.I)
+_STYLE_TAG = re.compile(r"</?(?:[biu]|em|strong|span|div|a)>|<(?:a|span|div) \w+=[^<>]*>", re.I)
+_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
+_LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:?!](?:\W|$))")
+_LABEL = re.compile(r"\w+:")
+_WORD = re.compile(r"[^\W\d_]+")
+_SOMETHING_SAID = re.compile(r"[^\W\d_]|[\u2600-\u27bf\U0001f300-\U0001faff]")
+# How the first byte of a UTF-8 character looks in Windows' and the Mac's old encodings.
+_GARBLED = re.compile("[ÂÃÄÅÎÐÑâðï√‚\x80-\x9f\ufffd]")
+_LOST_APOSTROPHE = re.compile(r"(?<=[A-Za-z])\ufffd{1,3}(?=(?:s|t|d|m|ll|ve|re)\b)")
+_TERMINAL_CODE = re.compile(
+    r"(?:\x1b|\\(?:x1b|033|e|u001b)|\^\[|␛)\[[\d;?]*[a-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)", re.I
+)
+_BARE_COLOUR = re.compile(r"\[\d{1,3}(?:;\d{1,3})*m")
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
 
-def own_words(paragraph: str, dropped: Counter[str], is_alone: bool) -> str:
-    """Give what its writer said of a paragraph, and count in `dropped` what is left out.
+# Escapes that exports leave in cells. The backslashes of a Windows path are none.
+_ESCAPE = re.compile(
+    r"(?P<path>(?:\b[A-Za-z]:|(?<!\S)\\)\\\w\S*)"
+    r"|\\{1,2}(?P<letter>[nrt\"'])|(?:\\u[\da-fA-F]{4})+"
+)
+_ESCAPED = {"n": "\n", "r": "", "t": " ", '"': '"', "'": "'"}
+_EXCEL_ESCAPE = re.compile(r"_x(00[01][\dA-F])_")
 
-    A word such as "None" is a code only where it `is_alone` in its document. Elsewhere it may
-    be a reply in a dialogue.
-    """
-    text = paragraph.strip()
-    if len(text) <= _LONGEST_MARK:
-        if (is_alone or "/" in text) and _MISSING_VALUE.fullmatch(text):
-            dropped["missing-value code"] += 1
-            return ""
-        if _DELETION_MARK.fullmatch(text):
-            dropped["deletion mark"] += 1
-            return ""
-    if text.startswith(">") and _QUOTED_LINE.match(text):
-        dropped["quoted reply"] += 1
-        return ""
-    # Each pattern is tried only where a far quicker search finds a sign of it.
-    if "RT @" in text:
-        text = _without(_RETWEET, text, "quoted reply", dropped)
-    if "/" in text or "www." in text:
-        text = _without(_MARKDOWN_LINK, text, "link", dropped, keep=r"\1")
-        text = _without(_LINK, text, "link", dropped)
-    if "[" in text or "(" in text:
-        text = _without(_TRANSCRIBERS_NOTE, text, "transcriber's or moderator's note", dropped)
-    return text
+# Words that ran together.
+_INNER_CAPITAL = re.compile(r"[A-Z](?<=[\w.?!\"”)].)(?<!\s..)(?:(?<![A-Z].)|[a-z])")
+_GLUED_SENTENCE = re.compile(
+    r"(?:(?<=[a-z\d]{2}[.?!])|(?<=[A-Z]{3}[.?!])|(?<=[a-z][.?!][\"”)])|(?<=[a-z][\"”)][.?!]))"
+    r"(?=[A-Z][a-z]|[AI](?!\w|\.))"
+)
+_GLUED_HEADING = re.compile(r"([A-Z][a-z]{2,}|[A-Z]{2,}|\b[a-z]{3,})(?=([A-Z][a-z]+|A$))")
+_ADDRESS = re.compile(r"[@#/_]|www\.|\.(?:com|org|net|js|pdf|docx?)\b|\w\(", re.I)
+_SENTENCE_OPENERS = frozenset(
+    ("The", "This", "These", "That", "There", "We", "Our", "They", "When", "While", "If", "Since")
+)
+_SHORTEST_HEADING = 4  # Letters. "CEOs" and "PhDs" are single words.
+_MANY_LOST_BREAKS = 3
 
 
-def _without(
-    pattern: re.Pattern[str], text: str, reason: str, dropped: Counter[str], keep: str = " "
-) -> str:
-    text, count = pattern.subn(keep, text)
-    if count:
-        dropped[reason] += count
-    return text
+class Cleaning(BaseModel, frozen=True, extra="forbid"):
+    """These are the rules that a recipe adds to the cleaning that every corpus gets."""
+
+    start: re.Pattern[str] | None = None  # A file's text begins after the first match.
+    end: re.Pattern[str] | None = None  # It ends before the first match.
+    drop: tuple[re.Pattern[str], ...] = ()  # Matches are removed from each paragraph.
+    replace: tuple[tuple[re.Pattern[str], str], ...] = ()
+    verse: bool = False  # Lines begin with a capital even in mid-sentence.
+    public: bool = False  # Published text: nothing is masked, and no text is set aside.
+
+
+_USUAL = Cleaning()
+
+
+def cell_paragraphs(text: str) -> list[str]:
+    """Split a table's cell, which may keep the marks of the form or program that it came from."""
+    if "\\" in text:
+        text = _ESCAPE.sub(_unescaped, text)
+    if "_x00" in text:
+        text = _EXCEL_ESCAPE.sub(lambda code: chr(int(code[1], 16)), text).replace("\r", "")
+    if "<" in text or "&" in text:
+        text = _STYLE_TAG.sub("", _LINE_TAG.sub("\n", text))
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if "\n" in text or "[" in text or "<" in text:
+        return paragraphs(text, _USUAL)
+    return _unglued(text)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """Read an escape that a program left in its export, such as the two characters of "\\n"."""
+    if escape["path"]:
+        return escape[0]
+    if escape["letter"]:
+        return _ESCAPED[escape["letter"]]
+    return str(json.loads(f'"{escape[0]}"').encode(errors="ignore").decode())
+
+
+def paragraphs(text: str, rules: Cleaning) -> list[str]:
+    """Split text into paragraphs, undoing hard line wraps."""
+    text = with_quotes_apart(_FOOTNOTE_MARK.sub("", mended(text)))
+    blocks = [
+        [stripped for line in block.splitlines() if (stripped := line.strip())]
+        for block in _BLANK_LINE.split(text)
+    ]
+    if rules.verse:
+        return _prose(blocks)
+    if _is_wrapped(blocks):
+        blocks = [[" ".join(lines)] for lines in blocks]
+    return [part for lines in blocks for line in lines for part in _unglued(line)]
+
+
+def mended(text: str) -> str:
+    """Remove a terminal's colour codes, and undo garbled UTF-8 such as "donâ€™t"."""
+    if "\x1b" in text or "[" in text:
+        text = _TERMINAL_CODE.sub("", text)
+        if "[0m" in text:  # The escape characters are lost, and the rest of each code is left.
+            text = _BARE_COLOUR.sub("", text)
+    if text.isascii() or not _GARBLED.search(text):
+        return text
+    import ftfy
+
+    return _LOST_APOSTROPHE.sub("’", "\n".join(map(ftfy.fix_encoding, text.split("\n"))))
 
 
 def with_quotes_apart(text: str) -> str:
@@ -129,88 +214,8 @@ def quoted(text: str) -> str:
     return f"\n\n> quoted {' '.join(text.split())}\n\n"
 
 
-_BLANK_LINE = re.compile(r"\n\s*\n")
-_SENTENCE_END = re.compile(r"[.?!][\"')\]”’]*$")
-_FOOTNOTE_MARK = re.compile(r"\[(?:FN#\w+|\d{1,3}|\*)\]")
-_SPEAKER_TAG = re.compile(r"^[A-Z][A-Z .']{1,30}:\s")
-_LINE_TAG = re.compile(r"<br ?/?>|</?p>", re.I)
-_STYLE_TAG = re.compile(r"</?(?:[biu]|em|strong|span|div|a)>|<(?:a|span|div) \w+=[^<>]*>", re.I)
-_ENTITY = re.compile(r"&(?:[a-zA-Z]{2,8}|#\d{2,6}|#x[\da-fA-F]{2,5});")
-_LOOSE_PUNCTUATION = re.compile(r" (?=[,.;:?!](?:\W|$))")
-_LABEL = re.compile(r"\w+:")
-_WORD = re.compile(r"[^\W\d_]+")
-_SOMETHING_SAID = re.compile(r"[^\W\d_]|[\u2600-\u27bf\U0001f300-\U0001faff]")
-# How the first byte of a UTF-8 character looks in Windows' and the Mac's old encodings.
-_GARBLED = re.compile("[ÂÃÄÅÎÐÑâðï√‚\x80-\x9f\ufffd]")
-_LOST_APOSTROPHE = re.compile(r"(?<=[A-Za-z])\ufffd{1,3}(?=(?:s|t|d|m|ll|ve|re)\b)")
-
-
-class Cleaning(BaseModel, frozen=True, extra="forbid"):
-    """What a recipe adds to the cleaning that every corpus gets."""
-
-    start: re.Pattern[str] | None = None  # A file's text begins after the first match.
-    end: re.Pattern[str] | None = None  # It ends before the first match.
-    drop: tuple[re.Pattern[str], ...] = ()  # Matches are removed from each paragraph.
-    replace: tuple[tuple[re.Pattern[str], str], ...] = ()
-    verse: bool = False  # Lines begin with a capital even in mid-sentence.
-    public: bool = False  # Published text: nothing is masked, and no text is set aside.
-
-
-_USUAL = Cleaning()
-
-
-def cell_paragraphs(text: str) -> list[str]:
-    """Of a table's cell, which may keep the marks of the web form that it came from."""
-    if "<" in text or "&" in text or "_x000D_" in text:
-        text = text.replace("_x000D_", "")  # Excel's spelling of a carriage return.
-        text = _STYLE_TAG.sub("", _LINE_TAG.sub("\n", text))
-        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    if "\n" in text or "[" in text or "<" in text:
-        return paragraphs(text, _USUAL)
-    return [text]
-
-
-def without_speakers(found: list[str]) -> list[str]:
-    return [_SPEAKER_TAG.sub("", paragraph) for paragraph in found]
-
-
-def paragraphs(text: str, rules: Cleaning) -> list[str]:
-    """Split text into paragraphs, undoing hard line wraps."""
-    text = with_quotes_apart(_FOOTNOTE_MARK.sub("", mended(text)))
-    blocks = [
-        [stripped for line in block.splitlines() if (stripped := line.strip())]
-        for block in _BLANK_LINE.split(text)
-    ]
-    if rules.verse:
-        return _prose(blocks)
-    if _is_wrapped(blocks):
-        return [" ".join(lines) for lines in blocks]
-    return [line for lines in blocks for line in lines]
-
-
-def mended(text: str) -> str:
-    """Undo the garbling of UTF-8 that was once read in another encoding, as in "donâ€™t"."""
-    if text.isascii() or not _GARBLED.search(text):
-        return text
-    import ftfy
-
-    return _LOST_APOSTROPHE.sub("’", "\n".join(map(ftfy.fix_encoding, text.split("\n"))))
-
-
-def tidy(paragraph: str, rules: Cleaning) -> str:
-    """A paragraph as tuning sees it: empty if no word or emoji is left."""
-    text = " ".join(unicodedata.normalize("NFC", paragraph).replace("\N{SOFT HYPHEN}", "").split())
-    for pattern in rules.drop:
-        text = pattern.sub("", text)
-    for pattern, replacement in rules.replace:
-        text = pattern.sub(replacement, text)
-    if rules.drop or rules.replace:
-        text = " ".join(text.split())
-    return _LOOSE_PUNCTUATION.sub("", text) if _SOMETHING_SAID.search(text) else ""
-
-
 def _is_wrapped(blocks: list[list[str]]) -> bool:
-    """Whether lines mostly break in mid-sentence at one margin, unlike a list of short texts."""
+    """Say whether lines mostly break in mid-sentence at one margin, unlike a list of texts."""
     breaks = [(line, following) for lines in blocks for line, following in pairwise(lines)]
     if not breaks:
         return False
@@ -236,3 +241,87 @@ def _prose(stanzas: list[list[str]]) -> list[str]:
     return [
         " ".join(lines[:1] + [continued(*pair) for pair in pairwise(lines)]) for lines in stanzas
     ]
+
+
+def _unglued(paragraph: str) -> list[str]:
+    """Part the sentences and headings that ran together when their line breaks were lost.
+
+    A sentence gains a space, as in "jobs.The". A heading ends its paragraph, as in "PLATFORMThis".
+    """
+    if not _INNER_CAPITAL.search(paragraph):
+        return [paragraph]
+    # Where many breaks were lost, "AbundanceCoal" is two words. Elsewhere it may be a brand.
+    is_damaged = len(_GLUED_SENTENCE.findall(paragraph)) >= _MANY_LOST_BREAKS
+    chunks = paragraph.split(" ")
+    counts = Counter(_WORD.findall(paragraph) if is_damaged else ())
+
+    def heading_apart(glued: re.Match[str]) -> str:
+        last, first = glued.groups()
+        if last.isupper():
+            is_glued = len(last) >= _SHORTEST_HEADING and is_in_dictionary(first.lower())
+        else:
+            is_glued = first in _SENTENCE_OPENERS or counts[last + first] == 1
+        if is_glued and is_in_dictionary(last.lower()) and not is_in_dictionary(last + first):
+            return f"{last}\n"
+        return last
+
+    for at, chunk in enumerate(chunks):
+        if _INNER_CAPITAL.search(chunk) and not _ADDRESS.search(chunk):
+            chunks[at] = _GLUED_HEADING.sub(heading_apart, _GLUED_SENTENCE.sub(" ", chunk))
+    return " ".join(chunks).split("\n")
+
+
+def without_speakers(found: list[str]) -> list[str]:
+    """Remove the tags, such as "SOCRATES:", with which the paragraphs of a dialogue begin."""
+    return [_SPEAKER_TAG.sub("", paragraph) for paragraph in found]
+
+
+def own_words(paragraph: str, dropped: Counter[str], is_alone: bool) -> str:
+    """Give what its writer said of a paragraph, and count in `dropped` what is left out.
+
+    A word such as "None" is a code only where it `is_alone` in its document. Elsewhere it may
+    be a reply in a dialogue.
+    """
+    text = paragraph.strip()
+    if len(text) <= _LONGEST_MARK:
+        if (is_alone or "/" in text) and _MISSING_VALUE.fullmatch(text):
+            dropped["missing-value code"] += 1
+            return ""
+        if _DELETION_MARK.fullmatch(text):
+            dropped["deletion mark"] += 1
+            return ""
+    if text.startswith(">") and _QUOTED_LINE.match(text):
+        dropped["quoted reply"] += 1
+        return ""
+    # Each pattern is tried only where a far quicker search finds a sign of it.
+    if "RT @" in text:
+        text = _without(_RETWEET, text, "quoted reply", dropped)
+    if "/" in text or "www." in text:
+        text = _without(_MARKDOWN_LINK, text, "link", dropped, keep=r"\1")
+        text = _without(_LINK, text, "link", dropped)
+    if "[" in text or "(" in text:
+        text = _without(_TRANSCRIBERS_NOTE, text, "transcriber's or moderator's note", dropped)
+    return text
+
+
+def _without(
+    pattern: re.Pattern[str], text: str, reason: str, dropped: Counter[str], keep: str = " "
+) -> str:
+    text, count = pattern.subn(keep, text)
+    if count:
+        dropped[reason] += count
+    return text
+
+
+def tidy(paragraph: str, rules: Cleaning) -> str:
+    """Give a paragraph as tuning sees it, which is empty if no word or emoji is left."""
+    text = " ".join(unicodedata.normalize("NFC", paragraph).replace("\N{SOFT HYPHEN}", "").split())
+    if not text.isprintable():
+        text = " ".join(_CONTROL.sub("", text).split())
+    for pattern in rules.drop:
+        text = pattern.sub("", text)
+    for pattern, replacement in rules.replace:
+        text = pattern.sub(replacement, text)
+    if rules.drop or rules.replace:
+        text = " ".join(text.split())
+    return _LOOSE_PUNCTUATION.sub("", text) if _SOMETHING_SAID.search(text) else ""

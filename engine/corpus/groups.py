@@ -16,8 +16,9 @@ from engine.core.text import counted
 from engine.corpus.authors import NAME_MARK, UNKNOWN, Authors, names_author
 from engine.corpus.cleaning import Cleaning, mended, own_words, tidy
 from engine.corpus.document import Corpus, Document, Spool, Spooled
+from engine.corpus.formats.columns import key as column_key
 from engine.corpus.language import foreign_language
-from engine.corpus.masking import MASKED_KINDS, masked, masked_labels
+from engine.corpus.masking import MASKED_KINDS, masked, masked_contacts, masked_labels
 from engine.corpus.selection import BLANK, Record, Selection
 
 MAX_DOCUMENTS, MAX_GROUPS = 10_000_000, 10_000
@@ -66,12 +67,12 @@ class Group:
 
     @property
     def spelling(self) -> str:
-        """Its label as it is most often written."""
+        """Give its label as it is most often written."""
         return " ".join(self.spellings.most_common(1)[0][0].split()) or BLANK
 
     @property
     def authors(self) -> int:
-        """How many wrote it, if any are known. Each unsigned document counts as one more."""
+        """Count its authors, if any are known. Each unsigned document counts as one more."""
         return len(self.words_by_author) + self.unsigned if self.words_by_author else 0
 
     @property
@@ -86,7 +87,7 @@ class Group:
 
 
 class _FileNames:
-    """The names under which files are shown. One that is called after its author is numbered."""
+    """This names files for display. One that is called after its author gets a number."""
 
     def __init__(self) -> None:
         self._hidden: dict[str, str] = {}
@@ -98,7 +99,7 @@ class _FileNames:
 
     def shown(self, name: str) -> str:
         if name not in self._masked:
-            self._masked[name] = masked(name, Counter())
+            self._masked[name] = masked_contacts(name, Counter())
         return self._hidden.get(name, self._masked[name])
 
 
@@ -117,6 +118,9 @@ class Reading:
         self._groups: dict[str, Group] = {}
         self._wanted = set(map(group_key, selection.groups))
         self._authors = Authors()
+        author_column = column_key(selection.author_column or "")
+        self._by_author = author_column in map(column_key, selection.group_columns)
+        self._author_is_file = author_column == "file"
         self._file_names = _FileNames()
         self._spool, self._seen, self._count = Spool(), set[int](), 0
 
@@ -188,7 +192,7 @@ class Reading:
 
     @property
     def authors(self) -> int:
-        """How many wrote it all, counted as a group's are."""
+        """Count the authors of all the groups, in the way that one group's are counted."""
         if not self._authors.count:
             return 0
         return self._authors.count + sum(group.unsigned for group in self.groups)
@@ -210,7 +214,7 @@ class Reading:
         return [f'The group "{label}" {why}.' for label, why in self.refused.items()]
 
     def _refuse(self, group: Group) -> None:
-        """What little English it has would not stand for it."""
+        """Leave out a foreign group, since what little English it has would not stand for it."""
         [(language, _)] = group.foreign_words.most_common(1)
         self.refused[group.label] = f"is mostly in {language}, and only English can be read"
         if group.documents:
@@ -249,9 +253,10 @@ class Reading:
         if not record.author:
             return UNKNOWN
         # Where each group is one person, people are compared, and their documents are the unit.
-        if record.author == record.group:
+        # That the author 2 answered in the wave 2 is only chance.
+        if record.author == record.group and (self._by_author or not record.group.isdigit()):
             return UNKNOWN
-        if not record.cells and names_author(source.name, record.author):
+        if (not record.cells or self._author_is_file) and names_author(source.name, record.author):
             self._file_names.hide(source.name)
         return self._authors.number(record.author)
 

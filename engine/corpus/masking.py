@@ -1,4 +1,4 @@
-"""Masking e-mail addresses, phone numbers and card numbers.
+"""Masking e-mail addresses, handles, phone numbers and card numbers.
 
 A text does not say which country it is from, and nearly any run of digits is a valid phone number
 somewhere. So a number is judged by the words around it and by its shape, not by numbering plans.
@@ -7,12 +7,38 @@ somewhere. So a number is judged by the words around it and by its shape, not by
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, pairwise
 
-MASKED_KINDS = {"email": "e-mail address", "phone": "phone number", "card": "card number"}
+MASKED_KINDS = {
+    "email": "e-mail address",
+    "phone": "phone number",
+    "card": "card number",
+    "handle": "handle",
+}
 
 _EMAIL = re.compile(
-    r"(?<![\w.%+'-])[\w.%+'-]{1,64} ?@ ?[\w-]{1,63}(?:\.[\w-]{1,63})*\.[^\W\d_]{2,}"
+    r"(?<![\w.%+'-])[\w.%+'-]{1,64}"
+    r"(?: ?@ |@| @(?=\S{1,70}\.(?:com|org|net|edu|gov|[a-z]{2})\b))"  # "Ask @jo.lee" is a handle.
+    r"[\w-]{1,63}(?:\.[\w-]{1,63})*\.[^\W\d_]{2,}"
+)
+# Addresses that are spelled out to evade collectors, such as "jo [at] example (dot) org".
+_AT = r" ?[\[({<] ?(?:at|@) ?[\])}>] ?|[_-]at[_-]"
+_DOT = r"(?:\.| ?[\[({<] ?(?:dot|\.) ?[\])}>] ?| dot )"
+_PROVIDER = r"g(?:oogle)?mail|hotmail|outlook|yahoo|icloud|aol|proton(?:mail)?|gmx|yandex"
+_SPELLED_EMAIL = re.compile(
+    rf"(?<![\w.%+'-])(?:[\w%+'-]{{1,64}}{_DOT}){{0,3}}[\w%+'-]{{1,64}}"
+    rf"(?:(?:{_AT}| ?@ |@|(?-i: AT ))[\w-]{{1,63}}| at (?:{_PROVIDER}))"
+    rf"(?:{_DOT}[\w-]{{1,63}}){{0,3}}{_DOT}[a-z]{{2,}}"
+    # A plain "at" before any other host needs a name that is no word, as "jo.lee" or "jo84" is.
+    rf"|(?<![\w.%+'-])[a-z]{{1,30}}(?:(?:{_DOT}|_)[a-z\d]{{2,30}}|\d{{2,4}}) at [\w-]{{1,63}}"
+    rf"(?:{_DOT}[\w-]{{1,63}}){{0,3}}{_DOT}(?:com|org|net|edu|gov|[a-z]{{2}})\b",
+    re.I,
+)
+_DOMAIN_ENDING = re.compile(r"\.[A-Za-z\])]")
+_HANDLE = re.compile(
+    r"<@[!&]?\w+(?:\|[^<>]{1,40})?>"  # Slack's and Discord's.
+    r"|(?<![\w@])@(?!\d{1,4}(?:[ap]m|k|h)?\b)\w+(?:[.-](?![A-Z][a-z])\w+)*(?:@[\w.-]*\w)?"
+    r"|(?<![\w/])/?u/[\w-]{3,}"  # Reddit's.
 )
 _DASH = r"\-‐‑‒–"
 _SEVEN_DIGITS = re.compile(rf"\d(?:[ ()./{_DASH}]{{0,3}}\d){{6}}")
@@ -23,6 +49,7 @@ _CARD = re.compile(
 _GAP = rf"(?:[ ./{_DASH}]|\ ?[(){_DASH}/][ .-]?)"
 _NUMBER = re.compile(rf"(?<!\d)(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d(?:{_GAP}?\d){{6,}}")
 _MOST_DIGITS = 40  # A longer run is masked unread, since matching its shape could be slow.
+_SHORTEST_SERIES, _MOST_PAIRS = 4, 6  # No phone number has more pairs of digits.
 _CONTEXT = 40  # The characters that are read on each side of a number.
 
 # The shapes of numbers.
@@ -32,11 +59,15 @@ _TO = rf" ?[{_DASH}] ?"
 _CLOCK = r"(?:[01]\d|2[0-3])[0-5]\d"
 _DATE = rf"{_DAY}([./-]){_DAY}\1(?:{_YEAR}|\d\d)(?!\1)|{_YEAR}([./-]){_DAY}\2{_DAY}"
 _FULL_DATE = rf"(?:{_DAY}[./-]{_DAY}[./-]{_YEAR}|{_YEAR}[./-]{_DAY}[./-]{_DAY})"
+_COMPACT_MONTH = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])"
+_COMPACT_DATE = rf"{_COMPACT_MONTH}(?:0[1-9]|[12]\d|3[01])"
 _TIME_OR_DECIMAL = re.compile(
     rf"(?:{_YEAR}\D+)+(?:{_YEAR}|\d\d)"  # Years.
     rf"|(?:(?:{_DATE})\D*)+(?:\d\d?(?:\.\d\d){{0,2}})?"  # Dates, and a time such as 14.30.
     rf"|{_FULL_DATE}(?:(?: |{_TO}){_CLOCK}){{1,2}}"  # A date, and times such as 1430.
     rf"|(?:\d{{1,2}}\.\d+(?:[ /{_DASH}]+|$))+"  # Small decimals, and times with no date.
+    rf"|{_COMPACT_DATE}(?:\D+{_COMPACT_DATE})+|{_COMPACT_MONTH}{_TO}{_COMPACT_MONTH}"  # Periods.
+    rf"|{_COMPACT_DATE}[ {_DASH}]?{_CLOCK}(?:[0-5]\d)?"  # A time stamp such as 20240101-1430.
     r"|[1-9]\d*\.\d\d?"  # A large decimal.
 )
 _LIKELY_QUANTITY = re.compile(
@@ -44,7 +75,8 @@ _LIKELY_QUANTITY = re.compile(
     r"|[1-9](?:[ .]\d{3})+"  # Millions or billions, in groups of three digits.
     rf"|[1-9]\d*(?:[05][01]|99){_TO}[1-9]\d*(?:[05]0|[49]9)"  # A range with round ends.
     rf"|\d{{3}} {_YEAR}"  # A count before a year.
-    r"|(?:\d\D+){3,}\d+"  # A list.
+    r"|(?:\d\D+){3,}\d+"  # A list of digits.
+    rf"|{_COMPACT_DATE}"
 )
 _AMOUNT = r"[1-9](?:\d{0,2}(?:[ .]\d{3})+|\d*)(?:\.\d\d?)?"
 _POSSIBLE_QUANTITY = re.compile(rf"\+?{_AMOUNT}(?:(?:{_TO}| ?/ ?){_AMOUNT})?")
@@ -78,7 +110,17 @@ _PHONE_AFTER = re.compile(rf" (?:is {_SOMEONES_NUMBER}|\((?:{_PHONE_WORD}|home|w
 
 
 def masked(text: str, counts: Counter[str]) -> str:
-    """Replace each address and number by its kind, such as "[phone]", and add it to `counts`.
+    """Replace each address, number and handle by its kind, such as "[phone]", and count it."""
+    text = masked_contacts(text, counts)
+    if "@" in text or "u/" in text:
+        text, found = _HANDLE.subn("[handle]", text)
+        if found:
+            counts["handle"] += found
+    return text
+
+
+def masked_contacts(text: str, counts: Counter[str]) -> str:
+    """Mask addresses and numbers, but not handles, which may be the very accounts to compare.
 
     This errs towards masking: any long number that is not plainly a date or an amount goes.
     """
@@ -89,6 +131,8 @@ def masked(text: str, counts: Counter[str]) -> str:
 
     if "@" in text:
         text = _EMAIL.sub(lambda _: mask("email"), text)
+    if "dot" in text or "DOT" in text or _DOMAIN_ENDING.search(text):
+        text = _SPELLED_EMAIL.sub(lambda _: mask("email"), text)
     if _SEVEN_DIGITS.search(text):
         text = _CARD.sub(lambda match: mask("card") if _is_card(match[0]) else match[0], text)
         text = _NUMBER.sub(lambda match: mask("phone") if _is_phone(match) else match[0], text)
@@ -104,7 +148,7 @@ def masked_labels(labels: Sequence[str]) -> list[str]:
     changed = {}
     for label in sorted(set(labels), key=lambda label: (label.casefold(), label)):
         spaced = " ".join(label.split())
-        if (hidden := masked(spaced, Counter())) != spaced:
+        if (hidden := masked_contacts(spaced, Counter())) != spaced:
             changed[label] = hidden
     taken = {label.casefold() for label in labels}
     numbers = {hidden.casefold(): count(1) for hidden in changed.values()}
@@ -116,7 +160,24 @@ def masked_labels(labels: Sequence[str]) -> list[str]:
 
 
 def _is_card(number: str) -> bool:
-    return not (_TIME_OR_DECIMAL.fullmatch(number) or _LIKELY_QUANTITY.fullmatch(number))
+    return not (_TIME_OR_DECIMAL.fullmatch(number) or _is_likely_quantity(number))
+
+
+def _is_likely_quantity(number: str) -> bool:
+    return bool(_LIKELY_QUANTITY.fullmatch(number)) or _is_series(number)
+
+
+def _is_series(number: str) -> bool:
+    """Say whether it is a list such as "10 20 30 40 50", whose order a phone number lacks."""
+    parts = re.findall(r"\d+", number)
+    if len(parts) < _SHORTEST_SERIES or any(part != str(int(part)) for part in parts):
+        return False
+    values = list(map(int, parts))
+    steps = {later - earlier for earlier, later in pairwise(values)}
+    if len(steps) == 1 or all(value % 5 == 0 for value in values):
+        return True
+    is_sorted = min(steps) >= 0 or max(steps) <= 0
+    return max(values) < 100 and (is_sorted or len(values) > _MOST_PAIRS)
 
 
 def _is_phone(match: re.Match[str]) -> bool:
@@ -137,6 +198,6 @@ def _is_phone(match: re.Match[str]) -> bool:
         return False
     if _PHONE_BEFORE.search(before) or _PHONE_AFTER.match(after):
         return True
-    if _LIKELY_QUANTITY.fullmatch(number) or (may_be_quantity and _COUNTED_AFTER.match(after)):
+    if _is_likely_quantity(number) or (may_be_quantity and _COUNTED_AFTER.match(after)):
         return False
     return digits >= 9 or bool(_LOCAL_PHONE.fullmatch(number) or _PHONE_NEARBY.search(before))

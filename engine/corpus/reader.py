@@ -48,7 +48,7 @@ class SkipNotice(Notice):
 
 
 class _Skipped:
-    """The files that gave no text. Their names go to the user, but into no report."""
+    """This lists the files that gave no text. Their names go to the user, but into no report."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading

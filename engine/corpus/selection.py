@@ -20,7 +20,7 @@ def crossed(labels: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class Selection:
-    """The files that the user named, and what the user said of how to read them."""
+    """A selection holds the files that the user named, and how they are to be read."""
 
     paths: tuple[Path, ...]
     text_columns: tuple[str, ...] = ()  # If none is named, the obvious ones are read.
@@ -32,7 +32,7 @@ class Selection:
 
     @property
     def grouped_by(self) -> str:
-        """The name of what sorts the documents into groups, or nothing if they form one."""
+        """Name what sorts the documents into groups, or nothing if they form one."""
         return crossed(self.group_columns)
 
 

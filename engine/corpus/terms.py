@@ -24,8 +24,9 @@ _WITH_DIGITS = (
     r"|(?!(?:age|mid|pre|sub|top)-)[a-z]{1,3}-?\d{1,2}(?:[a-z]\d{1,2})?"  # CO2, F-16, H1N1
     r"|(?<![.,])(?:[2-6]g|[234]d|40[13][kb]|2fa)"  # Others that begin with a digit are amounts.
 )
+_MASK = re.compile(r"\[(?:name|handle|email|phone|card)\]")  # What masking leaves is no term.
 _TOKEN = re.compile(
-    rf"\bu\.s\b(?:\.a\b)?\.?|\b(?:{_WITH_DIGITS})\b|{LETTERS}(?:['-]{LETTERS})*"
+    rf"{_MASK.pattern}|\bu\.s\b(?:\.a\b)?\.?|\b(?:{_WITH_DIGITS})\b|{LETTERS}(?:['-]{LETTERS})*"
     r"|\d+(?:(?:st|nd|rd|th|am|pm)\b)?|\S",
     re.IGNORECASE,
 )
@@ -34,9 +35,13 @@ _OLD_VERB = re.compile(r"(\w{2,}?)e(?:th|st)")
 _SENTENCE_ENDS = frozenset(".!?")
 _SEARCH_MARK = "_"  # No term begins with it.
 
+_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
+# Letters and digits are apart, so that "covid-19", "COVID19" and "Covid 19" are the same entry.
+WORD_OR_NUMBER = re.compile(rf"{LETTERS}(?:['’]{LETTERS})*|\d+(?:[.,]\d+)*")
+
 
 class _Homograph(NamedTuple):
-    """A spelling that stands for another term beside certain words."""
+    """A homograph is a spelling that stands for another term beside certain words."""
 
     term: str
     after: frozenset[str]
@@ -64,12 +69,25 @@ def lemmas(text: str) -> list[str]:
 
 
 def terms(text: str) -> set[str]:
-    """Its lemmas, and as written its pairs of such words: "human rights", "rule of law"."""
+    """Give its lemmas, and as written its pairs of such words: "human rights", "rule of law"."""
     return _terms(_tokens(text))
 
 
+def words(text: str) -> list[str]:
+    """Give its words in lower case, without 's. Stored corpora hold hashes of exactly these."""
+    return [word.removesuffix("'s") for word in _WORD.findall(text.lower().replace("’", "'"))]
+
+
+def words_and_numbers(text: str) -> list[str]:
+    """Give the words that classes are matched on, in lower case and without a possessive 's."""
+    plain = composed(text.lower().replace("’", "'"))
+    if "[" in plain:
+        plain = _MASK.sub(" ", plain)
+    return [word.removesuffix("'s") for word in WORD_OR_NUMBER.findall(plain)]
+
+
 def places(text: str, term: str) -> list[tuple[int, int]]:
-    """Where a term stands in a text: a word in any of its forms, or a phrase as written."""
+    """Find a term in a text: a word in any of its forms, or a phrase as written."""
     found, wanted = list(_TOKEN.finditer(text.replace("’", "'"))), term.split()
     tokens = _resolved([_spelled(token[0].lower()) for token in found], text)
     size = len(wanted)
@@ -84,7 +102,7 @@ def lemmas_of(term: str) -> list[str]:
 
 
 def typed_tokens(text: str) -> list[str]:
-    """Tokens, where a name's own capitals show it even if its neighbours do not."""
+    """Give the tokens of typed text, where capitals show a name even if its neighbours do not."""
     tokens, written = _tokens(text), _TOKEN.findall(text.replace("’", "'"))
     if len(written) != len(tokens):  # A form of address was left out, so they do not line up.
         return tokens
@@ -98,18 +116,18 @@ def typed_tokens(text: str) -> list[str]:
 
 
 def typed_lemmas(text: str) -> list[str]:
-    """The lemmas of a question or a search, in which "IT" is a name wherever it stands."""
+    """Give the lemmas of a question or a search, in which "IT" is a name wherever it stands."""
     return list(filter(None, map(lemma, typed_tokens(text))))
 
 
 def search_lemmas(words: Sequence[str]) -> list[str]:
-    """The lemmas of search words. They are read together, and each as a name in its own right."""
+    """Give the lemmas of search words, read together and each as a name in its own right."""
     names = [word for word in words if word in capitalised_names()]
     return list(dict.fromkeys([*typed_lemmas(" ".join(words)), *names]))
 
 
 def class_terms(entries: Iterable[str]) -> list[str]:
-    """The terms that stand for a class's entries. "The state" has none: "state" says more."""
+    """Give the terms of a class's entries. "The state" has none: "state" says more."""
     found = set()
     for entry in entries:
         tokens = typed_tokens(f" {entry}")  # An entry starts no sentence, so "us" is a pronoun.
@@ -120,7 +138,7 @@ def class_terms(entries: Iterable[str]) -> list[str]:
 
 
 def index_keys(text: str) -> set[str]:
-    """A sentence's terms, and the search keys of the names that its capitals show."""
+    """Give a sentence's terms, and the search keys of the names that its capitals show."""
     keys = terms(text)
     names = keys & capitalised_names()
     if any(name in text for name in capitalised_names()):
@@ -129,12 +147,12 @@ def index_keys(text: str) -> set[str]:
 
 
 def search_key(term: str) -> str:
-    """The key under which an index has every sentence that mentions a term. It is not tested."""
+    """Give the key under which an index has every mention of a term. It is never tested."""
     return _SEARCH_MARK + term if term in capitalised_names() else term
 
 
 def has_changed(term: str) -> bool:
-    """Whether an index of version 1 lacks the term, or counts other words with it."""
+    """Say whether an index of version 1 lacks the term, or counts other words with it."""
     words = term.split()
     if any(word != former_lemma(word) for word in words if _is_name(word)):
         return True
@@ -144,7 +162,7 @@ def has_changed(term: str) -> bool:
 
 
 def former_lemma(word: str) -> str:
-    """What an index of version 1 has for a lemma: "wale" for "wales", and nothing for "US"."""
+    """Give what an index of version 1 has for a lemma: "wale" for "wales", and nothing for "US"."""
     if word in capitalised_names() or not word.replace("-", "").isalpha():
         return ""
     return _dictionary_form(word) if word in _names() else word
@@ -152,16 +170,16 @@ def former_lemma(word: str) -> str:
 
 @lru_cache(200_000)
 def lemma(token: str) -> str:
-    """A token's dictionary form, or nothing if the token cannot be a term."""
+    """Give a token's dictionary form, or nothing if the token cannot be a term."""
     word = token.removesuffix("'s")
     if _is_name(word):
         return word
-    return "" if word[:1].isdigit() else _dictionary_form(word)
+    return "" if word[:1].isdigit() or word.startswith("[") else _dictionary_form(word)
 
 
 @cache
 def capitalised_names() -> frozenset[str]:
-    """The names that keep their capitals as terms, since in lower case they are other words."""
+    """Give the names that keep their capitals, since in lower case they are other words."""
     return frozenset(rule.term for rule in _homographs().values() if not rule.term.islower())
 
 
@@ -220,7 +238,7 @@ def _pieces(chunk: str) -> list[str]:
 
 
 def _spelled(token: str) -> str:
-    """One spelling for all the ways to type a word: "COVID19", "F-16", "U.S.", a loose accent."""
+    """Spell a word in one way, however typed: "COVID19", "F-16", "U.S.", a loose accent."""
     token = composed(token)
     if _NAME_WITH_DIGITS.fullmatch(token):
         token = token.replace("-", "")
@@ -228,7 +246,7 @@ def _spelled(token: str) -> str:
 
 
 def _resolved(tokens: list[str], text: str) -> list[str]:
-    """The tokens, with each homograph replaced where its neighbours show what it is."""
+    """Replace each homograph where its neighbours show what it is."""
     homographs = _homographs()
     if homographs.keys().isdisjoint(tokens):
         return tokens
@@ -263,7 +281,7 @@ def _names() -> frozenset[str]:
 
 @cache
 def _merged_with_names() -> frozenset[str]:
-    """The lemmas under which version 1 also counted a name, or a piece of "21st" or "CO2"."""
+    """Give the lemmas under which version 1 also counted a name, or a piece of "21st" or "CO2"."""
     return frozenset({*map(former_lemma, _names()), "st", "pm", "co", "usa"} - {""})
 
 
@@ -277,19 +295,3 @@ def _address() -> tuple[frozenset[str], re.Pattern[str]]:
 def _stop_words() -> frozenset[str]:
     lists = prompts.load("terms")
     return frozenset(lists["function"] + lists["manner"] + lists["contractions"])
-
-
-_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
-# Letters and digits are apart, so that "covid-19", "COVID19" and "Covid 19" are the same entry.
-WORD_OR_NUMBER = re.compile(rf"{LETTERS}(?:['’]{LETTERS})*|\d+(?:[.,]\d+)*")
-
-
-def words(text: str) -> list[str]:
-    """In lower case, without a possessive 's. Stored corpora hold hashes of exactly these."""
-    return [word.removesuffix("'s") for word in _WORD.findall(text.lower().replace("’", "'"))]
-
-
-def words_and_numbers(text: str) -> list[str]:
-    """What classes are matched on, in lower case and without a possessive 's."""
-    plain = composed(text.lower().replace("’", "'"))
-    return [word.removesuffix("'s") for word in WORD_OR_NUMBER.findall(plain)]

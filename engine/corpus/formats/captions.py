@@ -56,7 +56,7 @@ def _capitalised(name: str) -> str:
 
 
 def _lines(content: str) -> Iterator[_Line]:
-    """The lines of the cues, which run from a line of times to an empty line."""
+    """Give the lines of the cues, which run from a line of times to an empty line."""
     cue, inside, after_blank = 0, False, False
     for line, following in pairwise([*content.split("\n"), ""]):
         if _TIMES.match(line):
@@ -123,6 +123,6 @@ def _without_repeats(lines: list[_Line]) -> Iterator[_Line]:
 
 
 def _overlap(earlier: list[str], later: list[str]) -> int:
-    """How many words both end the earlier cue and begin the later one."""
+    """Count the words that both end the earlier cue and begin the later one."""
     most = min(len(earlier), len(later), _LONGEST_OVERLAP)
     return next((count for count in range(most, 0, -1) if earlier[-count:] == later[:count]), 0)

@@ -1,4 +1,7 @@
-"""Finding a table's header, and its columns by name."""
+"""A table's columns: finding them by name, reading their cells, and finding the header above them.
+
+Survey exports have two or three header rows, which `split` tells from the answers.
+"""
 
 import re
 import unicodedata
@@ -6,6 +9,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from engine.core.errors import Option, Remedy, UserError, did_you_mean
+from engine.corpus.authors import NAME_MARK
+from engine.corpus.cleaning import quoted
 from engine.corpus.selection import NO_AUTHOR, File, crossed
 
 Row = tuple[int, list[str]]  # Its number as the user's program shows it, and its cells.
@@ -18,6 +23,30 @@ TEXT_NAME = re.compile(
 LISTED = 30  # The most names that a message lists.
 _LONGEST_NAME = 1_000
 _PANDAS_BLANKS = ("<NA>", "NaT")
+_SPAN_KEYS = {
+    "type",
+    "text",
+    "href",
+    "url",
+    "style",
+    "user_id",
+    "document_id",
+    "language",
+    "collapsed",
+}
+
+_TITLE_ROWS = 30
+_USUAL_ROWS = 200  # These show how many cells a row usually fills.
+# Qualtrics writes these names in its first header row, and again with spaces in its second.
+_QUALTRICS_FIELDS = {
+    *("startdate", "enddate", "recordeddate", "responseid", "ipaddress", "progress", "finished"),
+    *("durationinseconds", "userlanguage", "distributionchannel"),
+}
+_QUESTION_CODE = re.compile(r"Q(?:ID)?\d[\w.#]*", re.I)
+_IMPORT_ID = re.compile(r"""\{\s*["']?ImportId""")
+# SurveyMonkey's second header row has one of these under a question with a single answer.
+_OPEN_ENDED = "openendedresponse"
+_SINGLE_ANSWERS = ("", "response", _OPEN_ENDED)
 
 
 class NoColumnError(UserError):
@@ -25,12 +54,18 @@ class NoColumnError(UserError):
 
 
 class Header(NamedTuple):
+    """A header holds the names of a table's columns."""
+
     names: list[str]
     # A survey export has a second name for each column, such as the wording of question "Q2".
     second_names: Sequence[str] = ()
 
+    def keys_at(self, at: int) -> list[str]:
+        """Give the keys of a column's one or two names."""
+        return [key(names[at]) for names in (self.names, self.second_names) if names]
+
     def find(self, wanted: str, where: str) -> int | None:
-        """The place of the column that the user means, if there is one."""
+        """Give the place of the column that the user means, if there is one."""
         found = [at for at, name in enumerate(self.names) if name == wanted]
         for names in (self.names, self.second_names):
             found = found or [at for at, name in enumerate(names) if key(name) == key(wanted)]
@@ -42,19 +77,19 @@ class Header(NamedTuple):
 
 
 def key(name: str) -> str:
-    """What is left of a column's name when case, spacing and punctuation are ignored."""
+    """Give what is left of a column's name when case, spacing and punctuation are ignored."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name).casefold()) or name.strip()
 
 
 def names_text(cells: Iterable[str], file: File) -> bool:
-    """Whether a row holds the name of a column that was asked for, or a usual one for text."""
+    """Say whether a row holds the name of a column that was asked for, or a usual one for text."""
     wanted = set(map(key, (*file.selection.text_columns, *file.selection.group_columns)))
     keys = (key(cell) for cell in cells if len(cell) < _LONGEST_NAME)
     return any(found in wanted or TEXT_NAME.fullmatch(found) for found in keys)
 
 
 def document_label(file: File, tags: Mapping[str, str]) -> str:
-    """The group of a document that is no row of a table.
+    """Give the group of a document that is no row of a table.
 
     `tags` holds the columns that its format adds to `file` and `folder`, such as a speech's
     `affiliation`. A column that this document lacks is there with an empty value.
@@ -64,7 +99,7 @@ def document_label(file: File, tags: Mapping[str, str]) -> str:
 
 
 def document_author(file: File, tags: Mapping[str, str], unasked: str = "") -> str:
-    """The author of such a document. `unasked` is the answer if the user named no column."""
+    """Give the author of such a document. `unasked` is the answer if the user named no column."""
     wanted = file.selection.author_column
     if not wanted:
         return unasked
@@ -97,12 +132,14 @@ def listing(names: Iterable[str]) -> str:
 
 
 def as_cell(value: object) -> str:
-    """A value of a workbook, of JSON or of a DataFrame, as it would stand in a CSV file."""
+    """Write a value of a workbook, of JSON or of a DataFrame, as it would stand in a CSV file."""
     if isinstance(value, str):
         return value.strip()
     if value is None or isinstance(value, dict):  # An object inside a list is no one's words.
         return ""
     if isinstance(value, list | tuple):
+        if any(map(_is_span, value)):
+            return "".join(map(_span_text, value)).strip()
         return "\n".join(map(as_cell, value)).strip()
     if isinstance(value, float):
         return "" if value != value else f"{value:.15g}"
@@ -112,22 +149,27 @@ def as_cell(value: object) -> str:
     return "" if cell in _PANDAS_BLANKS else cell
 
 
-_TITLE_ROWS = 30
-_USUAL_ROWS = 200  # These show how many cells a row usually fills.
-# Qualtrics writes these names in its first header row, and again with spaces in its second.
-_QUALTRICS_FIELDS = {
-    *("startdate", "enddate", "recordeddate", "responseid", "ipaddress", "progress", "finished"),
-    *("durationinseconds", "userlanguage", "distributionchannel"),
-}
-_QUESTION_CODE = re.compile(r"Q(?:ID)?\d[\w.#]*", re.I)
-_IMPORT_ID = re.compile(r"""\{\s*["']?ImportId""")
-# SurveyMonkey's second header row has one of these under a question with a single answer.
-_OPEN_ENDED = "openendedresponse"
-_SINGLE_ANSWERS = ("", "response", _OPEN_ENDED)
+def _is_span(part: object) -> bool:
+    """Say whether it is a stretch of rich text, as Telegram's {"type": "bold", "text": …} is."""
+    return (
+        isinstance(part, dict)
+        and isinstance(part.get("text"), str)
+        and "type" in part
+        and part.keys() <= _SPAN_KEYS
+    )
+
+
+def _span_text(part: object) -> str:
+    if not isinstance(part, dict):
+        return part if isinstance(part, str) else ""
+    text = str(part.get("text") or "")
+    if part.get("type") == "blockquote":
+        return quoted(text)
+    return NAME_MARK if part.get("type") == "mention_name" else text
 
 
 def split(head: Sequence[Row], file: File) -> tuple[Header, list[Row]]:
-    """The header among a table's first rows, none of which is empty, and the rows below it."""
+    """Find the header among a table's first rows, none of which is empty, and the rows below it."""
     rows = [cells for _, cells in head]
     for at in range(min(len(rows) - 1, _TITLE_ROWS)):
         width = max(len(rows[at]), len(rows[at + 1]))
@@ -145,7 +187,7 @@ def split(head: Sequence[Row], file: File) -> tuple[Header, list[Row]]:
 
 
 def repeated_rows(head: Sequence[Row], body: Sequence[Row], header: Header) -> list[list[str]]:
-    """The header's own rows, which come again where exports were joined end to end."""
+    """Give the header's own rows, which come again where exports were joined end to end."""
     above = [cells for number, cells in head if not body or number < body[0][0]]
     if not header.second_names:
         return [header.names]
@@ -169,12 +211,12 @@ def _plain_header_at(rows: Sequence[list[str]], file: File) -> int:
 
 
 def _is_import_row(cells: list[str]) -> bool:
-    """Whether it is the third header row of a Qualtrics CSV file."""
+    """Say whether it is the third header row of a Qualtrics CSV file."""
     return bool(_IMPORT_ID.match(next(filter(None, cells), "")))
 
 
 def _is_qualtrics(first: list[str], second: list[str], below: Sequence[list[str]]) -> bool:
-    """Whether the first row holds the questions' codes, and the second their wordings."""
+    """Say whether the first row holds the questions' codes, and the second their wordings."""
     if below and _is_import_row(below[0]):
         return True
     if first == second:
@@ -198,7 +240,7 @@ def _is_qualtrics(first: list[str], second: list[str], below: Sequence[list[str]
 
 
 def _is_surveymonkey(first: list[str], second: list[str]) -> bool:
-    """Whether the first row holds questions, and the second the parts of their answers."""
+    """Say whether the first row holds questions, and the second the parts of their answers."""
     for name, part in zip(first, second, strict=True):
         if name and len(part) < 30 and key(part) == _OPEN_ENDED:
             return True

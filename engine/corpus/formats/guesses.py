@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from statistics import fmean
 
+from engine.corpus.authors import MIN_AUTHORS
 from engine.corpus.cleaning import own_words
 from engine.corpus.formats.columns import TEXT_NAME, Header, key
+from engine.corpus.language import is_common_word
 
 _PROSE_WORDS = 3  # The least mean number of words in a column of text.
 _SAMPLED_CELLS, _SAMPLED_LENGTH = 200, 2_000
@@ -34,27 +36,44 @@ _PLAINLY_TEXT = re.compile(r".*(?:text|body|content)")
 # Keys that only wrap a record. Any other, such as "retweeted_status.", holds someone else's.
 _WRAPPERS = re.compile(r"^(?:(?:data|snippet|topLevelComment|attributes|fields|node|meta\w*)\.)+")
 
-_PERSON = "author|speaker|user|participant|reviewer|commenter|poster|writer|interviewee|sender"
-_ROLE = "customer|client|member|patient|student|employee|person|subject|panell?ist|worker|guest"
+_PERSON = (
+    "author|speaker|user|participant|reviewer|commenter|poster|writer|interviewee|sender|informant"
+    "|contributor|creator|submitter|tweeter|narrator"
+)
+# A column with one of these names may hold a kind of person, such as "Part-time", and not a person.
+_ROLE = (
+    "customer|client|member|patient|student|employee|person|subject|panell?ist|worker|guest|from"
+    "|owner|account|teacher|pupil|learner|parent|staff|staffmember|resident|citizen|voter|volunteer"
+    "|candidate|applicant|caller|player|witness|rater|mp|mep|senator|deputy|legislator|politician"
+    "|councill?or|delegate|representative|by|who"
+)
+_OF_TEXT = "(?:post|comment|review|tweet|message|msg|thread|item|from|owner|account)?"
+_HANDLE = "username|screenname|handle|login|nick|nickname|pseudonym|pseudo|alias|codename"
 # The best come first. Two people may share a name but not an id, and one person may send in
 # several responses, each with an id of its own.
 _AUTHOR_NAMES = [
     re.compile(pattern)
     for pattern in (
-        rf"(?:{_PERSON}|{_ROLE})(?:id|idstr|uuid|number|no|code|channelid(?:value)?)|prolificp?id",
-        rf"(?:{_PERSON})?(?:username|screenname|handle|login|nickname)",
-        rf"(?:{_PERSON}|respondent)s?|(?:posted|written|created|submitted)by",
-        rf"(?:{_PERSON}|{_ROLE}|respondent|recipient|your)?email(?:address)?",
-        rf"(?:{_PERSON}|{_ROLE}|respondent)(?:full|display)?name|profilename",
-        r"respondent(?:id|number|no|code)|responseid",
+        rf"(?!parentid){_OF_TEXT}(?:{_PERSON}|{_ROLE})"
+        r"(?:u?id|idstr|uuid|number|no|code|channelid(?:value)?)|prolificp?id",
+        rf"{_OF_TEXT}(?:{_PERSON}|{_ROLE}|respondent|twitter|reddit)?(?:{_HANDLE})",
+        rf"{_OF_TEXT}(?:{_PERSON}|respondent)s?|(?:posted|written|created|submitted|sent)by",
+        rf"(?:{_PERSON}|{_ROLE}|respondent|recipient)?email(?:address)?",
+        rf"{_OF_TEXT}(?:{_PERSON}|{_ROLE}|respondent)(?:full|display)?name|(?:profile|display)name"
+        rf"|nameof(?:the)?(?:{_PERSON}|{_ROLE}|respondent)",
+        _ROLE,
+        r"respondent(?:id|number|no|code)|[up]id",
+        r"responseid",
     )
 ]
+_ASKS_FOR = re.compile(r"^(?:whatis|whats|please)?(?:enter|type|give|choose)?(?:your|a(?=pseud))")
+_DATE_OR_AMOUNT = re.compile(r"\d+[-/.:]\d.*")
 _NOBODY = {"anonymous", "anon", "unknown", "yes", "no", "true", "false"}
 
 
 @dataclass(eq=False)
 class Column:
-    """A column's name, and its cells in the table's first rows."""
+    """A column has a name, and is judged by its cells in the table's first rows."""
 
     at: int
     name: str
@@ -62,7 +81,7 @@ class Column:
 
     @cached_property
     def answers(self) -> list[str]:
-        """Its cells without blanks and the codes that stand for no answer."""
+        """Give its cells without blanks and the codes that stand for no answer."""
         return [cell for cell in self.cells if len(cell) > _LONGEST_CODE or not _is_code(cell)]
 
     @cached_property
@@ -71,18 +90,18 @@ class Column:
 
     @cached_property
     def words(self) -> float:
-        """The mean number of words in an answer. Numbers, dates and times are not words."""
+        """Give the mean number of words in an answer. Numbers, dates and times are not words."""
         return fmean(len(_WORD.findall(cell)) for cell in self._sample or [""])
 
     @cached_property
     def holds_ratings(self) -> bool:
-        """Whether its answers are the points of a scale, such as "Somewhat satisfied"."""
+        """Say whether its answers are the points of a scale, such as "Somewhat satisfied"."""
         rated = sum(len(cell) < 60 and bool(_RATING.fullmatch(cell)) for cell in self._sample)
         return rated > 0.9 * len(self._sample)
 
     @cached_property
     def holds_options(self) -> bool:
-        """Whether its answers were picked from a list, one or several at a time."""
+        """Say whether its answers were picked from a list, one or several at a time."""
         if sum(cell.endswith((".", "!", "?")) for cell in self._sample) > len(self._sample) / 2:
             # Whole sentences are options only if there are very few different ones.
             return len(set(self._sample)) <= min(7, len(self._sample) / 5)
@@ -95,7 +114,7 @@ class Column:
 
     @property
     def is_open(self) -> bool:
-        """Whether it holds people's own words."""
+        """Say whether it holds people's own words."""
         return (
             self.words >= _PROSE_WORDS
             and not self.holds_ratings
@@ -110,12 +129,12 @@ class Column:
 
 @lru_cache(10_000)
 def _is_code(cell: str) -> bool:
-    """Whether a short cell stands for no answer, as "N/A", "-99" and "[deleted]" do."""
+    """Say whether a short cell stands for no answer, as "N/A", "-99" and "[deleted]" do."""
     return bool(_BLANK_OR_CODE.fullmatch(cell)) or not own_words(cell, Counter(), is_alone=True)
 
 
 def texts(header: Header, columns: Sequence[Column]) -> list[Column]:
-    """The columns that are plainly the texts, or none if the user has to say."""
+    """Give the columns that are plainly the texts, or none if the user has to say."""
     open_columns = [column for column in columns if column.is_open]
     if header.second_names:
         return [c for c in open_columns if not _PERSONAL_QUESTION.match(header.second_names[c.at])]
@@ -138,7 +157,7 @@ def texts(header: Header, columns: Sequence[Column]) -> list[Column]:
 
 
 def _named_as_text(columns: Sequence[Column], open_columns: list[Column]) -> list[Column]:
-    """Those with a usual name for text. A rating headed "Review" is no text, nor is a number."""
+    """Give the columns with a usual name for text, but no rating that is headed "Review"."""
     named = [column for column in columns if column.has_text_name]
     if all(column.words <= 1 for column in columns):
         return [c for c in named if not (c.holds_ratings and c.holds_options and c.words)]
@@ -149,7 +168,7 @@ def _named_as_text(columns: Sequence[Column], open_columns: list[Column]) -> lis
 
 
 def _questions(columns: Sequence[Column], open_columns: list[Column]) -> list[Column]:
-    """The open questions of a form. Google's and Microsoft's exports begin with the time."""
+    """Find a form's open questions. Google's and Microsoft's exports begin with the time."""
     if not _looks_like_header(columns):
         return []
     is_form = any(key(column.name) in ("timestamp", "completiontime") for column in columns[:3])
@@ -159,7 +178,7 @@ def _questions(columns: Sequence[Column], open_columns: list[Column]) -> list[Co
 
 
 def passed_over(header: Header, columns: Sequence[Column]) -> list[Column]:
-    """Those of the columns that are not read in which the user might still expect texts."""
+    """Give the unread columns in which the user might still expect texts."""
 
     def has_short_answers(column: Column) -> bool:
         wording = header.second_names[column.at] if header.second_names else ""
@@ -170,23 +189,27 @@ def passed_over(header: Header, columns: Sequence[Column]) -> list[Column]:
 
 
 def _looks_like_header(columns: Sequence[Column]) -> bool:
-    """Whether the names differ from the cells below them, as a first row of data would not."""
+    """Say whether the names differ from the cells below them, as a first row of data would not."""
     return not any(c.name.isdigit() or (c.name and c.name in c.cells) for c in columns)
 
 
-def author(columns: Sequence[Column], taken: Collection[int]) -> Column | None:
-    """The column with the best of the usual names, among those that name most rows' authors.
+def author(header: Header, columns: Sequence[Column], taken: Collection[int]) -> Column | None:
+    """Find the column with the best of the usual names, among those that name most rows' authors.
 
     The columns in `taken` hold the texts or the groups. Where each group is one person, it is
     that person's documents that are compared.
     """
     free = [column for column in columns if column.at not in taken]
-    keys = [key(_WRAPPERS.sub("", column.name)) for column in free]
+    keys = [
+        [key(_WRAPPERS.sub("", column.name)), _ASKS_FOR.sub("", header.keys_at(column.at)[-1])]
+        for column in free
+    ]
     named = [
         column
         for pattern in _AUTHOR_NAMES
         for column, found in zip(free, keys, strict=True)
-        if pattern.fullmatch(found)
+        if any(map(pattern.fullmatch, found))
+        and not (pattern.pattern == _ROLE and _holds_kinds(column))
         and not (column.words > 5 or (column.words and column.holds_ratings))
     ]
     known = [sum(cell.casefold() not in _NOBODY for cell in column.answers) for column in named]
@@ -194,3 +217,14 @@ def author(columns: Sequence[Column], taken: Collection[int]) -> Column | None:
         if count and count >= 0.8 * max(known):
             return column
     return None
+
+
+def _holds_kinds(column: Column) -> bool:
+    """Say whether a column such as "Student" holds dates, or a few kinds such as "Part-time"."""
+    values = set(column.answers)
+    if all(map(_DATE_OR_AMOUNT.fullmatch, values)) or values <= {"0", "1", "2"}:
+        return True
+    if len(values) >= MIN_AUTHORS:
+        return False
+    words = [word for value in values for word in re.findall(r"[^\W_]+", value)]
+    return all(len(word) > 1 and is_common_word(word) for word in words)

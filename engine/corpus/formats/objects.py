@@ -27,7 +27,7 @@ Entry = tuple[int, dict[str, str]]  # An object's number, and its cells by colum
 
 
 def records(text: TextIO, file: File) -> Iterator[Record]:
-    """Of JSON or JSON Lines, whichever the file holds: their suffixes are often mixed up."""
+    """Read JSON or JSON Lines, whichever the file holds: their suffixes are often mixed up."""
     is_lines = file.data is not None or _is_json_lines(text)
     text.seek(0)
     if is_lines:
@@ -45,7 +45,7 @@ def records(text: TextIO, file: File) -> Iterator[Record]:
 
 
 def item_records(items: Iterable[Any], file: File, unit: str = "row") -> Iterator[Record]:
-    """Of objects that are already parsed. They are numbered from 1."""
+    """Read objects that are already parsed, and number them from 1."""
 
     def entries() -> Iterator[Entry]:
         for number, item in enumerate(items, 1):
@@ -61,7 +61,7 @@ def item_records(items: Iterable[Any], file: File, unit: str = "row") -> Iterato
 
 
 def as_json_lines(table: Any) -> bytes:
-    """A DataFrame, or a list of dicts, in the form that `Selection.tables` holds."""
+    """Put a DataFrame, or a list of dicts, into the form that `Selection.tables` holds."""
     if hasattr(table, "to_dicts"):  # Polars.
         table = table.to_dicts()
     elif hasattr(table, "to_pylist"):  # Arrow.
@@ -110,7 +110,7 @@ def _records(entries: Iterator[Entry], file: File, unit: str) -> Iterator[Record
 
 
 def _is_json_lines(text: TextIO) -> bool:
-    """Whether the first line is a whole object or text, and another line follows it."""
+    """Say whether the first line is a whole object or text, and another line follows it."""
     lines = (line for line in iter(lambda: text.readline(_HEAD_SIZE), "") if line.strip())
     first = next(lines, "").lstrip("\ufeff \t")
     if not first.startswith(("{", '"')) or not first.endswith("\n") or not next(lines, ""):
@@ -137,7 +137,7 @@ def _lines(text: TextIO, file: File) -> Iterator[Entry]:
 
 
 def _items(text: TextIO, file: File) -> list[Any]:
-    """The rows of a JSON file. It may hold several values, one after another."""
+    """Give the rows of a JSON file. It may hold several values, one after another."""
     content = text.read(MAX_JSON_BYTES + 1)
     check_size(file.path, len(content), MAX_JSON_BYTES, "Save it as JSON Lines.")
     values, end = [], 0
@@ -162,7 +162,7 @@ def _items(text: TextIO, file: File) -> list[Any]:
 
 
 def _unwrapped(outer: dict[str, Any], file: File) -> list[Any]:
-    """The rows that one object holds: in an array under a key, by column, or else itself."""
+    """Give the rows that one object holds: in an array under a key, by column, or else itself."""
     arrays = dict(_arrays(outer))
     of_objects = {name: items for name, items in arrays.items() if isinstance(items[0], dict)}
     with_text = {
@@ -200,7 +200,7 @@ def _arrays(outer: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list
 
 
 def _by_column(outer: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows of a table that was saved a column at a time, as pandas and R do, if it is one."""
+    """Give the rows of a table that was saved a column at a time, as pandas and R do."""
     cells = []
     for value in outer.values():
         if isinstance(value, dict) and all(map(str.isdigit, value)):
@@ -223,5 +223,5 @@ def _flat(values: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, st
     for name, value in values.items():
         if isinstance(value, dict):
             yield from _flat(value, f"{prefix}{name}.")
-        else:
+        elif name != "text_entities" or "text" not in values:  # Telegram gives each text twice.
             yield f"{prefix}{name}", columns.as_cell(value)

@@ -82,7 +82,7 @@ def _check_unpacked_size(data: bytes, file: File) -> None:
 
 
 def _lines(document: Any, number: int) -> list[_Line]:
-    """A page's lines, in reading order."""
+    """Give a page's lines, in reading order."""
     lines = []
     with closing(document[number]) as page, closing(page.get_textpage()) as letters:
         _, foot, _, head = page.get_bbox()

@@ -7,9 +7,10 @@ from functools import cached_property
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.progress import Notice
 from engine.corpus.cleaning import cell_paragraphs
-from engine.corpus.formats import columns, guesses
+from engine.corpus.formats import columns, guesses, respondents, transcripts
 from engine.corpus.formats.columns import LISTED, Header, NoColumnError, Row, key, listing, missing
 from engine.corpus.formats.guesses import Column
+from engine.corpus.formats.respondents import Exclusion, Roles
 from engine.corpus.selection import NO_AUTHOR, File, Record, crossed
 
 HEAD_ROWS = 1_000  # The layout is worked out from these.
@@ -22,15 +23,16 @@ Value = int | str  # The place of the column that holds it, or the value itself 
 
 @dataclass(frozen=True)
 class Text:
-    """A column of texts, with what its answers are grouped by."""
+    """This is a column of texts, with what its answers are grouped by."""
 
     at: int
     question: str
     groups: list[Value]
+    holds_interviews: bool  # Whether a cell is a whole transcript, with an interviewer's turns.
 
     @cached_property
     def heading(self) -> str:
-        """Its question, cut short enough for a citation."""
+        """Give its question, cut short enough for a citation."""
         if len(self.question) <= _CITED_HEADING:
             return self.question
         return f"{self.question[:_CITED_HEADING].rstrip()}…"
@@ -49,6 +51,8 @@ def _value(value: Value, cells: list[str]) -> str:
 
 @dataclass
 class Layout:
+    """A layout says which of a table's columns hold its texts, its groups and its authors."""
+
     names: list[str]
     texts: list[Text]
     author: Value
@@ -56,6 +60,8 @@ class Layout:
     by_name: bool  # Whether the texts were known by their columns' names.
     groupable: list[str]  # The columns whose values recur.
     notes: list[Notice]
+    exclusions: list[Exclusion]
+    roles: Roles | None  # It is set where the authors are given as roles, such as "Participant".
     header_rows: list[list[str]] = field(default_factory=list)
 
     def announce(self, file: File) -> None:
@@ -75,27 +81,23 @@ class Layout:
                 continue  # Exports that were joined end to end repeat their header.
             row_id, place = f"{name}#{number}", place_of(number)
             author = _value(self.author, cells)
+            if self.roles:
+                author = self.roles.person(author, name, cells)
+            if self.exclusions and (reason := respondents.excluded(cells, self.exclusions)):
+                yield Record(row_id, [], self.texts[0].label(cells), dropped={reason: 1})
+                continue
             for text in self.texts:
                 group = text.label(cells)
-                paragraphs = cell_paragraphs(cells[text.at])
+                cell, dropped = cells[text.at], None
+                if text.holds_interviews:
+                    cell, dropped = transcripts.without_interviewers(cell)
+                paragraphs = cell_paragraphs(cell)
+                id_, whole, who, where = row_id, tuple(cells), author, place
                 if several:
                     # One person gave all of a row's answers, and none is a repeat of another.
-                    answer_id, whole = f"{row_id}#{text.question}", (*cells, text.question)
-                    who, cell = author or row_id, f'{place}, column "{text.heading}"'
-                    yield Record(
-                        answer_id, paragraphs, group, whole, self.identified, who, place=cell
-                    )
-                else:
-                    yield Record(
-                        row_id,
-                        paragraphs,
-                        group,
-                        tuple(cells),
-                        self.identified,
-                        author,
-                        None,
-                        place,
-                    )
+                    id_, whole = f"{row_id}#{text.question}", (*cells, text.question)
+                    who, where = author or row_id, f'{place}, column "{text.heading}"'
+                yield Record(id_, paragraphs, group, whole, self.identified, who, dropped, where)
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -105,7 +107,7 @@ def _padded(cells: list[str], width: int) -> list[str]:
 def find_layout(
     head: Sequence[Row], file: File, sheet: str | None = None
 ) -> tuple[Layout, list[Row]]:
-    """The layout of a table whose header is among its first rows, and the rows below that."""
+    """Find the header among a table's first rows. Give its layout, and the rows below it."""
     header, body = columns.split(head, file)
     layout = lay_out(header, body, file, sheet)
     layout.header_rows = columns.repeated_rows(head, body, header)
@@ -138,19 +140,27 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
     for column, question in zip(chosen, _questions(chosen), strict=True):
         known = implied | {_QUESTION: question}
         groups = [locate(name, "group_column", known) for name in selection.group_columns]
-        texts.append(Text(column.at, question, list(dict.fromkeys(groups))))
+        holds_interviews = any(map(transcripts.is_interview, column.cells[:_IDENTIFYING_ROWS]))
+        texts.append(Text(column.at, question, list(dict.fromkeys(groups)), holds_interviews))
     notes = _notes_on_texts(header, columns, chosen, guessed=not selection.text_columns)
     grouping = [at for at in texts[0].groups if isinstance(at, int)]
     taken = {*grouping, *(text.at for text in texts)}
 
     author: Value = ""
     if not selection.author_column:
-        if guess := guesses.author(columns, taken):
+        if guess := guesses.author(header, columns, taken):
             author = guess.at
             remedy = Remedy(
                 "If that is wrong, set {} to another, or to {}.", Option("author_column"), NO_AUTHOR
             )
             notes.append(Notice(f'The author is the column "{guess.name}".', remedy))
+        else:
+            remedy = Remedy(
+                "If some wrote several, name their column with {}.", Option("author_column")
+            )
+            notes.append(
+                Notice("No author column was found, so each row counts as one person.", remedy)
+            )
     elif key(selection.author_column) != NO_AUTHOR:
         author = locate(selection.author_column, "author_column", implied)
     for column in chosen:
@@ -163,6 +173,10 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
     groupable = [c.name for c in columns if c.name and c not in chosen and _recurs(c)]
     if len(texts) > 1:
         groupable.insert(0, _QUESTION)
+    authors = columns[author] if isinstance(author, int) else None
+    others = [column for column in columns if column not in chosen]
+    if roles := respondents.find_roles(authors, others):
+        notes.append(roles.note)
     return Layout(
         names=header.names,
         texts=texts,
@@ -171,6 +185,8 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
         by_name=bool(selection.text_columns) or any(column.has_text_name for column in chosen),
         groupable=groupable,
         notes=notes,
+        exclusions=respondents.find_exclusions(header, others, authors, selection),
+        roles=roles,
     )
 
 
@@ -192,7 +208,7 @@ def _guess_texts(header: Header, columns: list[Column], file: File, where: str) 
 
 
 def _questions(chosen: list[Column]) -> list[str]:
-    """A name for each column of texts. A form may ask "Why?" more than once."""
+    """Make a name for each column of texts. A form may ask "Why?" more than once."""
     names = [" ".join(column.name.split()) for column in chosen]
     return [
         name if name and names.count(name) == 1 else f"{name} (column {column.at + 1})".strip()
@@ -225,7 +241,7 @@ def _notes_on_texts(
 
 
 def _recurs(column: Column) -> bool:
-    """Whether the rows could be grouped by it. In a very small table, any column will do."""
+    """Say whether the rows could be grouped by it. In a very small table, any column will do."""
     filled = list(filter(None, column.cells))
     return len(set(filled)) < len(filled) or len(column.cells) <= LISTED
 

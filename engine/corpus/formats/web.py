@@ -43,7 +43,7 @@ def text(stream: IO[bytes], file: File) -> str:
 
 
 def _pieces(page: Any) -> Iterator[str]:
-    """The text as a browser lays it out. Only inside <pre> do the file's own line ends count."""
+    """Lay the text out as a browser does. Only inside <pre> do the file's own line ends count."""
     pre_depth = 0
     for event, element in lxml.etree.iterwalk(page, events=("start", "end")):
         starts = event == "start"

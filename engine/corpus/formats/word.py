@@ -45,7 +45,7 @@ def text(stream: IO[bytes], file: File) -> str:
 
 
 def _paragraphs(element: Any) -> Iterator[str]:
-    """Those in tables, content controls and text boxes too, in the order of the document."""
+    """Give the paragraphs in order, with those of tables, content controls and text boxes."""
     for child in element:
         if child.tag == qn("w:tbl"):
             yield from _table(child)
