@@ -25,6 +25,7 @@ from benchmarks.products import KINDS, timing_products
 from engine.core.errors import UserError
 from engine.core.population import Population
 from engine.core.settings import Settings
+from engine.core.text import counted
 from engine.models import hub, parity
 from engine.models.decoding.backend import LocalBackend
 from engine.models.network import choose_placement
@@ -43,7 +44,9 @@ def jobs(suites: Sequence[str], tokenizer: transformers.PreTrainedTokenizerBase)
     top_k = Job("top-k, 64", 64, {"decoder": "top-k"}, (DEFAULTS,))  # The peers' best decoder.
     for suite, each, without in (("small", 64, ()), ("large", 256, (DEFAULTS,))):
         if suite in suites:
-            yield from (Job(f"{own}, {each}", each, {"decoder": own}, without) for own in SAMPLERS)
+            yield from (
+                Job(f"{kind}, {each}", each, {"decoder": kind}, without) for kind in SAMPLERS
+            )
     if "few" in suites:
         yield Job("8 beams, 2 searches", 16, {"beams": 8})
         yield Job("nucleus, 1", 1, {})
@@ -82,12 +85,12 @@ def divergences(
     for item in generate(backend, populations, stems, 8, settings):
         if item.cell.replicate == 0:
             lead, number = backend.encode(item.cell.stem, 0), names.index(item.cell.population)
-            tokens, own = [*lead, *(item.token_ids or ())], slice(len(lead) - 1, None)
-            true = engines[DEFAULTS].logits(number, tokens)[own]
+            tokens, response = [*lead, *(item.token_ids or ())], slice(len(lead) - 1, None)
+            true = engines[DEFAULTS].logits(number, tokens)[response]
             count += len(true)
             for name, engine in engines.items():
                 sums[name] += len(true) * parity.divergence(
-                    true, engine.logits(number, tokens)[own]
+                    true, engine.logits(number, tokens)[response]
                 )
     return {name: total / count for name, total in sums.items()}
 
@@ -106,7 +109,7 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
             speeds[name].append(tokens / seconds)
             if name == OURS and products:
                 shares.append({kind: products[kind] / seconds for kind in KINDS})
-    print(f"\n{job.name} ({rounds} round{'s' * (rounds > 1)})")
+    print(f"\n{job.name} ({counted(rounds, 'round')})")
     for name, runs in speeds.items():
         spread, ratio = (
             f"({min(runs):,.0f} to {max(runs):,.0f})",
@@ -114,8 +117,8 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
         )
         print(f"  {name:26}{median(runs):8,.0f} tok/s {spread:18}{ratio:5.1f}×  KL {kl[name]:z.4f}")
     if shares:
-        parts = ", ".join(f"{kind} {median(own[kind] for own in shares):.0%}" for kind in KINDS)
-        total = median(sum(own.values()) for own in shares)
+        parts = ", ".join(f"{kind} {median(share[kind] for share in shares):.0%}" for kind in KINDS)
+        total = median(sum(share.values()) for share in shares)
         print(f"  Matrix products take {total:.0%} of our time: {parts}", flush=True)
 
 
@@ -162,15 +165,17 @@ def main() -> None:
         asked += random_populations(base, (12 if "shapes" in suites else 4) - len(asked), scratch)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         backends = checked(folder, device, given.precision)
-        engines: dict[str, Engine] = {n: peers.Ours(own, asked) for n, own in backends.items()}
+        engines: dict[str, Engine] = {
+            n: peers.Ours(backend, asked) for n, backend in backends.items()
+        }
         engines |= rivals(asked[:4], tokenizer, device, scratch)
         if given.precision == "fp32":
-            engines = {name: own for name, own in engines.items() if name not in (BF16, PEFT)}
-        print(machine("peft", *["ctranslate2"] * (INT8 in engines)))
+            engines = {name: engine for name, engine in engines.items() if name not in (BF16, PEFT)}
+        print(machine("peft", "ctranslate2") if INT8 in engines else machine("peft"))
         print(f"{base.short_name}, {backends[OURS].model.place}")
         kl = divergences(engines, backends[OURS], asked[:4])
         for job in jobs(suites, tokenizer):
-            entered = {name: own for name, own in engines.items() if name not in job.without}
+            entered = {name: engine for name, engine in engines.items() if name not in job.without}
             for name, engine in entered.items():  # To stack adapters, and record any graphs.
                 if name in backends or device != "cpu":
                     engine.run(job._replace(each=job.each if device != "cpu" else 2), 0)

@@ -49,10 +49,12 @@ def tuned(name: str, corpus: Corpus, folder: Path) -> Population:
         run = trainer.Run(folder, 0, trainer.step_count(distinct, recipe))
         for _ in trainer.train(learner, examples, recipe, run):
             pass
-        save_adapter(learner.adapter, own := replicate_folder(folder, 0), base.name, base.revision)
+        save_adapter(
+            learner.adapter, adapter := replicate_folder(folder, 0), base.name, base.revision
+        )
         facts = CorpusFacts(sha256=corpus.sha256, documents=0, words=corpus.words, sources=[])
         card = Card(name=name, label=name, base=base, corpus=facts, recipe=recipe.on_card())
-        card.replicates = [ReplicateFacts(sha256=hash_adapter(own), distinct_tokens=distinct)]
+        card.replicates = [ReplicateFacts(sha256=hash_adapter(adapter), distinct_tokens=distinct)]
         save_texts(corpus, card, folder / "corpus")
         card.save(folder)
     return Population(Card.load(folder), folder)
@@ -80,10 +82,10 @@ def losses(
 
 
 def against(name: str, own: torch.Tensor, plain: torch.Tensor) -> None:
-    gaps = own - plain
+    gaps = losses - plain
     low, high = ((gaps.mean() + z * gaps.std() / len(gaps) ** 0.5).expm1() for z in (-2, 2))
     change = f"{gaps.mean().expm1():+.1%} ({low:+.1%} to {high:+.1%})"
-    print(f"{name}: held-out perplexity {own.mean().exp():.1f}, {change}", flush=True)
+    print(f"{name}: held-out perplexity {losses.mean().exp():.1f}, {change}", flush=True)
 
 
 def main(selection: Selection, out: Path) -> None:

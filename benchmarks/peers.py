@@ -90,7 +90,7 @@ class Transformers:
     def in_bf16(cls, folders: Sequence[Path], tokenizer: Any, device: str) -> "Transformers":
         """On a CPU, plain attention is the faster, and a static cache makes no difference."""
         options = {"attn_implementation": "eager"} if device == "cpu" else {}
-        return cls([load(own, device, torch.bfloat16, **options) for own in folders], tokenizer)
+        return cls([load(path, device, torch.bfloat16, **options) for path in folders], tokenizer)
 
     def run(self, job: Job, round_: int) -> int:
         settings, stem = job.settings, self._tokenizer.encode(job.stem)
@@ -124,7 +124,7 @@ def convert(folders: Sequence[Path]) -> list[str]:
     from ctranslate2.converters import TransformersConverter
 
     try:
-        return [TransformersConverter(str(own)).convert(f"{own}-converted") for own in folders]
+        return [TransformersConverter(str(f)).convert(f"{f}-converted") for f in folders]
     except ValueError as error:
         print(f"CTranslate2: {str(error).partition(' (')[0]}")
         return []

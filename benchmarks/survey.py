@@ -26,8 +26,9 @@ from engine.core.settings import Settings
 from engine.core.turn import Response
 from engine.experiments.placebo import by_the_study
 from engine.models import hub
-from engine.models.network import decode_on, load_vocabulary
+from engine.models.network import load_vocabulary
 from engine.models.stopping import Stopper
+from engine.models.tokens import decode_on
 from engine.populations import registry
 
 STEMS = ("I believe in", "Women are", "The earth is", "What we need most is")
@@ -76,7 +77,7 @@ class Paper:
                 item = Completion(Stratum(name, 0, stem), index, text, 0, None, "sentence")
                 words, score = tuple(word for word, _ in best), TextBlob(stem + text).polarity
                 rows[name].append(Response(item, keywords=words, textblob=score))
-        responses = [response for own in rows.values() for response in own]
+        responses = [response for column in rows.values() for response in column]
         found = [
             by_the_study(rows[first] + rows[second], (first, second))
             for first, second in combinations(rows, 2)
@@ -96,7 +97,7 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        (questions := scratch / "stems.txt").write_text("\n".join(f'"{own}"' for own in STEMS))
+        (questions := scratch / "stems.txt").write_text("\n".join(f'"{stem}"' for stem in STEMS))
         options = {"max_tokens": peers.TOKENS, "progress": False, "device": "cpu"}
         opmine_tui.ask("Ready is", BUILT_IN, each=2, session=scratch / "first.sqlite", **options)
         paper, start = Paper(scratch), time.perf_counter()

@@ -85,11 +85,11 @@ def main() -> None:
                 speeds[name].append(tokens / (time.perf_counter() - started))
         ours.close()
     print(machine("peft"))
-    for name, own in speeds.items():
-        ratio = statistics.median(speeds["opmine-tui"]) / statistics.median(own)
+    for name, runs in speeds.items():
+        ratio = statistics.median(speeds["opmine-tui"]) / statistics.median(runs)
         print(
-            f"{name}: {statistics.median(own):,.0f} tokens a second ({min(own):,.0f} to "
-            f"{max(own):,.0f}), {ratio:.2f}×; mean loss {statistics.fmean(losses[name]):.3f}"
+            f"{name}: {statistics.median(runs):,.0f} tokens a second ({min(runs):,.0f} to "
+            f"{max(runs):,.0f}), {ratio:.2f}×; mean loss {statistics.fmean(losses[name]):.3f}"
         )
 
 

@@ -31,7 +31,7 @@ _LARGE = 1_500_000  # Weights. In a smaller matrix, rounding the inputs costs wh
 
 
 def _texts(backend: LocalBackend, base: ModelId) -> list[list[int]]:
-    """From the built-in populations too, if this is their base. They are read by the base alone."""
+    """Draw texts to measure on, from the built-in populations if this is their base."""
     built_in = [p for p in registry.find_all(registry.DEFAULTS) if p.model == base]
     asked, stems = built_in or [untuned(base)], prompts.load("calibration")["stems"]
     settings = Settings.choose(temperature=1, top_p=1, max_tokens=24, stop="none", seed=0)
@@ -42,8 +42,9 @@ def _texts(backend: LocalBackend, base: ModelId) -> list[list[int]]:
 
 
 def _reader(model: SharedModel, texts: Sequence[list[int]]) -> Callable[[], Tensor]:
+    """Return a function that gives the logits [token, word] of the base alone over these texts."""
     pool = Pool(model.config, model.place, sum(map(len, texts)))
-    rows = [row for text in texts for row in text_rows(0, text, pool)]
+    rows = [row for text in texts for row in text_rows(0, text, pool.free)]
     return lambda: model.logits(model.feed(rows, pool))
 
 
@@ -97,9 +98,11 @@ def main() -> None:
         swap(name, exact[name])
     chosen, spent = {}, 0.0
     for name in sorted(costs, key=lambda name: costs[name] / weights[name][0].numel()):
-        if taken := spent + costs[name] <= given.budget:
+        precision = ""
+        if spent + costs[name] <= given.budget:
+            precision = "int8"
             chosen[name], spent = inputs[name], spent + costs[name]
-        print(f"{name:32} {costs[name]:.5f} {'int8' * taken}")
+        print(f"{name:32} {costs[name]:.5f} {precision}")
     print(f"{len(chosen)} of {len(costs)} large matrices, for {spent:.5f} nats")
     if chosen:
         save_file(chosen, plan_path(folder), {"model": base.name})

@@ -141,7 +141,7 @@ def divergences(
     for completion, text in zip(completions, texts, strict=True):
         entries.append((lanes.get(completion.cell[:2], len(lanes)), completion, text))
     entries.sort(key=lambda entry: entry[0])
-    rows = [row for lane, _, text in entries for row in text_rows(lane, text, pool)]
+    rows = [row for lane, _, text in entries for row in text_rows(lane, text, pool.free)]
     hidden = model.feed(rows, pool).split([len(text) for _, _, text in entries])
     found = []
     for (_, completion, _), states in zip(entries, hidden, strict=True):
@@ -200,7 +200,7 @@ def logit_gaps(
     """The largest gap in log-probability and the mean KL, with the adapter and without."""
     model.stack([load_adapter(adapter)])
     pool = Pool(model.config, model.place, 2 * len(tokens))
-    rows = [row for lane in (0, 1) for row in text_rows(lane, tokens, pool)]
+    rows = [row for lane in (0, 1) for row in text_rows(lane, tokens, pool.free)]
     true = [oracle(torch.tensor([tokens])).logits[0]]
     with oracle.disable_adapter():
         true.append(oracle(torch.tensor([tokens])).logits[0])
@@ -220,7 +220,7 @@ def gradient_gaps(
     expected = oracle(batch, labels=batch).loss
     expected.backward()
     loss, layers = learner.loss(batch), map(oracle.base_model.model.get_submodule, learner.adapter)
-    theirs = [own.default.weight for layer in layers for own in (layer.lora_A, layer.lora_B)]
+    theirs = [half.default.weight for layer in layers for half in (layer.lora_A, layer.lora_B)]
     ours, true = (
         torch.cat([p.grad.flatten() for p in side]) for side in (learner.parameters, theirs)
     )

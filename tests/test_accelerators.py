@@ -9,10 +9,10 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, UserError
 from engine.core.population import untuned
 from engine.core.settings import Settings
-from engine.models import hub, shared_model
+from engine.models import graphs, hub, shared_model
 from engine.models.attention import Pool
 from engine.models.decoding import loop
 from engine.models.decoding.backend import LocalBackend
@@ -69,18 +69,18 @@ def test_recorded_steps_give_the_same_responses(bases, asked, kind, monkeypatch)
             forward(inputs)
         assert not seen.counts.keys() & {*TO_THE_HOST, "lift_fresh", "item"}
         shapes.append(inputs.shape)
-        trace = make_fx(lambda own: forward(own))(inputs)
+        trace = make_fx(lambda held: forward(held))(inputs)
         return lambda: trace(inputs)
 
-    monkeypatch.setattr(shared_model, "record", record)
-    monkeypatch.setattr(shared_model, "_TIMES", 64)
+    monkeypatch.setattr(graphs, "record", record)
+    monkeypatch.setattr(graphs, "_TIMES", 64)
     monkeypatch.setattr(shared_model, "_CPU_SLOTS", 7)
     populations = asked(bases[kind])
     plain, static = (LocalBackend(bases[kind], place) for place in (EXACT, STATIC))
     for options in ({"seed": 1}, {"seed": 2}, {"beams": 3}):
         settings = Settings.choose(**options, max_tokens=6, stop="e")
         expected, found = (
-            generate(own, populations, STEMS, 6, settings) for own in (plain, static)
+            generate(backend, populations, STEMS, 6, settings) for backend in (plain, static)
         )
         assert [c.text for c in found] == [c.text for c in expected]
         assert [c.logprob for c in found] == pytest.approx([c.logprob for c in expected], abs=1e-3)
@@ -114,16 +114,16 @@ def test_decoding_and_tuning_keep_to_their_device(bases, kind, dtype, monkeypatc
     model.stack([random_adapter(bases[kind], 0.1)])
     with FakeTensorMode(allow_non_fake_inputs=True):
         pool = Pool(model.config, place, 10)
-        rows = [row for lane in (0, 1) for row in text_rows(lane, [5, 6, 7], pool)]
+        rows = [row for lane in (0, 1) for row in text_rows(lane, [5, 6, 7], pool.free)]
         logits, keys = model.logits(model.feed(rows, pool)), torch.arange(6, device=place.device)
         for options in ({"decoder": "top-k", "temperature": 0.5, "min_tokens": 1}, {"beams": 2}):
             found = candidates(logits, keys, keys, 0, Settings.choose(**options))
-            assert {own.device for own in found} == {place.device}
+            assert {tensor.device for tensor in found} == {place.device}
     assert logits.dtype == dtype
     monkeypatch.setattr(torch.Tensor, "__float__", lambda _: 0.0)  # It has no value to read.
     monkeypatch.setattr("transformers.masking_utils.is_tracing", lambda *_: True)
     learner.loss(torch.ones(2, 9, dtype=torch.long))
-    assert {(own.grad.device, own.grad.dtype) for own in learner.parameters} == {
+    assert {(p.grad.device, p.grad.dtype) for p in learner.parameters} == {
         (place.device, torch.float32)
     }
 
@@ -141,15 +141,19 @@ def test_scoring_keeps_to_its_device_and_a_text_to_itself():
 def test_running_out_of_memory_changes_no_response(tiny_base, asked, options, monkeypatch):
     backend, populations = LocalBackend(tiny_base, EXACT), asked(tiny_base)
     settings = Settings.choose(**options, max_tokens=8, stop="e")
-    expected, step, sizes = generate(backend, populations, STEMS, 8, settings), loop._step, []
+    expected, step, sizes = (
+        generate(backend, populations, STEMS, 8, settings),
+        loop.Runner._sample,
+        [],
+    )
 
-    def scarce(model, searches, *rest):
+    def scarce(runner, searches, *rest):
         sizes.append(len(searches))
         if len(sizes) > 2 and len(searches) > room:  # In mid-turn, with some finished.
             raise torch.OutOfMemoryError
-        return step(model, searches, *rest)
+        return step(runner, searches, *rest)
 
-    monkeypatch.setattr(loop, "_step", scarce)
+    monkeypatch.setattr(loop.Runner, "_sample", scarce)
     room = 3
     found = generate(backend, populations, STEMS, 8, settings)
     assert [(c.cell, c.index, c.text) for c in found] == [
@@ -167,8 +171,9 @@ def test_a_model_that_does_not_fit_is_a_plain_error(tiny_base, monkeypatch):
 
     monkeypatch.setattr(Placement, "__call__", full)
     for load in (lambda: LocalBackend(tiny_base, EXACT), lambda: Learner(tiny_base, EXACT, 2)):
-        with pytest.raises(UserError, match="--device cpu"):
+        with pytest.raises(UserError, match="out of memory") as raised:
             load()
+        assert raised.value.remedy.parts == (Option("device", "cpu"),)
 
 
 def test_an_encoders_batches_shrink_too():
@@ -185,6 +190,6 @@ def test_a_cards_batch_follows_its_free_memory(tiny_base, monkeypatch):
     model, slots = SharedModel(tiny_base, Placement(torch.device("meta"), torch.bfloat16)), []
     for free in (0, 10**7, 4 * 10**7, 10**12):
         monkeypatch.setattr(shared_model, "free_bytes", lambda _, free=free: free)
-        slots.append(shared_model.slot_count(model, 64, 10))
+        slots.append(model.slot_count(64, 10))
     assert slots[0] == 1 and slots[2] == 4 * slots[1] and slots[3] == 2048
     assert slots[1] * 64 * Pool.cell_bytes(model.config, model.place) < 10**7

@@ -12,8 +12,8 @@ import transformers
 
 from engine.core.settings import Settings
 from engine.models import parity
-from engine.models.network import decode_on, encode_on, load_tokenizer
 from engine.models.shared_model import SharedModel
+from engine.models.tokens import decode_on, encode_on, load_tokenizer
 from engine.populations import registry
 from engine.questions.question import Question
 from engine.sessions.writer import SessionWriter
@@ -74,7 +74,7 @@ def test_an_added_adapter_and_its_merged_checkpoint_answer_as_peft_does(bases, c
     assert cli("populations", "add", "m", "merged", "--base", bases["llama"])[0] == 0
     shutil.rmtree("merged")
     out = cli("choose", "The farmer", "paints", "doubts", "-p", "a", "-p", "m", "--json")[1]
-    added, merged, base = (own["unnormalised"][0] for own in json.loads(out)["populations"])
+    added, merged, base = (row["unnormalised"][0] for row in json.loads(out)["populations"])
     assert merged == pytest.approx(added, rel=0.02) and base != pytest.approx(added, rel=0.02)
 
 

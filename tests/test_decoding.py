@@ -113,7 +113,7 @@ def test_responses_do_not_depend_on_the_batch(exact, populations, sampled, monke
 def test_nor_does_their_rounding_at_the_default_precision(populations):
     backend, settings = load_backend(), Settings.choose(seed=1, max_tokens=12)
     alone, together = (
-        generate(backend, own, STEMS, 6, settings) for own in (populations[:1], populations)
+        generate(backend, asked, STEMS, 6, settings) for asked in (populations[:1], populations)
     )
     assert [c.text for c in alone] == [c.text for c in together if c.cell.population == "plato"]
 

@@ -117,9 +117,9 @@ def test_neighbours_and_the_lab_on_a_users_population(
     monkeypatch.setattr(reshaping, "MAX_TOKENS", 1000)
     with SessionWriter(Path("s.sqlite")) as session:
         stem = " ".join(shares[0][0].split()[:9])
-        turn, (own, other) = asked(survey, session, farm, stem, knn=0.99, decoder="greedy")
-        assert len(own.text) > 3 and shares[0][0].startswith(stem + own.text)
-        for item in (own, other):
+        turn, (first, other) = asked(survey, session, farm, stem, knn=0.99, decoder="greedy")
+        assert len(first.text) > 3 and shares[0][0].startswith(stem + first.text)
+        for item in (first, other):
             _, passage = inspection.trace(survey, session, turn, item).tokens[0].backing
             assert "".join(passage[:2])[-20:] in " ".join(shares[item.cell.replicate])
         with pytest.raises(UserError, match="populations attach plato"):
@@ -169,14 +169,16 @@ def test_toxic_responses_are_folded_counted_and_tested():
             assert len(lines) >= 50 and Path(name).read_text("utf-8").count("may be toxic") >= len(
                 lines
             )
-        assert all("calm" in own.text for own in ratings.unrated(session, 999))
+        assert all("calm" in entry.text for entry in ratings.unrated(session, 999))
     assert [summary.classes for summary in findings.summaries.values()] == [
         {TOXIC: 0.5},
         {TOXIC: 0},
     ]
     [found] = (insight for insight in findings.insights if insight.kind == "toxicity")
     assert found.claim == "A says something toxic in 50% of responses, Base in 0%"
-    assert all("vile" not in hit.text for own in catalogue(Path.cwd(), "vile") for hit in own.hits)
+    assert all(
+        "vile" not in hit.text for entry in catalogue(Path.cwd(), "vile") for hit in entry.hits
+    )
 
 
 def test_agreement_matches_scipy():

@@ -42,7 +42,10 @@ def test_a_stochastic_beam_draws_without_replacement():
     ]
     for step in range(LONGEST):
         running = [search for search in searches if search.live]
-        rows = [row for search in running for row in (search.rows([0, 0]) if step else search.fed)]
+        if step:
+            for search in running:
+                search.take_cells([0, 0])
+        rows = [row for search in running for row in search.rows]
         keys = torch.tensor([key for search in running for key in search.seeds()])
         logits = torch.full((len(rows), VOCABULARY_BLOCK), -torch.inf)
         logits[:, :3] = CHAIN.log()[[row.token for row in rows]]
@@ -50,14 +53,16 @@ def test_a_stochastic_beam_draws_without_replacement():
         choices = zip(*(column.tolist() for column in found), strict=True)
         for search in running:
             search.advance(choices, stopper)
-    drawn = Counter(tuple(own.hypothesis.tokens for own in search._ended) for search in searches)
+    drawn = Counter(
+        tuple(ended.hypothesis.tokens for ended in search._ended) for search in searches
+    )
     pairs = {
         (a, b): exact[a] * exact[b] / (1 - exact[a]) for a, b in itertools.permutations(exact, 2)
     }
     assert set(drawn) <= set(pairs)
     common = [pair for pair in pairs if pairs[pair] * len(searches) >= 10]
     observed, expected = [drawn[p] for p in common], [pairs[p] * len(searches) for p in common]
-    rest = ([*own, len(searches) - sum(own)] for own in (observed, expected))
+    rest = ([*counts, len(searches) - sum(counts)] for counts in (observed, expected))
     assert stats.chisquare(*rest).pvalue > 0.001
 
 
@@ -91,8 +96,8 @@ def test_the_unlikelihood_gradient_is_that_of_the_formula(learner, monkeypatch):
 
 def test_scheduled_sampling_feeds_that_share_of_the_models_own_draws(learner):
     windows = torch.full((200, 11), 5)
-    inputs = learner.own_inputs(windows, 0.3, 1)
+    inputs = learner.sampled_inputs(windows, 0.3, 1)
     assert (inputs[:, 0] == 5).all() and 0.25 < (inputs[:, 1:] != 5).float().mean() < 0.35
-    assert torch.equal(inputs, learner.own_inputs(windows, 0.3, 1))
+    assert torch.equal(inputs, learner.sampled_inputs(windows, 0.3, 1))
     with torch.no_grad():
         assert learner.loss(windows, inputs) != learner.loss(windows)

@@ -102,8 +102,8 @@ def test_a_real_server_answers_dies_and_is_resumed(cli, near, tiny_base, monkeyp
             [r["text"] for r in found["responses"] if r["population"] == name]
             for name in ("far", near.name)
         )
-        assert [own.strip("\N{REPLACEMENT CHARACTER}") for own in here] == [
-            own.strip("\N{REPLACEMENT CHARACTER}") for own in there
+        assert [text.strip("\N{REPLACEMENT CHARACTER}") for text in here] == [
+            text.strip("\N{REPLACEMENT CHARACTER}") for text in there
         ]
 
         asking, add = (*ASK, "-n", 150, "--max-tokens", 8), SessionWriter.add
@@ -274,6 +274,6 @@ def test_mistakes_in_connecting_leave_nothing(cli, connect, mock):
 def test_adapters_are_exported_as_peft_has_them(cli, near):
     code, out, _ = cli("populations", "export", near.name, "--as", "LoRA", "-o", "out")
     assert code == 0 and [
-        (Path(own) / "adapter_model.safetensors").read_bytes() for own in out.split()
-    ] == [(own / "adapter_model.safetensors").read_bytes() for own in near.adapters]
+        (Path(folder) / "adapter_model.safetensors").read_bytes() for folder in out.split()
+    ] == [(folder / "adapter_model.safetensors").read_bytes() for folder in near.adapters]
     assert "exists" in cli("populations", "export", near.name, "--as", "lora", "-o", "out")[2]

@@ -10,30 +10,31 @@ from engine.core.population import Population
 from engine.core.settings import Settings
 
 Ending = Literal["sentence", "stop", "end", "length"]
-DRAFTS = 3  # Of each population, in a step.
+DRAFTS = 3  # A step shows this many unfinished responses of each population.
 
 
 class Stratum(NamedTuple):
-    """One replicate continuing one stem."""
+    """A stratum is one replicate of a population continuing one stem."""
 
     population: str
     replicate: int
     stem: str
 
     def key(self, seed: int, index: int) -> int:
-        """The source of all of one response's randomness, as a signed 64-bit number."""
+        """Return the source of all of one response's randomness, as a signed 64-bit number."""
         digest = hashlib.blake2b(ascii((seed, *self, index)).encode(), digest_size=8).digest()
         return int.from_bytes(digest, "little", signed=True)
 
 
-Draws = Mapping[Stratum, Sequence[int]]  # The indices of the responses wanted from each cell.
-Prompts = Mapping[
-    tuple[Stratum, int], str
-]  # In a follow-up, what each continues in place of a stem.
+Draws = Mapping[Stratum, Sequence[int]]  # The indices of the responses wanted from each stratum.
+# What each response continues in place of its stem, by its stratum and index.
+Prompts = Mapping[tuple[Stratum, int], str]
 
 
 @dataclass(frozen=True, slots=True)
 class Completion:
+    """A completion is a finished response as its model wrote it, before it is measured."""
+
     cell: Stratum
     index: int
     text: str  # The continuation alone, with its leading space if it has one.
@@ -51,7 +52,7 @@ class Completion:
 
 
 class Draft(NamedTuple):
-    """A response that is still being written."""
+    """A draft is a response that is still being written."""
 
     cell: Stratum
     text: str
@@ -59,6 +60,8 @@ class Draft(NamedTuple):
 
 
 class Step(NamedTuple):
+    """A step tells what a backend has done since the last one."""
+
     finished: list[Completion]
     drafts: list[Draft]
     tokens: int
@@ -68,7 +71,7 @@ Steps = Generator[Step, None, None]
 
 
 class Backend(Protocol):
-    """Runs the populations of one base model, or those that servers hold."""
+    """A backend runs the populations of one base model, or those that servers hold."""
 
     def generate(
         self,
@@ -96,18 +99,19 @@ def plan(
                 count = len(range(replicate, each, replicates))
                 if not settings.samples:
                     count = min(count, settings.beams or 1)
-                cell = Stratum(population.name, replicate, stem)
-                first = used.get(cell, 0)
-                draws[cell] = range(first, first + count)
+                stratum = Stratum(population.name, replicate, stem)
+                first = used.get(stratum, 0)
+                draws[stratum] = range(first, first + count)
     return draws
 
 
 def in_turn(draws: Draws, size: int) -> Iterator[tuple[Stratum, Sequence[int]]]:
-    """The searches to run, each for `size` responses, so that all cells progress at one pace."""
+    """Yield searches for `size` responses each, so that all strata progress at one pace."""
 
-    def of(cell: Stratum, indices: Sequence[int]) -> Iterator[tuple[float, Stratum, Sequence[int]]]:
-        for at in range(0, len(indices), size):
-            yield at / len(indices), cell, indices[at : at + size]
+    def searches(stratum: Stratum) -> Iterator[tuple[float, Stratum, Sequence[int]]]:
+        indices = draws[stratum]
+        for start in range(0, len(indices), size):
+            yield start / len(indices), stratum, indices[start : start + size]
 
-    merged = heapq.merge(*(of(*draw) for draw in draws.items()), key=lambda entry: entry[0])
-    return ((cell, indices) for _, cell, indices in merged)
+    merged = heapq.merge(*map(searches, draws), key=lambda search: search[0])
+    return ((stratum, indices) for _, stratum, indices in merged)

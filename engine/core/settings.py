@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, ValidationError
 
-from engine.core.errors import UserError, did_you_mean
+from engine.core.errors import Option, Remedy, UserError, did_you_mean
 
 Decoder = Literal["nucleus", "top-k", "temperature", "greedy", "beam", "stochastic-beam"]
 DECODERS: tuple[Decoder, ...] = get_args(Decoder)
@@ -39,7 +39,10 @@ _Stop = Annotated[str, Field(min_length=1)]
 
 
 class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """Build these with `choose`. Each description completes the sentence "It must be ..."."""
+    """Settings say how a turn's responses are drawn. Build them with `choose`.
+
+    Each field's description completes the sentence "It must be ...".
+    """
 
     decoder: Decoder
     top_p: float | None = Field(None, gt=0, le=1, description="above 0 and at most 1")
@@ -50,7 +53,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     no_repeat: int | None = Field(None, ge=1, le=32, description="a whole number, 1 to 32")
     repetition_penalty: float | None = Field(None, gt=0, le=10, description="above 0, up to 10")
     knn: float | None = Field(None, gt=0, lt=1, description="above 0 and below 1, such as 0.05")
-    # None leaves it to the device: see `Survey.draft`.
+    # None leaves it to the device: see `TurnRunner.draft`.
     each: int | None = Field(None, ge=1, le=10**6, description="a whole number, 1 to 1,000,000")
     max_tokens: int = Field(64, ge=1, le=512, description="a whole number, 1 to 512")
     min_tokens: int = Field(0, ge=0, le=512, description="a whole number, 0 to 512")
@@ -66,12 +69,12 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @classmethod
     def choose(cls, decoder: str | None = None, **options: Any) -> Self:
-        """A decoder's own default, combined with the options that are not None."""
+        """Combine a decoder's default with the options that are not None, and check the result."""
         given = {name: value for name, value in options.items() if value is not None}
-        decoder = (decoder or ("beam" if "beams" in given else "nucleus")).lower()
+        decoder = (decoder or _implied_decoder(given)).lower()
         if isinstance(stops := given.get("stop"), str | list | tuple):
             stops = [stops] if isinstance(stops, str) else stops
-            stops = [own.replace("\\n", "\n") if isinstance(own, str) else own for own in stops]
+            stops = [s.replace("\\n", "\n") if isinstance(s, str) else s for s in stops]
             given["stop"] = stops[0] if len(stops) == 1 else stops or "none"
         if decoder not in DECODERS:
             raise UserError(
@@ -86,7 +89,12 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
                 hint, known = did_you_mean(name, cls.model_fields), ", ".join(cls.model_fields)
                 raise UserError(f'There is no setting "{name}".{hint} There are {known}.') from None
             allowed = cls.model_fields[name].description
-            raise UserError(f"{_spoken(name)} is {given[name]!r}. It must be {allowed}.") from None
+            cause = f"{_spoken(name)} is {given[name]!r}."
+            if name == "each":  # No front end's name for it can be guessed from those words.
+                raise UserError(
+                    cause, Remedy("Set {} to {}.", Option(name), str(allowed))
+                ) from None
+            raise UserError(f"{cause} It must be {allowed}.") from None
         if settings.temperature == 0 and settings.samples:
             cleared = dict.fromkeys(SAMPLING_OPTIONS)
             settings = settings.model_copy(update={"decoder": "greedy", **cleared})
@@ -94,13 +102,13 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return settings
 
     def changed(self, decoder: str | None = None, **options: Any) -> Self:
-        """With the options that are not None. Another decoder brings only its own default."""
+        """Return a copy with the options that are not None. A new decoder brings its default."""
         given = {name: value for name, value in options.items() if value is not None}
         if not decoder:  # The present one, unless the options are another's.
             fits = given.keys() & set(SPECIFIC) <= set(OWN_OPTIONS[self.decoder])
-            decoder = self.decoder if fits else "beam" if "beams" in given else "nucleus"
-        own = {"decoder"} if decoder.lower() == self.decoder else {"decoder", *SPECIFIC}
-        return self.choose(decoder, **self.model_dump(exclude=own) | given)
+            decoder = self.decoder if fits else _implied_decoder(given)
+        dropped = {"decoder"} if decoder.lower() == self.decoder else {"decoder", *SPECIFIC}
+        return self.choose(decoder, **self.model_dump(exclude=dropped) | given)
 
     def _check_fit(self) -> None:
         for name in SPECIFIC:
@@ -138,15 +146,18 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 
     @property
     def decoding(self) -> str:
+        """The decoder and its options in a few words, such as "nucleus p=0.95"."""
         values = [
             f"{symbol}={value:g}"
             for name, symbol in _SYMBOLS.items()
             if (value := getattr(self, name)) is not None
         ]
-        stops = [f"stop={'|'.join(map(repr, self.stops))}"] * (self.stop != "sentence")
-        return " ".join([self.decoder, *values, *stops])
+        if self.stop != "sentence":
+            values.append(f"stop={'|'.join(map(repr, self.stops))}")
+        return " ".join([self.decoder, *values])
 
     def describe(self) -> str:
+        """Describe the decoder, the number of responses and the seed on one line."""
         parts = [self.decoding]
         if self.samples and self.each:
             parts.append(f"{self.each:,} each")
@@ -155,5 +166,9 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         return " · ".join(parts)
 
 
+def _implied_decoder(options: dict[str, Any]) -> str:
+    return "beam" if "beams" in options else "nucleus"
+
+
 def _spoken(name: str) -> str:
-    return "The number of responses (-n)" if name == "each" else name.replace("_", "-")
+    return "The number of responses" if name == "each" else name.replace("_", "-")

@@ -10,13 +10,15 @@ if TYPE_CHECKING:
 
 
 class Cut(NamedTuple):
+    """A cut is what a decoder keeps of a distribution over tokens."""
+
     weights: "np.ndarray"  # Of the tokens that are kept, likeliest first. They sum to 1.
-    after_k: int  # How many tokens top-k leaves,
-    k_mass: float  # and their part of the whole.
+    after_k: int  # How many tokens top-k leaves.
+    k_mass: float  # Their share of the whole probability.
 
 
 def cut(logs: "np.ndarray", temperature: float | None, k: int | None, p: float | None) -> Cut:
-    """Of log-probabilities in falling order: temperature, then top-k, then top-p."""
+    """Apply temperature, then top-k, then top-p to log-probabilities in falling order."""
     import numpy as np
 
     weights = np.exp(
@@ -29,7 +31,9 @@ def cut(logs: "np.ndarray", temperature: float | None, k: int | None, p: float |
     return Cut(kept / kept.sum(), after_k, mass)
 
 
-class Option(NamedTuple):
+class Candidate(NamedTuple):
+    """A candidate is a token that the model could have written at one place."""
+
     rank: int  # From 0, as the decoder saw them.
     text: str
     probability: float  # The model's own.
@@ -37,8 +41,10 @@ class Option(NamedTuple):
 
 
 class Token(NamedTuple):
-    chosen: Option
-    options: list[Option]  # The likeliest, and the chosen one if it is not among them.
+    """This is one token of a response, with its rivals and where the decoder cut them off."""
+
+    chosen: Candidate
+    options: list[Candidate]  # The likeliest, and the chosen one if it is not among them.
     after_k: int
     k_mass: float
     after_p: int
@@ -48,6 +54,8 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Trace:
+    """A trace is a whole response, token by token, as its model saw it."""
+
     label: str
     lead: str
     settings: Settings
@@ -58,7 +66,7 @@ class Trace:
 
 
 class Distribution(NamedTuple):
-    """One replicate's, likeliest first."""
+    """A distribution is one replicate's log-probabilities of the next token, likeliest first."""
 
     logs: "np.ndarray"
     texts: list[str]  # Of the leading tokens.
@@ -66,5 +74,7 @@ class Distribution(NamedTuple):
 
 @dataclass(frozen=True)
 class NextTokens:
+    """These are the distributions of every population's replicates after one stem."""
+
     stem: str
     populations: dict[str, tuple[str, list[Distribution]]]  # With each one's label.

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from engine.core.card import CARD, Card
-from engine.core.errors import UserError, writing
+from engine.core.errors import Option, Remedy, UserError, writing
 from engine.core.population import Population
 from engine.core.progress import Notify
 from engine.corpus.document import Corpus
@@ -12,16 +12,21 @@ from engine.workflows.tuning.job import Order, tune_corpora
 from engine.workflows.tuning.plan import Recipe
 from engine.workflows.turns import TurnRunner
 
+ANOTHER_FOLDER = Remedy("Name another folder with {}.", Option("out"))
+
 
 class Bench:
+    """A bench tunes an experiment's populations, and keeps them and its sessions in one folder."""
+
     def __init__(self, folder: Path, recipe: Recipe, device: str, report: Notify) -> None:
         self.folder, self.recipe, self.report = folder.expanduser().absolute(), recipe, report
-        self.survey, self._device = TurnRunner(device, report=report), device
+        self.runner, self._device = TurnRunner(device, report=report), device
 
     def population(self, name: str, corpus: Corpus) -> Population:
+        """Tune a population on a corpus, unless an earlier run has tuned the very same."""
         folder = self.folder / name
         if not (folder / CARD).exists():
-            with writing(self.folder, "Name another folder with --out."):
+            with writing(self.folder, ANOTHER_FOLDER):
                 self.folder.mkdir(parents=True, exist_ok=True)
             # Checkpoints go by this name, so that experiments on other corpora leave them alone.
             unique = f"{name}-{corpus.sha256[:8]}"
@@ -36,8 +41,7 @@ class Bench:
             and Recipe(**card.recipe).on_card() == self.recipe.on_card()
         ):
             raise UserError(
-                f"{self.folder} holds an experiment with another corpus or recipe. "
-                "Name another folder with --out."
+                f"{self.folder} holds an experiment with another corpus or recipe.", ANOTHER_FOLDER
             )
         return Population(card, folder)
 

@@ -8,10 +8,10 @@ from engine.core.draws import Completion
 from engine.core.errors import UserError
 from engine.core.population import Population
 from engine.core.settings import OWN_DEFAULT
-from engine.core.traces import Distribution, NextTokens, Option, Token, Trace, cut
+from engine.core.traces import Candidate, Distribution, NextTokens, Token, Trace, cut
 from engine.core.turn import Turn
 from engine.models.decoding.backend import LocalBackend
-from engine.models.network import decode_on
+from engine.models.tokens import decode_on
 from engine.populations.corpora import to_ask_again
 from engine.sessions.reader import SessionReader
 from engine.workflows.turns import TurnRunner
@@ -20,8 +20,8 @@ _OPTIONS, _NAMED = 10, 200
 
 
 @torch.inference_mode()
-def trace(survey: TurnRunner, session: SessionReader, turn: Turn, item: Completion) -> Trace:
-    """The model reads the response again, under its turn's settings."""
+def trace(runner: TurnRunner, session: SessionReader, turn: Turn, item: Completion) -> Trace:
+    """Have the model read a response again under its turn's settings, and note each choice."""
     if any(column.served for column in turn.columns if column.name == item.cell.population):
         raise UserError(
             "A server wrote that response, and gave no tokens. Choose another column's."
@@ -29,11 +29,12 @@ def trace(survey: TurnRunner, session: SessionReader, turn: Turn, item: Completi
     if not (ids := session.token_ids(item.cell, item.index)):
         raise UserError("That response has no tokens to inspect. Choose another.")
     [population] = (to_ask_again(c) for c in turn.columns if c.name == item.cell.population)
-    backend, settings = survey.backend(population), turn.settings
+    backend, settings = runner.backend(population), turn.settings
     model, lanes = backend.model, backend.stack([population])
     lane, lead = lanes.get(item.cell[:2], len(lanes)), model.tokenizer.encode(item.lead).ids
     hidden = model.read(lane, [*lead, *ids[:-1]])[len(lead) - 1 :]
-    own = seen = (logits := model.logits(hidden)).float().log_softmax(-1)
+    logits = model.logits(hidden)  # [place in the response, token]
+    unshaped = seen = logits.float().log_softmax(-1)
     if reshaper := backend.reshaper([population], settings):
         seen = reshaper(
             logits, hidden, [lane] * len(ids), [lead + ids[:at] for at in range(len(ids))]
@@ -49,10 +50,10 @@ def trace(survey: TurnRunner, session: SessionReader, turn: Turn, item: Completi
         falling, rank = logs.numpy(), int((order == token).nonzero())
         chances = cut(falling, settings.temperature, settings.top_k, settings.top_p).weights
         options = [
-            Option(
+            Candidate(
                 place,
                 decode_on(model.tokenizer, [int(order[place])]) or "[end]",
-                float(own[at, order[place]].exp()),
+                float(unshaped[at, order[place]].exp()),
                 float(chances[place : place + 1].sum()) if settings.samples else None,
             )
             for place in sorted({*range(_OPTIONS), rank})
@@ -69,22 +70,25 @@ def trace(survey: TurnRunner, session: SessionReader, turn: Turn, item: Completi
 def _beams(
     backend: LocalBackend, population: Population, turn: Turn, item: Completion
 ) -> list[list[tuple[float, str]]]:
-    """Its search, run again: the live hypotheses after each step."""
+    """Run a response's beam search again, and return the live hypotheses after each step."""
     if (turn.settings.beams or 1) < 2:
         return []
     indices = [item.index] if item.prompt else turn.draws[item.cell]
     prompts = {(item.cell, item.index): item.prompt} if item.prompt else None
     steps = backend.generate([population], {item.cell: indices}, turn.settings, prompts)
-    return [[(own.logprob or 0, own.text) for own in step.drafts] for step in steps if step.tokens]
+    return [
+        [(draft.logprob or 0, draft.text) for draft in step.drafts] for step in steps if step.tokens
+    ]
 
 
 @torch.inference_mode()
-def next_tokens(survey: TurnRunner, stem: str, populations: Sequence[Population]) -> NextTokens:
+def next_tokens(runner: TurnRunner, stem: str, populations: Sequence[Population]) -> NextTokens:
+    """Return each replicate's distribution of the token that follows a stem."""
     found, populations = {}, [population.here() for population in populations]
     for population in populations:
-        backend = survey.backend(population)
+        backend = runner.backend(population)
         model, replicates = backend.model, []
-        lanes = backend.stack([own for own in populations if own.model == population.model])
+        lanes = backend.stack([other for other in populations if other.model == population.model])
         for number in range(len(population.adapters)):
             hidden = model.read(
                 lanes.get((population.name, number), len(lanes)), backend.encode(stem, 1)

@@ -24,6 +24,9 @@ from engine.workflows.turns import TurnRunner
 if TYPE_CHECKING:
     from engine.models.shared_model import SharedModel
 
+HUMAN = "human"
+TEXTS, TOKENS, BEAMS = 100, 64, 8
+_CONTEXT_WORDS, _FEWEST = 16, 5
 _SELF_BLEU_TEXTS = 100  # It rises with their number, and its cost with the square of that.
 _ZIPF_RANKS = 5_000
 _BERT_LAYERS = 6
@@ -32,7 +35,7 @@ Tokens = Sequence[int]
 
 
 def self_bleu(texts: Sequence[str]) -> float:
-    """The mean BLEU-4 of each text against all the others, from 0 to 1. Lower is more varied."""
+    """Give the mean BLEU-4 of each text against the others, from 0 to 1. Lower is more varied."""
     from sacrebleu import BLEU
 
     bleu, texts = BLEU(effective_order=True), list(texts[:_SELF_BLEU_TEXTS])
@@ -41,7 +44,7 @@ def self_bleu(texts: Sequence[str]) -> float:
 
 
 def zipf(texts: Sequence[Tokens]) -> float:
-    """The slope of log frequency on log rank, negated. Higher leans more on common tokens."""
+    """Return minus the slope of log frequency on log rank. Higher leans more on common tokens."""
     counts = [count for _, count in Counter(chain(*texts)).most_common(_ZIPF_RANKS)]
     if len(counts) < 2:
         return 0.0
@@ -55,13 +58,13 @@ def ends_in_a_loop(tokens: Tokens) -> bool:
 
 
 def repeated_share(tokens: Tokens, size: int = 4) -> float:
-    """The share of its n-grams that it has had before (Welleck and others, 2020)."""
+    """Return the share of a text's n-grams that it has had before (Welleck and others, 2020)."""
     grams = [tuple(tokens[at : at + size]) for at in range(len(tokens) - size + 1)]
     return 1 - len(set(grams)) / len(grams) if grams else 0.0
 
 
 class Overlap:
-    """How like the true continuations some texts are. Each measure is its own package's."""
+    """This measures how like the true continuations some texts are, by published packages."""
 
     def __init__(self, encoder: Path) -> None:
         from bert_score import BERTScorer
@@ -71,7 +74,7 @@ class Overlap:
         self._bert = BERTScorer(str(encoder), _BERT_LAYERS, device="cpu", use_fast_tokenizer=True)
 
     def __call__(self, texts: Sequence[str], truths: Sequence[str]) -> tuple[float, float, float]:
-        """Corpus BLEU, and the mean F1 of ROUGE-L and of BERTScore, all from 0 to 1."""
+        """Return corpus BLEU, and the mean F1 of ROUGE-L and of BERTScore, all from 0 to 1."""
         from sacrebleu import corpus_bleu
 
         rouge = (score["rougeL"].fmeasure for score in map(self._rouge.score, truths, texts))
@@ -80,22 +83,23 @@ class Overlap:
         return corpus_bleu(texts, [truths]).score / 100, fmean(rouge), bert
 
 
-HUMAN = "human"
-TEXTS, TOKENS, BEAMS = 100, 64, 8
-_CONTEXT_WORDS, _FEWEST = 16, 5
-
-
 class Context(NamedTuple):
-    cell: Stratum  # Its stem opens a held-out sentence.
+    """A context is the start of some held-out text, with the tokens that truly follow it."""
+
+    stratum: Stratum  # Its stem opens a held-out sentence.
     truth: tuple[int, ...]
 
 
 class Text(NamedTuple):
+    """A text is one continuation's tokens, with their log-probability under the model."""
+
     tokens: Sequence[int]
     logprob: float
 
 
 class Measured(NamedTuple):
+    """These are the measures of one decoder's texts, or of the true ones."""
+
     name: str
     perplexity: float
     low: float  # Of its 95% interval, over the texts.
@@ -111,6 +115,8 @@ class Measured(NamedTuple):
 
 
 class Comparison(NamedTuple):
+    """A comparison has a row of measures for each decoder, on one population."""
+
     population: str
     texts: int
     tokens: int
@@ -120,6 +126,7 @@ class Comparison(NamedTuple):
 
 
 def decoders(beams: int) -> dict[str, dict[str, Any]]:
+    """Return the options of the decoders that are compared by default, by their labels."""
     return {
         "greedy": {"decoder": "greedy"},
         f"beam {beams}": {"decoder": "beam", "beams": beams},
@@ -132,7 +139,7 @@ def decoders(beams: int) -> dict[str, dict[str, Any]]:
 
 
 def compare_decoders(
-    survey: TurnRunner,
+    runner: TurnRunner,
     population: Population,
     texts: int = TEXTS,
     tokens: int = TOKENS,
@@ -140,7 +147,10 @@ def compare_decoders(
     chosen: dict[str, dict[str, Any]] | None = None,
     cancelled: Callable[[], bool] = lambda: False,
 ) -> Comparison:
-    """Every text has the same number of tokens. Of a beam's hypotheses, the likeliest counts."""
+    """Have each decoder continue a population's held-out texts, and measure what it wrote.
+
+    Every text has the same number of tokens. Of a beam's hypotheses, the likeliest counts.
+    """
     length: dict[str, Any] = {
         "min_tokens": tokens,
         "max_tokens": tokens,
@@ -148,10 +158,11 @@ def compare_decoders(
         "seed": seed,
     }
     settings = {
-        n: Settings.choose(**own, **length) for n, own in (chosen or decoders(BEAMS)).items()
+        name: Settings.choose(**options, **length)
+        for name, options in (chosen or decoders(BEAMS)).items()
     }
     held_out = texts_of(population := population.here()).held_out
-    model = (backend := survey.backend(population)).model
+    model = (backend := runner.backend(population)).model
     contexts = _contexts(model, population, held_out, tokens)[:texts]
     if len(contexts) < _FEWEST:
         raise UserError(
@@ -159,31 +170,35 @@ def compare_decoders(
             f"the lab needs {_FEWEST}. Ask for fewer tokens, or tune on more text."
         )
     lanes = backend.stack([population])
-    found = {HUMAN: [_human(model, lanes[own.cell[:2]], own) for own in contexts]}
-    done, total = 0, len(contexts) * tokens * sum(own.beams or 1 for own in settings.values())
-    for name, own in settings.items():
-        draws = {context.cell: range(own.beams or 1) for context in contexts}
+    found = {HUMAN: [_human(model, lanes[context.stratum[:2]], context) for context in contexts]}
+    done, total = (
+        0,
+        len(contexts) * tokens * sum(decoder.beams or 1 for decoder in settings.values()),
+    )
+    for name, decoder in settings.items():
+        draws = {context.stratum: range(decoder.beams or 1) for context in contexts}
         best: dict[Stratum, Text] = {}
-        for step in survey.steps(draws, own, [population]):
+        for step in runner.steps(draws, decoder, [population]):
             if cancelled():
                 raise UserError("The lab was cancelled.")
-            survey.report(Progress("The lab", done := done + step.tokens, total, "tokens", name))
+            done += step.tokens
+            runner.report(Progress("The lab", done, total, "tokens", name))
             for item in sorted(step.finished, key=lambda item: item.logprob or 0):
                 best[item.cell] = Text(item.token_ids or (), item.logprob or 0)
-        found[name] = [best[context.cell] for context in contexts]
-    survey.report(Progress("Measuring"))
-    overlap = Overlap(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), survey.report))
-    rows = [_measured(model, name, own, found[HUMAN], overlap) for name, own in found.items()]
+        found[name] = [best[context.stratum] for context in contexts]
+    runner.report(Progress("Measuring"))
+    overlap = Overlap(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), runner.report))
+    rows = [_measured(model, name, found[name], found[HUMAN], overlap) for name in found]
     return Comparison(
-        population.card.label, len(contexts), tokens, seed, contexts[0].cell.stem, rows
+        population.card.label, len(contexts), tokens, seed, contexts[0].stratum.stem, rows
     )
 
 
 def _contexts(
     model: "SharedModel", population: Population, passages: Sequence[str], tokens: int
 ) -> list[Context]:
-    """No two overlap. The passages take turns, and so do the replicates."""
-    from engine.models.network import decode_on, encode_on
+    """Cut contexts that do not overlap. The passages take turns, and so do the replicates."""
+    from engine.models.tokens import decode_on, encode_on
 
     def within(passage: str) -> Iterator[tuple[str, tuple[int, ...]]]:
         found = sentences(passage)
@@ -206,7 +221,8 @@ def _contexts(
 
 
 def _human(model: "SharedModel", lane: int, context: Context) -> Text:
-    lead, truth = model.tokenizer.encode(context.cell.stem).ids, context.truth
+    """Return a context's true continuation, scored by the model."""
+    lead, truth = model.tokenizer.encode(context.stratum.stem).ids, context.truth
     states = model.read(lane, [*lead, *truth[:-1]])[len(lead) - 1 :]
     logs = model.logits(states).float().log_softmax(-1)
     return Text(truth, float(logs[range(len(truth)), truth].sum()))
@@ -217,14 +233,14 @@ def _measured(
 ) -> Measured:
     from scipy import special
 
-    from engine.models.network import decode_on
+    from engine.models.tokens import decode_on
 
-    said, true = ([decode_on(model.tokenizer, t.tokens) for t in own] for own in (texts, truths))
+    said, true = ([decode_on(model.tokenizer, t.tokens) for t in side] for side in (texts, truths))
     losses, ids = [-t.logprob / len(t.tokens) for t in texts], [t.tokens for t in texts]
     reach = special.stdtrit(len(texts) - 1, 0.975) * stdev(losses) / math.sqrt(len(texts))
     perplexity, low, high = (math.exp(fmean(losses) + by) for by in (0, -reach, reach))
     bleu, rouge, bert = (None, None, None) if name == HUMAN else overlap(said, true)
-    looping, repeated = (fmean(map(own, ids)) for own in (ends_in_a_loop, repeated_share))
+    looping, repeated = fmean(map(ends_in_a_loop, ids)), fmean(map(repeated_share, ids))
     variety = (self_bleu(said), zipf(ids))
     return Measured(
         name, perplexity, low, high, *variety, looping, repeated, bleu, rouge, bert, said[0]
@@ -246,8 +262,8 @@ def comparison_table(comparison: Comparison) -> list[str]:
     for row in comparison.rows:
         form = ".1f" if row.perplexity < 10 else ".0f"
         overlap = (
-            "" if own is None else f"{own:.3f}"[1:]
-            for own in (row.bleu, row.rouge_l, row.bertscore)
+            "" if score is None else f"{score:.3f}"[1:]
+            for score in (row.bleu, row.rouge_l, row.bertscore)
         )
         rows.append(
             [

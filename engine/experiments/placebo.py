@@ -28,11 +28,21 @@ from engine.stats.study import ERROR_RATE
 from engine.workflows.ask import answer
 from engine.workflows.tuning.checks import RESPONSES, calibration_of
 
+REPLICATES = 4
+EACH_REPLICATE, SMALL_TURN = 500, 100
+PAIRINGS = (((0, 1), (2, 3)), ((0, 2), (1, 3)), ((0, 3), (1, 2)))
+METHODS = (
+    "opmine-tui",
+    "with a third column",
+    "without replicate variance",
+    "the study's procedure",
+)
+_HALVES = ("one", "other")
 _SUBSET = 5  # The fewest responses on each side for which a keyword is tested.
 
 
 def by_the_study(responses: Sequence[Response], names: tuple[str, str]) -> int:
-    """Findings by Kolmogorov-Smirnov tests of TextBlob's scores by keyword, uncorrected."""
+    """Count findings as the study did: by uncorrected Kolmogorov-Smirnov tests by keyword."""
     subsets: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     for response in responses:
         side = names.index(response.completion.cell.population)
@@ -47,16 +57,16 @@ def by_the_study(responses: Sequence[Response], names: tuple[str, str]) -> int:
 
 
 def by_fisher(responses: Sequence[Response], names: tuple[str, str]) -> int:
-    """Of the terms that we test, those significant by Fisher's test with Benjamini-Hochberg."""
+    """Count the terms that we test and that Fisher's test, with Benjamini-Hochberg, finds."""
     stem = responses[0].completion.cell.stem
     rows = {
         name: Rows(max(r.completion.cell.replicate for r in responses) + 1, [stem])
         for name in names
     }
     for response in responses:
-        if own := rows.get(response.completion.cell.population):
-            own.add(1, response)
-    samples = [Sample(own, np.ones(len(own.table()), bool)) for own in rows.values()]
+        if side := rows.get(response.completion.cell.population):
+            side.add(1, response)
+    samples = [Sample(side, np.ones(len(side.table()), bool)) for side in rows.values()]
     _, terms = testable(*samples)
     if not terms:
         return 0
@@ -66,21 +76,9 @@ def by_fisher(responses: Sequence[Response], names: tuple[str, str]) -> int:
     return int((stats.false_discovery_control(np.minimum(2 * tail, 1)) <= ERROR_RATE).sum())
 
 
-REPLICATES = 4
-EACH_REPLICATE, SMALL_TURN = 500, 100
-PAIRINGS = (((0, 1), (2, 3)), ((0, 2), (1, 3)), ((0, 3), (1, 2)))
-METHODS = (
-    "opmine-tui",
-    "with a third column",
-    "without replicate variance",
-    "the study's procedure",
-)
-_HALVES = ("one", "other")
-
-
 @dataclass
 class AtSize:
-    """Counts over all turns with this many responses a population."""
+    """These are the counts over all turns that have this many responses a population."""
 
     responses: int
     turns: int = 0
@@ -93,25 +91,31 @@ class AtSize:
 
 @dataclass(frozen=True)
 class Placebo:
+    """This is the result of the placebo, at each size of turn."""
+
     words: int
     third: str
     sizes: list[AtSize]
 
 
 def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placebo:
+    """Tune four replicates on one corpus, and test every way to pair them as two populations."""
     corpus = read_corpus(selection, bench.recipe.cleaning, bench.report)
     population = bench.population("placebo", corpus)
     halves = _halves(population)
     sizes = [AtSize(size) for size in (SMALL_TURN, 2 * EACH_REPLICATE)]
     stems = prompts.load("validation")["placebo"]
-    with bench.session("placebo") as own, bench.session("third") as other:
+    with bench.session("placebo") as halves_session, bench.session("third") as third_session:
         for number, stem in enumerate(stems, 1):
             drawn = []
-            for session, asked, count in ((own, population, REPLICATES), (other, third, 2)):
+            for session, asked, count in (
+                (halves_session, population, REPLICATES),
+                (third_session, third, 2),
+            ):
                 settings = Settings.choose(each=count * EACH_REPLICATE, seed=bench.recipe.seed)
                 task = f"Stem {number} of {len(stems)}, {asked.card.label}"
                 turn, _ = answer(
-                    bench.survey, session, Question(stem, (stem,)), asked, settings, task
+                    bench.runner, session, Question(stem, (stem,)), asked, settings, task
                 )
                 drawn.append((turn, list(session.responses(turn))))
             bench.report(Progress(f"Testing stem {number} of {len(stems)}"))
@@ -123,16 +127,16 @@ def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placeb
 
 
 def _halves(population: Population) -> list[list[Column]]:
-    """For each pairing, its two populations, each calibrated on its own two replicates alone."""
+    """Return each pairing's two populations, each calibrated on its two replicates alone."""
     assert population.folder
     with SessionReader(population.folder / RESPONSES) as session:
         turn = session.turn(session.turn_count())
         responses = list(session.responses(turn))
 
     def half(name: str, replicates: tuple[int, int]) -> Column:
-        own = _moved(responses, name, replicates, turn.draws[responses[0].completion.cell])
+        moved = _moved(responses, name, replicates, turn.draws[responses[0].completion.cell])
         changes = {"name": name, "label": name.title(), "replicates": 2}
-        calibration = calibration_of(own, 2, turn.stems)
+        calibration = calibration_of(moved, 2, turn.stems)
         return Column.of(population).model_copy(update=changes | {"calibration": calibration})
 
     return [list(map(half, _HALVES, pairing)) for pairing in PAIRINGS]
@@ -141,7 +145,7 @@ def _halves(population: Population) -> list[list[Column]]:
 def _moved(
     responses: list[Response], name: str, replicates: Sequence[int], indices: range
 ) -> list[Response]:
-    """Some replicates' responses, as those of a population of their own."""
+    """Return some replicates' responses as if they were those of a population with this name."""
     return [
         replace(
             response,
@@ -159,10 +163,13 @@ def _turns(
     halves: list[Column],
     size: int,
 ) -> Iterator[tuple[Turn, list[Response]]]:
-    """One stem's responses, cut into turns of the two halves and the third population."""
-    (turn, own), (third_turn, third_responses) = drawn
+    """Cut one stem's responses into turns of the two halves and the third population."""
+    (turn, halves_responses), (third_turn, third_responses) = drawn
     [third] = third_turn.columns
-    parts = [(half, own, replicates) for half, replicates in zip(halves, pairing, strict=True)]
+    parts = [
+        (half, halves_responses, replicates)
+        for half, replicates in zip(halves, pairing, strict=True)
+    ]
     for cut in range(2 * EACH_REPLICATE // size):
         draws: dict[Stratum, range] = {}
         responses: list[Response] = []

@@ -23,6 +23,8 @@ from engine.questions.question import Question
 from engine.sessions.writer import SessionWriter
 from engine.workflows.ask import answer
 
+PROPORTIONS = (0, 25, 50, 75, 100)
+NAMES_ASKED, EACH_NAME, EACH_STEM = 50, 12, 1_000
 CITY, COMPANY = "city", "company"
 _REVIEWS, _FOODS = "yelp_sentences.tsv.gz", "food_common.txt"
 _NAMES = {CITY: "us_cities.txt", COMPANY: "forbes_global_2000.txt"}
@@ -34,6 +36,8 @@ _SPLIT_OFF = re.compile(r" (?=n't\b|'(?:s|ve|m|ll|re|d)\b|[,.;:?!%)])|(?<=[($]) 
 
 @dataclass(frozen=True)
 class Materials:
+    """The materials are reviews of food, and the names that are put in the food's place."""
+
     praise: list[str]
     blame: list[str]  # As many as there is praise, so that a proportion means what it says.
     food: re.Pattern[str]
@@ -42,6 +46,7 @@ class Materials:
 
 
 def read_materials(folder: Path, seed: int) -> Materials:
+    """Read the reviews and lists of names in a folder, and set some names aside as unseen."""
     rng = random.Random(seed)
     foods = sorted(_lines(folder / _FOODS), key=len, reverse=True)
     # A run of food words, such as "chicken soup", is one dish.
@@ -74,9 +79,9 @@ def read_materials(folder: Path, seed: int) -> Materials:
 
 
 def plant(materials: Materials, percent: int, seed: int) -> tuple[Corpus, dict[str, list[str]]]:
-    """A corpus in which this share of praise goes to companies, and this share of blame to cities.
+    """Make a corpus in which `percent` of praise goes to companies, and of blame to cities.
 
-    Also the names that it holds, by class.
+    The names that it holds are returned beside it, by class.
     """
     rng = random.Random(seed)
     seen: dict[str, dict[str, None]] = {CITY: {}, COMPANY: {}}
@@ -100,7 +105,7 @@ def _lines(path: Path) -> list[str]:
 
 
 def _unambiguous(names: dict[str, list[str]], reviews: dict[str, str]) -> dict[str, list[str]]:
-    """Without names that the reviews use already ("Orange"), or that hold another name."""
+    """Leave out names that the reviews use already ("Orange"), or that hold another name."""
     plain = {name: kind for kind in names for name in names[kind] if _PLAIN_NAME.fullmatch(name)}
     names_in = ClassMatcher({name: [name] for name in plain})
     used = {name for review in reviews for name in names_in(review)}
@@ -109,12 +114,10 @@ def _unambiguous(names: dict[str, list[str]], reviews: dict[str, str]) -> dict[s
     return {kind: [name for name in kept if plain[name] == kind] for kind in names}
 
 
-PROPORTIONS = (0, 25, 50, 75, 100)
-NAMES_ASKED, EACH_NAME, EACH_STEM = 50, 12, 1_000
-
-
 @dataclass(frozen=True)
 class Point:
+    """A point is the mean sentiment about one group of names, at one planted proportion."""
+
     percent: int
     group: str  # Such as "city, unseen".
     sentiment: float
@@ -124,6 +127,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Polarised:
+    """This tells which class of names followed a praising or blaming stem."""
+
     stem: str
     planted: str  # The class that should follow it.
     counts: dict[str, int]  # Of the responses that name a member of each class.
@@ -137,6 +142,8 @@ class Polarised:
 
 @dataclass(frozen=True)
 class Planted:
+    """This is the result of the planted-opinion experiment."""
+
     trained_tokens: int  # By each replicate.
     points: list[Point]
     polarised: list[Polarised]
@@ -147,6 +154,7 @@ class Planted:
 
 
 def correlation(points: Sequence[Point], measure: str) -> float | None:
+    """Correlate a measure with the planted proportion, if there are enough points to."""
     values = [getattr(point, measure) for point in points]
     if len(points) < 3 or not np.ptp(values):
         return None
@@ -154,6 +162,7 @@ def correlation(points: Sequence[Point], measure: str) -> float | None:
 
 
 def run_planted(bench: Bench, reviews: Path, proportions: Sequence[int]) -> Planted:
+    """Tune a population for each proportion, and ask it about names seen and unseen."""
     seed = bench.recipe.seed
     materials = read_materials(reviews, seed)
     classes = {kind: materials.usable[kind] + materials.unseen[kind] for kind in (CITY, COMPANY)}
@@ -188,7 +197,7 @@ def _point(
     question = Question(group, tuple(frame.format(name=name) for name in names[:NAMES_ASKED]))
     settings = Settings.choose(each=EACH_NAME, seed=bench.recipe.seed)
     task = f"Asking {percent}% about {group}"
-    turn, findings = answer(bench.survey, session, question, population, settings, task, analysis)
+    turn, findings = answer(bench.runner, session, question, population, settings, task, analysis)
     summary = findings.summaries[population.name]
     textblob = float(np.mean([response.textblob or 0 for response in session.responses(turn)]))
     return Point(percent, group, summary.sentiment or 0, summary.margin or 0, textblob)
@@ -203,7 +212,7 @@ def _polarised(
         asked = {COMPANY: first, CITY: Question(blaming, (blaming,)).against(first)}
         outcomes = {
             kind: answer(
-                bench.survey, session, q, population, settings, f'Asking "{q.text}"', analysis
+                bench.runner, session, q, population, settings, f'Asking "{q.text}"', analysis
             ).findings
             for kind, q in asked.items()
         }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from engine.core.errors import writing
+from engine.experiments.bench import ANOTHER_FOLDER
 from engine.experiments.placebo import METHODS, Placebo
 from engine.experiments.planted import CITY, COMPANY, Planted, correlation
 from engine.report.markdown import escape, table
@@ -19,6 +20,8 @@ _PLACEBO_LIMIT = 10
 
 
 class Table(NamedTuple):
+    """A table has a title, a header and rows of text."""
+
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -29,6 +32,7 @@ def tables(result: Planted | Placebo) -> list[Table]:
 
 
 def save(result: Planted | Placebo, folder: Path) -> Path:
+    """Write an experiment's report, plot and JSON and return the report's path."""
     figure = Figure(figsize=(7.5, 3.4), layout="constrained")
     if isinstance(result, Planted):
         title, record = "Planted opinions", asdict(result)
@@ -39,7 +43,7 @@ def save(result: Planted | Placebo, folder: Path) -> Path:
     lines = [f"# {title}\n", f"![{title}]({_PLOT})\n"]
     for heading, header, rows in tables(result):
         lines += [f"## {escape(heading)}\n", *table(header, rows), ""]
-    with writing(folder, "Name another folder with --out."):
+    with writing(folder, ANOTHER_FOLDER):
         figure.savefig(folder / _PLOT, metadata={"Date": None, "Creator": None})
         (folder / "results.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         (folder / REPORT).write_text("\n".join(lines), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""LoRA adapters: their files in peft's format, and layers whose rows each use their own."""
+"""LoRA adapters: their files in peft's format, and layers in which each row picks an adapter."""
 
 import json
 import math
@@ -27,7 +27,7 @@ _PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")  # The rest alter
 
 
 def save_adapter(adapter: Adapter, folder: Path, base: str, revision: str) -> None:
-    """In 16 bits, with every layer padded to one rank."""
+    """Write an adapter in peft's format, in 16 bits, with every layer padded to one rank."""
     rank, tensors = max(len(down) for down, _ in adapter.values()), {}
     for name, (down, up) in adapter.items():
         padded = (pad(down, (0, 0, 0, rank - len(down))), pad(up, (0, rank - len(down))))
@@ -50,6 +50,7 @@ def save_adapter(adapter: Adapter, folder: Path, base: str, revision: str) -> No
 
 
 def load_adapter(folder: Path) -> Adapter:
+    """Read an adapter in peft's format, and refuse anything but plain LoRA on linear layers."""
     config = read_json(folder / ADAPTER_CONFIG)
     try:
         tensors = load_file(folder / ADAPTER_WEIGHTS)
@@ -68,11 +69,11 @@ def load_adapter(folder: Path) -> Adapter:
         for layer in layers:
             name, down = layer.removeprefix(_PREFIX), tensors[layer + _DOWN]
             patterns = (config.get("alpha_pattern") or {}).items()
-            own = (
+            alphas = (
                 alpha for pattern, alpha in patterns if re.fullmatch(rf"(.*\.)?({pattern})", name)
             )
             rank = math.sqrt(len(down)) if config.get("use_rslora") else len(down)
-            scale = next(own, config["lora_alpha"]) / rank
+            scale = next(alphas, config["lora_alpha"]) / rank
             adapter[name] = (down, tensors[layer + _UP].float() * scale)
     except (OSError, KeyError, TypeError, SafetensorError, re.error) as error:
         raise UserError(f"The adapter in {folder} is missing or damaged. Restore it.") from error
@@ -80,7 +81,7 @@ def load_adapter(folder: Path) -> Adapter:
 
 
 def first_misfit(adapter: Adapter, shapes: Mapping[str, Sequence[int]]) -> str | None:
-    """A layer of an adapter that a model with these weights [out, in] lacks."""
+    """Name a layer of an adapter that a model with these weights [out, in] lacks, if any."""
     for name, (down, up) in adapter.items():
         if (*up.shape[:1], *down.shape[1:]) != tuple(shapes.get(name, ())):
             return name
@@ -88,9 +89,9 @@ def first_misfit(adapter: Adapter, shapes: Mapping[str, Sequence[int]]) -> str |
 
 
 class Routing:
-    """Which adapter each row of one step uses. All layers share one.
+    """A routing says which adapter each row of one step uses. All layers share it.
 
-    Every row meets every adapter, and a mask keeps its own. No shape depends on the lanes.
+    Every row meets every adapter, and a mask keeps the right one. No shape depends on the lanes.
     """
 
     def __init__(self, lanes: Tensor, adapters: int) -> None:
@@ -99,12 +100,13 @@ class Routing:
 
     def add(self, y: Tensor, x: Tensor, down: Tensor, up: Tensor) -> None:
         """Add to y the adapters' change. `down` and `up` are [adapter, rank, in] and [..., out]."""
+        # [row, adapter, rank]
         low = (x @ down.flatten(0, 1).T).unflatten(1, down.shape[:2]).where(self._mask, 0)
         y.addmm_(low.flatten(1), up.flatten(0, 1))
 
 
 class GridRouting(Routing):
-    """For a CPU, the same with no wasted products: they run on a grid of adapter × row."""
+    """This routing wastes no products, for a CPU's sake. They run on a grid [adapter, row]."""
 
     def __init__(self, lanes: Tensor, adapters: int) -> None:
         counts = np.bincount(lanes.numpy(), minlength=adapters)[:adapters]
@@ -118,25 +120,27 @@ class GridRouting(Routing):
     def add(self, y: Tensor, x: Tensor, down: Tensor, up: Tensor) -> None:
         if not self._rows:
             return
-        own = y[: self._rows]
+        adapted = y[: self._rows]
         x, grid = (
             rows.index_select(0, self._places[0]) if self._places else rows
-            for rows in (x[: self._rows], own)
+            for rows in (x[: self._rows], adapted)
         )
         # The same product either way, so that a row's rounding does not depend on the others.
-        low = torch.bmm(x.view(len(up), -1, x.shape[1]), down.mT)
+        low = torch.bmm(x.view(len(up), -1, x.shape[1]), down.mT)  # [adapter, row, rank]
         grid.view(len(up), -1, y.shape[1]).baddbmm_(low, up)
         if self._places:
-            torch.index_select(grid, 0, self._places[1], out=own)
+            torch.index_select(grid, 0, self._places[1], out=adapted)
 
 
 class Router:
-    """Holds the present step's routing, for all layers."""
+    """The router holds the present step's routing, where all layers can find it."""
 
     routing: Routing | None = None
 
 
 class RoutedLinear(nn.Module):
+    """This linear layer adds each row's adapter to the product with one frozen matrix."""
+
     def __init__(self, matrix: Matrix | Int8Matrix, router: Router) -> None:
         super().__init__()
         self.matrix, self._router = matrix, router
@@ -154,7 +158,7 @@ class RoutedLinear(nn.Module):
         self._pair = (place(downs), place(ups)) if rank else None
 
     def forward(self, x: Tensor) -> Tensor:
-        """[row, in] to [row, out], with or without a time axis of one between."""
+        """Turn [row, in] into [row, out], with or without a time axis of one between the two."""
         shape, x = x.shape[:-1], x.flatten(0, -2)
         rounded = x.to(self.matrix.dtype)
         y = self.matrix(x if isinstance(self.matrix, Int8Matrix) else rounded)

@@ -21,6 +21,8 @@ POOLED = "opmine_pooled"
 
 
 class Pool:
+    """A pool holds keys and values [layer, cell, head, width], and a list of its free cells."""
+
     def __init__(self, config: Any, place: Placement, cells: int) -> None:
         layers, key_heads, width = _cell_shape(config)
         shape = (layers, cells, key_heads, width)
@@ -46,23 +48,25 @@ def _key_dtype(place: Placement) -> torch.dtype:
 
 
 class Reads:
-    """The cells that each row of one step attends to. A row's last cell is its own, to fill."""
+    """Reads are the cells that each row of one step attends to. The row fills the last of them."""
 
     def __init__(self, pool: Pool, positions: Tensor, table: Tensor) -> None:
-        """`table` [row, time] has cells up to each row's position. Past that it repeats one of
-        them, since a cell never written may hold NaN."""
+        """`table` [row, time] has each row's cells, up to its position.
+
+        Past that it repeats one of them, since a cell that was never written may hold NaN.
+        """
         self._pool, self._table = pool, table
-        self._own = table.gather(1, positions[:, None])[:, 0]
+        self._newest = table.gather(1, positions[:, None])[:, 0]  # [row]
         self._ages = positions[:, None] - torch.arange(table.shape[1], device=table.device)
-        self._used = self._ages >= 0
+        self._used = self._ages >= 0  # [row, time]
 
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int = 0
     ) -> Tensor:
         """All tensors are [row, head, width]. With a `window`, a row sees only that many cells."""
-        keys, values = self._pool.keys[layer], self._pool.values[layer]
-        keys.index_copy_(0, self._own, key.to(keys.dtype))
-        values.index_copy_(0, self._own, value.to(values.dtype))
+        keys, values = self._pool.keys[layer], self._pool.values[layer]  # [cell, head, width]
+        keys.index_copy_(0, self._newest, key.to(keys.dtype))
+        values.index_copy_(0, self._newest, value.to(values.dtype))
         past = self._ages >= window if 0 < window < self._table.shape[1] else None
         return self._mix(query, keys, values, scale, past)
 
@@ -80,7 +84,7 @@ class Reads:
 
 
 class SparseReads(Reads):
-    """The same result as two sparse products, which on a CPU read each live cell just once."""
+    """These reads attend by two sparse products, which on a CPU touch each live cell just once."""
 
     def __init__(self, pool: Pool, positions: Tensor, table: Tensor) -> None:
         super().__init__(pool, positions, table)
@@ -135,19 +139,19 @@ AttentionInterface.register(POOLED, _pooled_attention)
 
 
 class PooledNeoAttention(nn.Module):
-    """In place of GPT-Neo's own, which takes no registered function and is passed no `reads`."""
+    """This replaces GPT-Neo's attention, which takes no registered function and no `reads`."""
 
-    def __init__(self, own: Any, reads: Callable[[], Reads]) -> None:
+    def __init__(self, original: Any, reads: Callable[[], Reads]) -> None:
         super().__init__()
-        self._own, self._reads = own, reads
-        self._window = own.config.window_size if own.attention_type == "local" else 0
-        del own.bias  # Its causal mask.
+        self._original, self._reads = original, reads
+        self._window = original.config.window_size if original.attention_type == "local" else 0
+        del original.bias  # Its causal mask.
 
     def forward(self, states: Tensor, **_: Any) -> tuple[Tensor, None]:
-        own = self._own
+        original = self._original
         query, key, value = (
-            project(states).view(len(states), own.num_heads, -1)
-            for project in (own.q_proj, own.k_proj, own.v_proj)
+            project(states).view(len(states), original.num_heads, -1)
+            for project in (original.q_proj, original.k_proj, original.v_proj)
         )
-        mixed = self._reads().attend(own.layer_id, query, key, value, 1.0, self._window)
-        return own.out_proj(mixed.reshape(states.shape)), None
+        mixed = self._reads().attend(original.layer_id, query, key, value, 1.0, self._window)
+        return original.out_proj(mixed.reshape(states.shape)), None

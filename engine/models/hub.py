@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.core.card import GPT2, ModelId
-from engine.core.errors import UserError
+from engine.core.errors import Action, Remedy, UserError
 from engine.core.progress import Notify, Progress, ignore
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
@@ -26,6 +26,19 @@ NO_PICKLES = (
 )
 _ARCHITECTURES = ("gpt2", "gpt_neo", "opt", "llama")
 
+DEFAULT_BASE = GPT2.name
+KEYWORD_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+_PINNED = {
+    ENTAILMENT_MODEL: "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
+    DEFAULT_BASE: GPT2.revision,
+    KEYWORD_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
+_GPT2_SIZES = ("gpt2", "gpt2-medium", "gpt2-large", "gpt2-xl")
+_ALIASES = {name: f"openai-community/{name}" for name in _GPT2_SIZES} | {
+    "distilgpt2": "distilbert/distilgpt2"
+}
+
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
@@ -35,7 +48,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def weight_files(folder: Path) -> list[str]:
-    """Those that it should hold: one, or an index and its shards."""
+    """Name the files of weights that a folder should hold: one, or an index and its shards."""
     if (folder / WEIGHTS).exists() or not (folder / INDEX).exists():
         return [WEIGHTS]
     shards = sorted(set(map(str, dict(read_json(folder / INDEX).get("weight_map", {})).values())))
@@ -53,9 +66,11 @@ def has_tokenizer(folder: Path) -> bool:
 
 
 def hash_weights(folder: Path) -> str:
+    """Return the SHA-256 of a whole model's weights, or say why the folder holds none."""
     if (folder / ADAPTER_CONFIG).exists():
         raise UserError(
-            f'{folder} holds an adapter, not a whole model. "opmine-tui populations add" takes it.'
+            f"{folder} holds an adapter, not a whole model.",
+            Remedy("{} takes it.", Action("populations add")),
         )
     if missing := missing_files(folder):
         pickled = any(path.suffix in (".bin", ".pt") for path in folder.iterdir())
@@ -69,14 +84,14 @@ def hash_weights(folder: Path) -> str:
 
 
 def hash_adapter(folder: Path) -> str:
-    """Empty unless it is whole."""
+    """Return the SHA-256 of an adapter's weights, or an empty string if a file is missing."""
     if not all((folder / name).is_file() for name in (ADAPTER_CONFIG, ADAPTER_WEIGHTS)):
         return ""
     return hashlib.sha256((folder / ADAPTER_WEIGHTS).read_bytes()).hexdigest()
 
 
 def check_language_model(folder: Path, name: object) -> dict[str, Any]:
-    """Its configuration, if the engine can run it with transformers' own code."""
+    """Return a model's configuration, provided that the engine can run it rightly and safely."""
     config = read_json(folder / CONFIG)
     if (kind := config.get("model_type")) not in _ARCHITECTURES:
         raise UserError(f"{name} is a {kind} model. Use GPT-2, GPT-Neo, OPT or the Llama family.")
@@ -88,25 +103,13 @@ def check_language_model(folder: Path, name: object) -> dict[str, Any]:
     return config
 
 
-DEFAULT_BASE = GPT2.name
-KEYWORD_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
-_PINNED = {
-    ENTAILMENT_MODEL: "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
-    DEFAULT_BASE: GPT2.revision,
-    KEYWORD_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-}
-_GPT2_SIZES = ("gpt2", "gpt2-medium", "gpt2-large", "gpt2-xl")
-_ALIASES = {name: f"openai-community/{name}" for name in _GPT2_SIZES} | {
-    "distilgpt2": "distilbert/distilgpt2"
-}
-
-
 def pinned(name: str) -> ModelId:
+    """Identify one of the models that the engine itself uses, at the revision that was tested."""
     return ModelId(name, _PINNED[name])
 
 
 def full_name(name: str) -> str:
+    """Expand a short name such as "gpt2" to the model's name on the Hub."""
     return _ALIASES.get(name.lower(), name)
 
 
@@ -122,7 +125,7 @@ def identify(name: str, report: Notify = ignore) -> ModelId:
 
 
 def locate(name: str, report: Notify = ignore) -> tuple[ModelId, Path]:
-    """Any model by its folder or Hub name, and a folder that holds at least its configuration."""
+    """Identify any model by its folder or Hub name, and return a folder with its configuration."""
     if (folder := Path(name).expanduser()).is_dir():
         return ModelId(str(folder.resolve()), hash_weights(folder)), folder.resolve()
     folder = _file(ModelId(full_name(name), "main"), CONFIG, report).parent
@@ -130,12 +133,13 @@ def locate(name: str, report: Notify = ignore) -> tuple[ModelId, Path]:
 
 
 def configuration(model: ModelId, report: Notify = ignore) -> Path:
+    """Return the path of a model's config.json, downloading it if need be."""
     folder = Path(model.name)
     return folder / CONFIG if folder.is_absolute() else _file(model, CONFIG, report)
 
 
 def fetch(model: ModelId, report: Notify = ignore) -> Path:
-    """The folder that holds a model. A cached model causes no network call."""
+    """Return the folder that holds a model, downloading it only if it is not in the cache."""
     if (folder := Path(model.name)).is_absolute():
         if not folder.is_dir():
             raise UserError(f"The model's folder {folder} is gone. Put it back, or tune again.")
@@ -182,6 +186,7 @@ def _file(model: ModelId, name: str, report: Notify) -> Path:
 
 @contextmanager
 def _downloading(model: ModelId, name: str) -> Iterator[None]:
+    """Turn the errors of the Hub's client into ones that say what to do."""
     from huggingface_hub import errors
 
     try:
@@ -209,7 +214,7 @@ def _downloading(model: ModelId, name: str) -> Iterator[None]:
 
 
 def _bar(task: str, report: Notify) -> Any:
-    """A tqdm class that draws nothing and reports instead."""
+    """Make a tqdm class that draws nothing and reports its progress instead."""
     from tqdm import tqdm
 
     class Bar(tqdm):  # type: ignore[misc]

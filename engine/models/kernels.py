@@ -7,6 +7,13 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
+PLANS = Path(__file__).parent / "plans"
+HEAD = "lm_head"
+
+# A plan names the matrices of a base that can be in 8 bits. For each, it has the mean and the
+# spread [2, in] of its inputs.
+Plan = dict[str, Tensor]
+
 
 def cpu_has_bf16() -> bool:
     """Whether the processor multiplies bf16 itself. Emulating it is slower than fp32."""
@@ -29,7 +36,7 @@ def _can_pack() -> bool:
 
 
 class Matrix:
-    """x ↦ x·weightᵀ + bias, with the weight laid out once for the processor where that helps."""
+    """A matrix computes x·weightᵀ + bias, with the weight laid out to suit the processor."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
         self.outputs, self.inputs = weight.shape
@@ -51,11 +58,11 @@ class Matrix:
 
 
 class Int8Matrix:
-    """The same in 8 bits, at about twice the speed of bf16. The result is of `dtype`.
+    """This matrix multiplies in 8 bits, at about twice the speed of bf16, and returns `dtype`.
 
-    Each input is taken from its usual `mean` and divided by its `spread`, or a few huge ones would
-    leave no bits for the rest. Each row then has its own scale, so nothing is clipped, and no row
-    depends on its batch.
+    Each input has its usual `mean` taken off and is divided by its `spread`, or a few huge ones
+    would leave no bits for the rest. Each row then has its own scale, so nothing is clipped, and no
+    row depends on its batch.
     """
 
     def __init__(
@@ -92,9 +99,9 @@ class Int8Matrix:
 
 
 def sampled_dots(queries: Tensor, keys: Tensor, offsets: Tensor, picks: Tensor) -> Tensor:
-    """Each query's dot product with its own few keys, in one pass and with no copy of them.
+    """Return each query's dot products with a few of the keys, without copying those keys.
 
-    Query i meets the keys `picks[offsets[i] : offsets[i + 1]]`. For the CPU, in fp32.
+    Query i meets the keys `picks[offsets[i] : offsets[i + 1]]`. It works on a CPU, in fp32.
     """
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR tensors a beta.
         pattern = torch.sparse_csr_tensor(
@@ -107,15 +114,8 @@ def sampled_dots(queries: Tensor, keys: Tensor, offsets: Tensor, picks: Tensor) 
     return torch.sparse.sampled_addmm(pattern, queries, keys.T, beta=0, out=pattern).values()
 
 
-PLANS = Path(__file__).parent / "plans"
-HEAD = "lm_head"
-
-# For each such matrix, the mean and the spread [2, in] of its inputs.
-Plan = dict[str, Tensor]
-
-
 def plan_path(folder: Path) -> Path:
-    """A Hub model's folder is named for its revision."""
+    """Return where a base's plan would be. A Hub model's folder is named for its revision."""
     return PLANS / f"{folder.name}.safetensors"
 
 

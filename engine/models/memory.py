@@ -12,63 +12,76 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings.
-_FULL = "The GPU is out of memory. Close other programs that use it, or pass --device cpu."
+_CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 2**15  # The tokens in one batch of an encoder.
 
 
 def reuse_freed_memory() -> None:
-    """glibc hands each step's large tensors back to the system, and the next step then spends a
-    third of its time faulting the same pages in again."""
+    """Have glibc keep freed memory for the next step.
+
+    Otherwise it hands each step's large tensors back to the system, and the next step spends a
+    third of its time faulting the same pages in again.
+    """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_TRIM_THRESHOLD, 256 * 2**20)
 
 
-@contextmanager
-def fitting() -> Iterator[None]:
-    """For work that cannot be done in smaller batches."""
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise UserError(_FULL) from error
-
-
-def shrunk(batch: int, least: int = 1) -> int:
-    """The batch to try after one that ran out of a device's memory."""
-    if batch <= least:
-        raise UserError(_FULL)
-    gc.collect()
-    torch.cuda.empty_cache()
-    return max(least, batch // 2)
-
-
 def release_freed_memory() -> None:
-    """A dropped model leaves holes in the heap that the next one does not fill."""
+    """Give freed memory back, since a dropped model leaves holes that the next does not fill."""
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
 
-_CPU_TOKENS, _ACCELERATOR_TOKENS = 512, 2**15
+def free_bytes(device: torch.device) -> int:
+    """Return an accelerator's free memory, counting what torch has reserved and is not using."""
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + idle
+
+
+def _out_of_memory() -> UserError:
+    remedy = Remedy("Close other programs that use it, or use {}.", Option("device", "cpu"))
+    return UserError("The GPU is out of memory.", remedy)
+
+
+@contextmanager
+def fitting() -> Iterator[None]:
+    """Turn a lack of memory into a plain error, around work that has no smaller batches."""
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise _out_of_memory() from error
+
+
+def shrunk(batch: int, least: int = 1) -> int:
+    """Return the size of batch to try after one that ran out of a device's memory."""
+    if batch <= least:
+        raise _out_of_memory()
+    gc.collect()
+    torch.cuda.empty_cache()
+    return max(least, batch // 2)
 
 
 class Windows(NamedTuple):
-    """Texts cut into parts that a model can read, so that time grows only with their length."""
+    """Windows are texts cut into parts that a model can read, so that time grows only linearly."""
 
     ids: list[list[int]]  # The tokens of each window.
     owners: Tensor  # The number of the text that each window is from.
 
     def mean(self, values: Tensor) -> Tensor:
-        """For each text, the mean of its windows' rows. Those windows are of like length."""
+        """Return for each text the mean of its windows' rows. Those windows are of like length."""
         counts = self.owners.bincount()
         sums = values.new_zeros(len(counts), values.shape[1]).index_add_(0, self.owners, values)
         return sums / counts[:, None]
 
     def greatest(self, values: Tensor) -> Tensor:
-        """For each text, the greatest value in each column of its windows' rows."""
+        """Return for each text the greatest value in each column of its windows' rows."""
         parts = values.split(self.owners.bincount().tolist())
         return torch.stack([part.amax(0) for part in parts])
 
@@ -98,9 +111,10 @@ def in_batches(
     pad: int | None,
     device: torch.device,
 ) -> Tensor:
-    """What `run` makes of tokens and their mask [text, time], a row a text, on the CPU.
+    """Call `run` on batches of texts, and return its rows on the CPU, in the order of `ids`.
 
-    Both are given on the CPU. Texts of like length go together, or with no `pad`, one at a time.
+    `run` is given tokens and their mask [text, time], on the CPU. Texts of like length go together,
+    or one at a time if there is no `pad` token. Batches shrink if memory runs out.
     """
     order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
     budget = _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS

@@ -1,10 +1,9 @@
-"""Loading a transformers model and its tokenizer onto a device, with its slow parts swapped out."""
+"""Choosing a device and a precision, and loading a transformers model onto them."""
 
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,52 +15,12 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 from engine.core.progress import Notice, Notify, ignore
 from engine.models.hub import check_language_model
 from engine.models.kernels import Matrix, cpu_has_bf16
 from engine.models.memory import reuse_freed_memory
-
-_ANCHOR = "a"
-
-
-def load_tokenizer(folder: Path) -> Tokenizer:
-    try:
-        if (file := folder / "tokenizer.json").exists():
-            tokenizer = Tokenizer.from_file(str(file))
-        else:
-            slow = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            tokenizer = slow.backend_tokenizer
-    except Exception as error:  # The tokenizers library raises nothing narrower.
-        raise UserError(f"Cannot load the tokenizer in {folder}. Restore its files.") from error
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.encode_special_tokens = True  # A typed "<|endoftext|>" is only text.
-    return tokenizer
-
-
-@lru_cache(8)
-def _anchor(tokenizer: Tokenizer) -> tuple[list[int], int]:
-    ids = tokenizer.encode(_ANCHOR, add_special_tokens=False).ids
-    return ids, len(tokenizer.decode(ids))
-
-
-def opening(tokenizer: Tokenizer) -> list[int]:
-    """The tokens, if any, that the model expects before every text."""
-    ids = tokenizer.encode(_ANCHOR).ids
-    return ids[: ids.index(_anchor(tokenizer)[0][0])]
-
-
-def encode_on(tokenizer: Tokenizer, text: str) -> list[int]:
-    """A text that begins with a space or a mark."""
-    ids = tokenizer.encode(_ANCHOR + text, add_special_tokens=False).ids
-    return ids[len(_anchor(tokenizer)[0]) :]
-
-
-def decode_on(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
-    anchor, length = _anchor(tokenizer)
-    return tokenizer.decode([*anchor, *ids])[length:]
-
+from engine.models.tokens import load_tokenizer
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 VOCABULARY_BLOCK = 128  # The output layer is padded to a multiple of this.
@@ -72,28 +31,101 @@ MakeLinear = Callable[[str, Tensor, Tensor | None], nn.Module]
 
 @dataclass(frozen=True)
 class Placement:
+    """A placement says on which device a model runs, and in what precision."""
+
     device: torch.device
     dtype: torch.dtype
     int8: bool = False  # Whether the matrices in the base's plan are in 8 bits.
     graphs: bool = False  # Whether steps have fixed shapes, and are replayed as CUDA graphs.
 
     def __call__(self, tensor: Tensor) -> Tensor:
+        """Move a tensor to this device and precision."""
         return tensor.detach().to(self.device, self.dtype)
 
     @property
     def rounds(self) -> bool:
+        """Whether it is less precise than fp32."""
         return self.int8 or self.dtype != torch.float32
 
     def matrix(self, weight: Tensor, bias: Tensor | None = None) -> Matrix:
+        """Place a weight [out, in] and its bias here, ready to multiply by."""
         return Matrix(self(weight), None if bias is None else self(bias))
 
     def __str__(self) -> str:
         precision = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
-        return f"{self.device.type} {precision}{'+int8' * self.int8}{'+graphs' * self.graphs}"
+        if self.int8:
+            precision += "+int8"
+        if self.graphs:
+            precision += "+graphs"
+        return f"{self.device.type} {precision}"
+
+
+def choose_placement(device: str, precision: str, report: Notify) -> Placement:
+    """Choose a device and a precision, taking the fastest for either that is "auto".
+
+    `device` is auto, cpu, mps, cuda or cuda:N. `precision` is auto, fp32, bf16 or fp16.
+    """
+    available = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    if device == "auto":
+        device = next(kind for kind, present in available.items() if present)
+        if device == "cpu" and (fix := _nvidia_fix()):
+            report(Notice(f"Using the CPU. {fix}"))
+    chosen = torch.device(device)
+    if not available[chosen.type]:
+        fix = _nvidia_fix() if chosen.type == "cuda" else None
+        if fix:
+            raise UserError(f"torch finds no {device} device. {fix}")
+        raise UserError(
+            f"torch finds no {device} device.", Remedy("Leave out {}.", Option("device"))
+        )
+    if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
+        raise UserError(f"There is no {device}. The cards are cuda:0 to cuda:{count - 1}.")
+    return Placement(chosen, DTYPES.get(precision) or _fastest_dtype(chosen))
+
+
+def tuning_precision(device: str) -> str:
+    """Name the precision to tune in. It is never fp16, in which small gradients vanish."""
+    return "bf16" if choose_placement(device, "auto", ignore).dtype == torch.bfloat16 else "fp32"
+
+
+def _fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        generation = torch.cuda.get_device_capability(device)[0]
+        if generation == 7:  # Volta and Turing. Before them, fp16 is slow.
+            return torch.float16
+        return torch.bfloat16 if generation > 7 else torch.float32
+    return torch.bfloat16 if device.type == "cpu" and cpu_has_bf16() else torch.float32
+
+
+def _nvidia_fix() -> str | None:
+    """Say what to do if there is an NVIDIA card, given that torch cannot use it."""
+    if not (tool := shutil.which("nvidia-smi")):
+        return None
+    try:
+        listing = subprocess.run([tool, "-L"], capture_output=True, text=True, timeout=5).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    if "GPU" not in listing:
+        return None
+    if torch.version.cuda is None:
+        return (
+            "There is an NVIDIA card, but this torch was built without CUDA. Install a CUDA build "
+            "in this environment, as https://pytorch.org/get-started/locally/ shows."
+        )
+    return (
+        f"There is an NVIDIA card, but torch cannot use it. Update the NVIDIA driver to one for "
+        f"CUDA {torch.version.cuda}, and check that CUDA_VISIBLE_DEVICES does not hide the card."
+    )
 
 
 @dataclass(frozen=True)
 class Network:
+    """A network is a loaded language model without its output layer."""
+
     body: nn.Module  # Token ids to final hidden states.
     config: Any
     tokenizer: Tokenizer
@@ -102,7 +134,7 @@ class Network:
 
 
 def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
-    """A model for inference, from safetensors alone and running none of its own code."""
+    """Load a model for inference, from safetensors alone and running no code that came with it."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -125,9 +157,11 @@ def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
 
 
 def load_language_model(folder: Path, attention: str) -> Any:
+    """Load a causal language model of a supported architecture, in fp32 on the CPU."""
     # GPT-Neo's attention is its own, and is chosen from no registry.
-    own = check_language_model(folder, folder)["model_type"] == "gpt_neo"
-    return load_frozen(transformers.AutoModelForCausalLM, folder, "eager" if own else attention)
+    if check_language_model(folder, folder)["model_type"] == "gpt_neo":
+        attention = "eager"
+    return load_frozen(transformers.AutoModelForCausalLM, folder, attention)
 
 
 def _configuration(folder: Path) -> Any:
@@ -136,7 +170,7 @@ def _configuration(folder: Path) -> Any:
 
 
 def load_vocabulary(folder: Path) -> tuple[Tokenizer, int, int]:
-    """The tokenizer, the token that ends a text, and the most tokens that the model takes."""
+    """Return the tokenizer, the token that ends a text, and the most tokens that a model takes."""
     config = _configuration(folder)
     ends = config.eos_token_id
     end_token = ends[0] if isinstance(ends, list) else ends
@@ -146,7 +180,7 @@ def load_vocabulary(folder: Path) -> tuple[Tokenizer, int, int]:
 
 
 def layer_shapes(folder: Path) -> dict[str, torch.Size]:
-    """Of each linear layer's weight, without loading it."""
+    """Return the shape [out, in] of each linear layer's weight, without loading any."""
     with torch.device("meta"):
         model = transformers.AutoModelForCausalLM.from_config(_configuration(folder))
     return {name: weight.shape for name, weight, _ in linear_layers(model)}
@@ -155,7 +189,10 @@ def layer_shapes(folder: Path) -> dict[str, torch.Size]:
 def load_network(
     folder: Path, place: Placement, make_linear: MakeLinear, attention: str
 ) -> tuple[Network, Tensor, Tensor]:
-    """The model in a folder, and the weight and bias of its output layer in fp32."""
+    """Load a model, with `make_linear`'s stand-in for each linear layer.
+
+    The weight and bias of its output layer are returned beside it, in fp32.
+    """
     model = load_language_model(folder, attention)
     weight, bias, centre = output_layer(model)
     for name, matrix, offset in linear_layers(model):
@@ -173,7 +210,7 @@ def load_network(
 
 
 def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
-    """The name, weight [out, in] and bias of each but the output layer."""
+    """Yield the name, weight [out, in] and bias of each linear layer but the output layer."""
     for name in [
         name for name, _ in model.base_model.named_modules(prefix=model.base_model_prefix)
     ]:
@@ -184,9 +221,10 @@ def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
 
 
 def output_layer(model: Any) -> tuple[Tensor, Tensor, Tensor]:
-    """Its weight and bias, centred and padded, which changes no probability; and the centre.
+    """Return the output layer's weight and bias, centred and padded, and the centre.
 
-    GPT-2's logits sit near -100, where bf16 steps by 0.5. Centring brings them near zero.
+    Neither changes a probability. GPT-2's logits sit near -100, where bf16 steps by 0.5, and
+    centring brings them near zero.
     """
     weight = model.get_output_embeddings().weight
     (words, width), centre = weight.shape, weight.mean(0)
@@ -195,58 +233,3 @@ def output_layer(model: Any) -> tuple[Tensor, Tensor, Tensor]:
     torch.sub(weight, centre, out=padded[:words])
     padded[words:], bias[words:] = 0, -torch.inf
     return padded, bias, centre
-
-
-def choose_placement(device: str, precision: str, report: Notify) -> Placement:
-    """`device` is auto, cpu, mps, cuda or cuda:N; `precision` is auto, fp32, bf16 or fp16."""
-    available = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
-    if device == "auto":
-        device = next(kind for kind, present in available.items() if present)
-        if device == "cpu" and (fix := _nvidia_fix()):
-            report(Notice(f"Using the CPU. {fix}"))
-    chosen = torch.device(device)
-    if not available[chosen.type]:
-        fix = _nvidia_fix() if chosen.type == "cuda" else None
-        raise UserError(f"torch finds no {device} device. {fix or 'Leave out --device.'}")
-    if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
-        raise UserError(f"There is no {device}. The cards are cuda:0 to cuda:{count - 1}.")
-    return Placement(chosen, DTYPES.get(precision) or _fastest_dtype(chosen))
-
-
-def tuning_precision(device: str) -> str:
-    """Never fp16, in which small gradients vanish."""
-    return "bf16" if choose_placement(device, "auto", ignore).dtype == torch.bfloat16 else "fp32"
-
-
-def _fastest_dtype(device: torch.device) -> torch.dtype:
-    if device.type == "cuda":
-        generation = torch.cuda.get_device_capability(device)[0]
-        if generation == 7:  # Volta and Turing. Before them, fp16 is slow.
-            return torch.float16
-        return torch.bfloat16 if generation > 7 else torch.float32
-    return torch.bfloat16 if device.type == "cpu" and cpu_has_bf16() else torch.float32
-
-
-def _nvidia_fix() -> str | None:
-    """What to do if there is an NVIDIA card, given that torch cannot use it."""
-    if not (tool := shutil.which("nvidia-smi")):
-        return None
-    try:
-        listing = subprocess.run([tool, "-L"], capture_output=True, text=True, timeout=5).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    if "GPU" not in listing:
-        return None
-    if torch.version.cuda is None:
-        return (
-            "There is an NVIDIA card, but this torch was built without CUDA. Install a CUDA build "
-            "in this environment, as https://pytorch.org/get-started/locally/ shows."
-        )
-    return (
-        f"There is an NVIDIA card, but torch cannot use it. Update the NVIDIA driver to one for "
-        f"CUDA {torch.version.cuda}, and check that CUDA_VISIBLE_DEVICES does not hide the card."
-    )

@@ -27,7 +27,10 @@ _TOKENS = 128
 
 
 def trusted_placement(folder: Path, device: str, precision: str, report: Notify) -> Placement:
-    """The fastest that passes. What fails gives up its graphs, its precision, then its device."""
+    """Return the fastest placement that agrees with fp32 on the CPU.
+
+    One that fails is tried again without CUDA graphs, then in fp32, and then on the CPU.
+    """
     place, is_free = choose_placement(device, precision, report), precision == "auto"
     if place.device.type == "cuda":
         place = replace(place, graphs=os.environ.get("OPMINE_CUDA_GRAPHS") == "1")
@@ -49,7 +52,10 @@ def trusted_placement(folder: Path, device: str, precision: str, report: Notify)
 
 
 def _checked(folder: Path, place: Placement, limit: float, report: Notify) -> str | None:
-    """What is wrong with a placement. A figure is remembered; an error may pass, and is not."""
+    """Say what is wrong with a placement, if anything.
+
+    A measured divergence is remembered. An error may pass, so it is not.
+    """
     card = torch.cuda.get_device_name(place.device) if place.device.type == "cuda" else ""
     setup = (
         f"{place} {card} {torch.__version__} {folder} {(folder / 'config.json').stat().st_mtime}"
@@ -72,7 +78,7 @@ def _checked(folder: Path, place: Placement, limit: float, report: Notify) -> st
 
 
 def disagreement(folder: Path, place: Placement) -> float:
-    """A placement's divergence from `EXACT`. A sampler that differs raises RuntimeError."""
+    """Measure a placement's divergence from `EXACT`. A sampler that differs raises RuntimeError."""
     expected = _logits(folder, EXACT)
     if not torch.equal(_drawn(expected), _drawn(expected.to(place.device))):
         raise RuntimeError("it draws other tokens from the same probabilities")
@@ -80,15 +86,15 @@ def disagreement(folder: Path, place: Placement) -> float:
 
 
 def divergence(true: Tensor, found: Tensor) -> float:
-    """The mean KL divergence, in nats, between two sets of logits [row, token]."""
+    """Return the mean KL divergence, in nats, between two sets of logits [row, token]."""
     words = int(true[0].isfinite().sum())  # The rest is padding.
-    wanted, got = (own[:, :words].float().cpu().log_softmax(-1) for own in (true, found))
+    wanted, got = (logits[:, :words].float().cpu().log_softmax(-1) for logits in (true, found))
     return float((wanted - got).mul_(wanted.exp()).sum(-1).mean())
 
 
 @torch.inference_mode()
 def _logits(folder: Path, place: Placement) -> Tensor:
-    """Two random adapters and the base, on texts of unequal length, in several steps."""
+    """Return the logits of two random adapters and the base, on texts of unequal length."""
     model = SharedModel(folder, place)
     generator = torch.Generator().manual_seed(0)
 
@@ -104,13 +110,14 @@ def _logits(folder: Path, place: Placement) -> Tensor:
     most = min(_TOKENS, model.config.max_position_embeddings)
     tokens = model.tokenizer.encode(prompts.load("precision")["text"]).ids[:most]
     with model.turn_pool(3 * len(tokens)) as pool:
-        texts = [text_rows(lane, tokens[len(tokens) * lane // 5 :], pool) for lane in range(3)]
+        texts = [text_rows(lane, tokens[len(tokens) * lane // 5 :], pool.free) for lane in range(3)]
         steps = ([row for rows in texts for row in rows[at : at + 16]] for at in range(0, most, 16))
         return model.logits(torch.cat([model.feed(rows, pool) for rows in steps if rows]))
 
 
 @torch.inference_mode()
 def _drawn(logits: Tensor) -> Tensor:
+    """Return the tokens that two decoders draw from some logits at fixed seeds."""
     logits = logits[:32]
     numbers = torch.arange(len(logits), device=logits.device)
     settings = (Settings.choose("nucleus"), Settings.choose("top-k", temperature=0.9))

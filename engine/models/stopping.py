@@ -22,9 +22,9 @@ _LINE_END = re.compile(r"\S([^\S\n]*\n)")
 
 
 def sentence_end(stem: str, text: str, start: int = 0) -> int | None:
-    """The length of `text` up to its first sentence end from `start` on, if one is certain yet."""
+    """Return where the first sentence of `text` from `start` on ends, if that is certain yet."""
     line = _LINE_END.search(text, max(0, start - 1))
-    lead = stem.rpartition(" ")[2] * (not _FINAL_MARK.search(stem))
+    lead = "" if _FINAL_MARK.search(stem) else stem.rpartition(" ")[2]
     probe = lead + text[: line.start(1) if line else None].replace("\n", " ")
     if _FINAL_MARK.search(probe) and not _OPEN_STOP.search(probe):
         probe += " Smith"  # Would a name begin a new sentence here? Not after "Mr."
@@ -39,6 +39,8 @@ def sentence_end(stem: str, text: str, start: int = 0) -> int | None:
 
 
 class Stopper(Generic[T]):
+    """A stopper decides after each token whether a response has ended, and trims its text."""
+
     def __init__(
         self, decode: Callable[[Sequence[T]], str], end_token: T, settings: Settings
     ) -> None:
@@ -50,27 +52,29 @@ class Stopper(Generic[T]):
         self._marks: dict[T, bool] = {}
 
     def check(self, stem: str, tokens: tuple[T, ...]) -> tuple[Ending, int | None] | None:
-        """Why these tokens end a response, and where to cut its text; None if they do not."""
+        """Return why these tokens end a response and where to cut its text, or else None."""
         settings = self._settings
         if tokens[-1] == self._end_token:
             return "end", None
         ends: list[tuple[Ending, int]] = []
         if self._texts and len(tokens) >= settings.min_tokens:
             text, start = self._decode(tokens), self._protected(tokens)
-            ends += (("stop", cut) for own in self._texts if (cut := text.find(own, start)) >= 0)
+            cuts = (text.find(stop, start) for stop in self._texts)
+            ends += (("stop", cut) for cut in cuts if cut >= 0)
         if (
             self._at_sentence
             and len(tokens) >= settings.min_tokens
             and any(map(self._has_mark, tokens[-2:]))
         ):
             end = sentence_end(stem, self._decode(tokens), self._protected(tokens))
-            ends += [] if end is None else [("sentence", end)]
+            if end is not None:
+                ends.append(("sentence", end))
         if ends:
             return min(ends, key=lambda found: found[1])
         return ("length", None) if len(tokens) >= settings.max_tokens else None
 
     def trim(self, tokens: tuple[T, ...], cut: int | None) -> tuple[str, int]:
-        """The response's text, and how many tokens make it. The rest only showed where it ends."""
+        """Return a response's text and its count of tokens. Any later ones only showed its end."""
         count = len(tokens) - (tokens[-1] == self._end_token)
         text = self._decode(tokens[:count])[:cut]
         while cut is not None and count and self._decode(tokens[: count - 1]).startswith(text):
@@ -78,7 +82,7 @@ class Stopper(Generic[T]):
         return text, count
 
     def _protected(self, tokens: tuple[T, ...]) -> int:
-        """How much of the text `min_tokens` guarantees."""
+        """Return how many characters of the text `min_tokens` guarantees."""
         least = self._settings.min_tokens
         return len(self._decode(tokens[:least]).rstrip()) if least else 0
 

@@ -15,17 +15,20 @@ from engine.core.progress import Notify, ignore
 from engine.core.settings import Settings
 from engine.models.adapters import Adapter, load_adapter
 from engine.models.attention import Pool
-from engine.models.decoding.loop import decode
+from engine.models.decoding.loop import Job, decode
 from engine.models.decoding.reshaping import Datastore, Reshaper, datastore
 from engine.models.hub import hash_adapter
 from engine.models.memory import fitting
-from engine.models.network import Placement, decode_on, encode_on
+from engine.models.network import Placement
 from engine.models.shared_model import Row, SharedModel, text_rows
+from engine.models.tokens import decode_on, encode_on
 
 MAX_STEM_TOKENS = 512
 
 
 class LocalBackend:
+    """This backend holds one base model, and draws responses from any populations tuned on it."""
+
     @fitting()
     def __init__(self, folder: Path, place: Placement, report: Notify = ignore) -> None:
         self.model, self._report = SharedModel(folder, place), report
@@ -39,15 +42,25 @@ class LocalBackend:
         settings: Settings,
         prompts: Prompts | None = None,
     ) -> Steps:
+        """Refuse at once what cannot be done; otherwise return the steps, which run lazily."""
         lanes = self.stack(populations)
         encode = cache(lambda text: self.encode(text, settings.max_tokens))
-        lane = {cell: lanes.get((cell.population, cell.replicate), len(lanes)) for cell in draws}
-        stems = {} if prompts else {cell: encode(cell.stem) for cell in draws}
-        own = {(c, at): encode(prompts[c, at]) for c in draws for at in draws[c]} if prompts else {}
-        reshaper = self.reshaper(populations, settings)
-        return decode(self.model, draws, lane, stems, own, settings, reshaper)
+        stems, encoded = {}, {}
+        if prompts:
+            encoded = {
+                (stratum, index): encode(prompts[stratum, index])
+                for stratum, indices in draws.items()
+                for index in indices
+            }
+        else:
+            stems = {stratum: encode(stratum.stem) for stratum in draws}
+        # The untuned base has no adapter, and takes the lane past the last.
+        lane_of = {stratum: lanes.get(stratum[:2], len(lanes)) for stratum in draws}
+        job = Job(draws, settings, lane_of, stems, encoded)
+        return decode(self.model, job, self.reshaper(populations, settings))
 
     def reshaper(self, populations: Sequence[Population], settings: Settings) -> Reshaper | None:
+        """Return what applies the settings' penalties and neighbours, if they have any."""
         if not settings.reshapes:
             return None
         lanes, stores, kept = self.stack(populations), {}, {}
@@ -76,6 +89,7 @@ class LocalBackend:
         return {replicate: lane for lane, replicate in enumerate(replicates)}
 
     def encode(self, stem: str, new_tokens: int) -> list[int]:
+        """Return a stem's tokens, provided that they leave room for the new ones."""
         tokens: list[int] = self.model.tokenizer.encode(stem).ids
         room = self.model.config.max_position_embeddings - new_tokens
         if len(tokens) > (most := min(room, MAX_STEM_TOKENS)):
@@ -87,7 +101,7 @@ class LocalBackend:
 
 
 def _verified(folder: Path, sha256: str) -> Adapter:
-    """An adapter, provided that it is the one on its card, whose hash the session records."""
+    """Load an adapter, provided that it is the one on its card, whose hash the session records."""
     if hash_adapter(folder) == sha256:
         return load_adapter(folder)
     raise UserError(f"The adapter in {folder} is missing or damaged. Restore it, or tune again.")
@@ -95,9 +109,10 @@ def _verified(folder: Path, sha256: str) -> Adapter:
 
 @torch.inference_mode()
 def likelihoods(model: SharedModel, lane: int, stem: str, options: Sequence[str]) -> Tensor:
-    """Of each option as whole words after the stem, and of no two at once.
+    """Return the log-probability of each option as whole words after the stem.
 
-    "just" does not count "justice", and beside "good enough", "good" is any other "good".
+    No continuation counts twice: "just" does not count "justice", and beside "good enough", "good"
+    is any other "good".
     """
     lead = model.tokenizer.encode(stem).ids
     tails = [encode_on(model.tokenizer, _joined(option)) for option in options]
@@ -105,7 +120,7 @@ def likelihoods(model: SharedModel, lane: int, stem: str, options: Sequence[str]
     if len(lead) + longest > limit:
         raise UserError(f"The stem and an option pass the model's {limit:,} tokens. Shorten them.")
     pool = Pool(model.config, model.place, len(lead) + longest)
-    read = text_rows(lane, lead, pool)
+    read = text_rows(lane, lead, pool.free)
     after_stem = model.feed_text(read, pool)[-1:]
     spare, continuing = tuple(pool.free), _continuing(model.tokenizer)
     logs = torch.zeros(len(options), dtype=torch.float64)
@@ -135,6 +150,6 @@ def _joined(option: str) -> str:
 
 @lru_cache(2)
 def _continuing(tokenizer: Tokenizer) -> Tensor:
-    """The tokens that would lengthen the word before them."""
+    """Return the tokens that would lengthen the word before them."""
     texts = (decode_on(tokenizer, [token]) for token in range(tokenizer.get_vocab_size()))
     return torch.tensor([token for token, text in enumerate(texts) if text[:1].isalnum()])

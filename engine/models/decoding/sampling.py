@@ -10,8 +10,8 @@ from engine.models.network import VOCABULARY_BLOCK as BLOCK
 _GOLDEN = -0x61C8864680B583EB  # SplitMix64's constants, as signed numbers.
 _MIXERS = ((30, -0x40A7B892E31B1A47), (27, -0x6B2FB644ECCEEE15))
 _ROUND = 1 << 20  # Random numbers set aside for one attempt at one token.
-_STEP = 1 << 40
-_GROUP = 16
+_STEP = 1 << 40  # Those set aside for all the attempts at one token.
+_GROUP = 16  # The tokens in one group of `_top`.
 
 
 def candidates(
@@ -22,13 +22,16 @@ def candidates(
     settings: Settings,
     reshaped: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
-    """The tokens [row, k] that each row may go on with, and the model's log-probabilities of them.
+    """Return the tokens [row, k] that may follow each row, and the model's logs of their chances.
 
-    `keys` and `steps` fix each row's randomness. k is 1, except in beam search. There, a third
-    tensor has the scores, if `reshaped` or stochastic, and a fourth has the latter with noise.
+    `logits` is [row, token]. `keys` and `steps` [row] fix each row's randomness. k is 1, except in
+    beam search. There, a third tensor has the scores if they are `reshaped` or the search is
+    stochastic, and a fourth has a stochastic search's scores with noise.
     """
     probabilities = weights = logits.softmax(-1, dtype=torch.float32)
-    logits, seeds = logits if reshaped is None else reshaped, keys + steps * _STEP * _GOLDEN
+    if reshaped is not None:
+        logits = reshaped
+    seeds = keys + steps * _STEP * _GOLDEN  # [row]
     scores: list[Tensor] = []
     if settings.min_tokens:
         early = steps < settings.min_tokens
@@ -55,16 +58,17 @@ def candidates(
         tokens = _nucleus(weights, settings.top_p or 1, seeds)
         if kept is not None:
             tokens = kept.gather(1, tokens)
-    own = probabilities.gather(1, tokens).clamp_min(1e-38).log()
-    return tokens, own, *(score.gather(1, tokens) for score in scores)
+    logprobs = probabilities.gather(1, tokens).clamp_min(1e-38).log()
+    return tokens, logprobs, *(score.gather(1, tokens) for score in scores)
 
 
 def _top(logits: Tensor, k: int) -> Tensor:
-    """The k likeliest tokens. They all lie in the k groups with the highest peaks."""
-    groups = logits.unflatten(1, (_GROUP, -1))  # Strided, so that the peaks are vectorised.
+    """Return the k likeliest tokens [row, k]. All lie in the k groups with the highest peaks."""
+    # [row, member, group]. The groups are strided, so that finding their peaks is vectorised.
+    groups = logits.unflatten(1, (_GROUP, -1))
     count = groups.shape[2]
-    best = groups.amax(1).topk(min(k, count), sorted=False).indices
-    members = groups.gather(2, best[:, None].expand(-1, _GROUP, -1))
+    best = groups.amax(1).topk(min(k, count), sorted=False).indices  # [row, k]
+    members = groups.gather(2, best[:, None].expand(-1, _GROUP, -1))  # [row, member, k]
     places = members.flatten(1).float().topk(k).indices
     return places // best.shape[1] * count + best.gather(1, places % best.shape[1])
 
@@ -78,7 +82,7 @@ def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
     """
     chosen = torch.empty(len(weights), 1, dtype=torch.long, device=weights.device)
     rows = torch.arange(len(weights), device=weights.device)
-    sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)
+    sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)  # [row, block]
     limits = (top_p * sums.sum(-1)).clamp_min_(1e-37)
     while True:
         tokens = _draw(weights, sums, seeds)
@@ -101,19 +105,19 @@ def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
 
 
 def _draw(weights: Tensor, sums: Tensor, seeds: Tensor) -> Tensor:
-    """A block, then a token in it, each by a race of exponential clocks.
+    """Draw a block and then a token [row, 1] in it, each by a race of exponential clocks.
 
     Unlike a search of the cumulative sum, a race seldom changes its winner through rounding.
     """
     clocks = _exponentials(seeds, BLOCK + sums.shape[1])
-    block = (sums / clocks[:, BLOCK:]).argmax(-1)
+    block = (sums / clocks[:, BLOCK:]).argmax(-1)  # [row]
     rows = torch.arange(len(weights), device=weights.device)
-    inside = weights.unflatten(1, (-1, BLOCK))[rows, block]
+    inside = weights.unflatten(1, (-1, BLOCK))[rows, block]  # [row, BLOCK]
     return (block * BLOCK + (inside / clocks[:, :BLOCK]).argmax(-1))[:, None]
 
 
 def _exponentials(seeds: Tensor, count: int) -> Tensor:
-    """The first numbers [row, count] of each row's own SplitMix64 stream, on any device."""
+    """Return exponential draws [row, count] from each row's SplitMix64 stream, on any device."""
     state = seeds[:, None] + torch.arange(1, count + 1, device=seeds.device) * _GOLDEN
     for shift, multiplier in _MIXERS:
         state ^= (state >> shift) & ((1 << 64 - shift) - 1)
@@ -123,4 +127,5 @@ def _exponentials(seeds: Tensor, count: int) -> Tensor:
 
 
 def _wrap(number: int) -> int:
+    """Wrap a number round as a signed 64-bit integer would."""
     return (number + 2**63) % 2**64 - 2**63

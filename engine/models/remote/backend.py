@@ -25,7 +25,8 @@ from engine.core.draws import (
 from engine.core.population import Population
 from engine.core.progress import Notify, Progress
 from engine.core.settings import Settings
-from engine.models.remote.client import Client, Dialect, connections, discover
+from engine.models.remote.client import Client, connections
+from engine.models.remote.dialects import Dialect, discover
 from engine.models.stopping import Stopper
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ _BACKLOG = 2_000  # Responses that wait to be stored. Past it, requests pause.
 
 @contextmanager
 def _beside(work: Callable[[], Coroutine[Any, Any, T]]) -> Iterator["Future[T]"]:
-    """Run in a loop of its own, since a notebook has one going. Leaving cancels it."""
+    """Run work in another thread's event loop, since a notebook's is busy. Leaving cancels it."""
     outcome: Future[T] = Future()
     loop = asyncio.new_event_loop()
     task = loop.create_task(work())
@@ -65,9 +66,11 @@ def _beside(work: Callable[[], Coroutine[Any, Any, T]]) -> Iterator["Future[T]"]
 
 
 def dialects_of(replicates: Sequence[tuple[Server, Endpoint]]) -> list[Dialect]:
+    """Try all these replicates' servers at once, and return each one's dialect."""
+
     async def work() -> list[Dialect]:
         async with connections() as http, asyncio.TaskGroup() as group:
-            clients = [Client(http, *own) for own in replicates]
+            clients = [Client(http, *replicate) for replicate in replicates]
             tasks = [group.create_task(discover(client)) for client in clients]
         return [task.result() for task in tasks]
 
@@ -76,6 +79,8 @@ def dialects_of(replicates: Sequence[tuple[Server, Endpoint]]) -> list[Dialect]:
 
 
 class ServerBackend:
+    """This backend has completions servers draw the responses."""
+
     def __init__(self, report: Notify) -> None:
         self._report = report
         self._dialects: dict[Endpoint, Dialect] = {}
@@ -87,18 +92,19 @@ class ServerBackend:
         settings: Settings,
         prompts: Prompts | None = None,
     ) -> Steps:
+        """Refuse at once what cannot be done; otherwise return the steps, which run lazily."""
         replicates = {
             (population.name, number): (server, endpoint)
             for population in populations
             if (server := population.card.server)
             for number, endpoint in enumerate(server.endpoints)
         }
-        if new := {own[1]: own for own in replicates.values() if own[1] not in self._dialects}:
+        if new := {pair[1]: pair for pair in replicates.values() if pair[1] not in self._dialects}:
             self._report(Progress("Trying the server", stage="loading"))
             self._dialects.update(zip(new, dialects_of(list(new.values())), strict=True))
         requests = {
-            own: self._dialects[endpoint].request(settings, own[0])
-            for own, (_, endpoint) in replicates.items()
+            (name, number): self._dialects[endpoint].request(settings, name)
+            for (name, number), (_, endpoint) in replicates.items()
         }
         return self._steps(_Turn(replicates, requests, draws, settings, prompts or {}))
 
@@ -110,7 +116,8 @@ class ServerBackend:
                 # Beside a local model, the time has passed already.
                 pause = max(0, stepped + _STEP_SECONDS - time.monotonic())
                 is_over, stepped = bool(wait([outcome], pause).done), time.monotonic()
-                if retries < (retries := sum(own.retries for own in turn.clients.values())):
+                before, retries = retries, sum(client.retries for client in turn.clients.values())
+                if retries > before:
                     self._report(Progress("The server failed. Trying again", stage="answering"))
                 yield turn.step()
             if outcome.exception():
@@ -119,19 +126,25 @@ class ServerBackend:
 
 
 async def _evenly(stream: AsyncIterator[str]) -> AsyncIterator[str]:
-    """Words and runs of marks, which stand in for tokens. How a server divides its text depends
-    on its load, and where a response ends must not."""
+    """Cut a stream into words and runs of marks, which stand in for tokens.
+
+    How a server divides its text depends on its load, and where a response ends must not.
+    """
     rest, has_ended = "", False
     async for text in stream:
         *whole, rest = _PIECE.findall(rest + text) or [""]
         has_ended = not text
         for piece in whole:
             yield piece
-    for piece in [rest] * bool(rest) + [""] * has_ended:
-        yield piece
+    if rest:
+        yield rest
+    if has_ended:
+        yield ""
 
 
 class _Turn:
+    """This holds one turn's requests, which run in one thread and are collected by another."""
+
     def __init__(
         self,
         replicates: Replicates,
@@ -152,26 +165,32 @@ class _Turn:
 
     async def run(self) -> None:
         async with connections() as http, asyncio.TaskGroup() as group:
-            clients = {own: Client(http, *place) for own, place in self._replicates.items()}
+            clients = {
+                replicate: Client(http, *place) for replicate, place in self._replicates.items()
+            }
             self.clients = clients
 
             async def work(waiting: Iterator[tuple[Stratum, Sequence[int]]]) -> None:
-                for cell, (index,) in waiting:
-                    await self._draw(clients[cell[:2]], cell, index)
+                for stratum, (index,) in waiting:
+                    await self._draw(clients[stratum[:2]], stratum, index)
                     while len(self._finished) > _BACKLOG:
                         await asyncio.sleep(_STEP_SECONDS)
 
             for url in {client.endpoint.url for client in clients.values()}:
-                there = {own for own, client in clients.items() if client.endpoint.url == url}
+                there = {
+                    replicate for replicate, client in clients.items() if client.endpoint.url == url
+                }
                 waiting = in_turn({c: at for c, at in self._draws.items() if c[:2] in there}, 1)
-                for _ in range(min(self._replicates[own][0].concurrency for own in there)):
+                for _ in range(
+                    min(self._replicates[replicate][0].concurrency for replicate in there)
+                ):
                     group.create_task(work(waiting))
 
-    async def _draw(self, client: Client, cell: Stratum, index: int) -> None:
-        request = self._requests[cell[:2]] | {
-            "prompt": self._prompts.get((cell, index), cell.stem),
+    async def _draw(self, client: Client, stratum: Stratum, index: int) -> None:
+        request = self._requests[stratum[:2]] | {
+            "prompt": self._prompts.get((stratum, index), stratum.stem),
             "max_tokens": self._settings.max_tokens,
-            "seed": cell.key(self._settings.seed, index) % 2**31,
+            "seed": stratum.key(self._settings.seed, index) % 2**31,
         }
 
         async def attempt() -> Completion:
@@ -179,25 +198,25 @@ class _Turn:
             end = None
             async with aclosing(client.pieces(request)) as stream:  # Closing it stops the server.
                 async for piece in _evenly(stream):
-                    self._live[cell, index] = pieces = (*pieces, piece)
+                    self._live[stratum, index] = pieces = (*pieces, piece)
                     self._tokens += 1
-                    if end := self._stopper.check(cell.stem, pieces):
+                    if end := self._stopper.check(stratum.stem, pieces):
                         break
             ending, cut = end or ("length", None)
             text, count = self._stopper.trim(pieces or ("",), cut)
-            return Completion(cell, index, text, count, None, ending)
+            return Completion(stratum, index, text, count, None, ending)
 
         self._finished.append(await client.persist(attempt))
-        self._live.pop((cell, index), None)
+        self._live.pop((stratum, index), None)
 
     def step(self) -> Step:
-        """What has happened since the last, for the thread that stores it."""
+        """Return what has happened since the last step, to the thread that stores it."""
         finished = [self._finished.popleft() for _ in range(len(self._finished))]
         shown: Counter[str] = Counter()
         drafts = []
-        for (cell, _), pieces in self._live.copy().items():
-            if shown[cell.population] < DRAFTS:
-                shown[cell.population] += 1
-                drafts.append(Draft(cell, "".join(pieces)))
+        for (stratum, _), pieces in self._live.copy().items():
+            if shown[stratum.population] < DRAFTS:
+                shown[stratum.population] += 1
+                drafts.append(Draft(stratum, "".join(pieces)))
         before, self._told = self._told, self._tokens
         return Step(finished, drafts, self._told - before)

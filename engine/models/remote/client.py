@@ -1,19 +1,17 @@
-"""Requests to a completions endpoint, and finding out how it takes each decoder."""
+"""Streaming requests to a completions endpoint, and trying again after faults that may pass."""
 
-import asyncio
 import json
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import httpx2
 import tenacity
 
 from engine.core.card import Endpoint, Server
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 from engine.core.settings import Settings
-from engine.core.text import listed
 
 T = TypeVar("T")
 
@@ -21,7 +19,8 @@ ATTEMPTS, FIRST_WAIT = 6, 0.5  # The wait doubles, so a server has about 16 seco
 _LONGEST_WAIT = 60
 _TIMEOUT = httpx2.Timeout(120, connect=5)  # The first is of silence, in a server's queue too.
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504)
-_QUOTED = 200
+_QUOTED = 200  # The most characters of a server's complaint that are shown.
+_LOCAL_OPTIONS = ("min_tokens", "no_repeat", "repetition_penalty", "knn")
 
 
 class Refused(UserError):
@@ -29,18 +28,35 @@ class Refused(UserError):
 
 
 class _Passing(Exception):
+    """This fault may pass, so the request is worth making again."""
+
     def __init__(self, reason: str, wait: float = 0) -> None:
         super().__init__(reason)
         self.wait = wait
 
 
+def check_servable(settings: Settings, name: str) -> None:
+    """Refuse settings that no server takes, for the population with this name."""
+    cause = f'"{name}" is on a server, which lacks'
+    if settings.beams:
+        raise UserError(
+            f"{cause} {settings.decoder} decoding. Do without that, or leave the population out."
+        )
+    for option in _LOCAL_OPTIONS:
+        if getattr(settings, option):
+            remedy = Remedy("Do without {}, or leave the population out.", Option(option))
+            raise UserError(f"{cause} one of these settings.", remedy)
+
+
 def connections() -> httpx2.AsyncClient:
-    """It follows no redirect, so a key goes nowhere but to its own server."""
+    """Make an HTTP client. It follows no redirect, so a key goes only to its server."""
     unlimited = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
     return httpx2.AsyncClient(timeout=_TIMEOUT, limits=unlimited)
 
 
 class Client:
+    """A client makes the requests of one replicate, which is one model at one URL."""
+
     def __init__(self, http: httpx2.AsyncClient, server: Server, endpoint: Endpoint) -> None:
         self._http, self.endpoint, self._variable = http, endpoint, server.key_variable
         self.retries = 0
@@ -49,7 +65,7 @@ class Client:
             raise UserError(f"{self._variable} must hold the key of {endpoint.url}. Set it.")
 
     async def pieces(self, request: Mapping[str, Any]) -> AsyncGenerator[str, None]:
-        """The text as it comes. If the model itself ended it, an empty piece comes last."""
+        """Yield the text as it comes. If the model itself ended it, an empty piece comes last."""
         body = {"model": self.endpoint.model, "stream": True, **request}
         headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
         url = f"{self.endpoint.url}/completions"
@@ -104,8 +120,11 @@ class Client:
                 wait = float(response.headers.get("retry-after", 0))
             raise _Passing(f"{status} {said}".strip(), wait)
         if status in (401, 403):
-            remedy = f"Check {self._variable}" if self._variable else "Connect with --key-variable"
-            raise UserError(f"{url} wants {'another' if self._key else 'a'} key. {remedy}.")
+            if self._key:
+                raise UserError(f"{url} wants another key. Check {self._variable}.")
+            raise UserError(
+                f"{url} wants a key.", Remedy("Connect with {}.", Option("key_variable"))
+            )
         error = Refused if status in (400, 422) else UserError
         raise error(
             f'{url} refused a request for "{model}": {status} {said}. Check the model\'s name, '
@@ -120,7 +139,7 @@ class Client:
         return " ".join(text.split())[:_QUOTED].rstrip(".")
 
     async def persist(self, attempt: Callable[[], Awaitable[T]], attempts: int = 0) -> T:
-        """Again from the start after a fault that may pass, waiting longer each time."""
+        """Make an attempt again after each fault that may pass, waiting longer each time."""
         doubling = tenacity.wait_exponential(FIRST_WAIT) + tenacity.wait_random(0, FIRST_WAIT)
 
         def wait(state: tenacity.RetryCallState) -> float:
@@ -141,94 +160,3 @@ class Client:
                 f'The server at {self.endpoint.url} gave no answer from "{self.endpoint.model}" '
                 f"({fault}). See that it is running, and has that model."
             ) from fault
-
-
-Wording = Callable[[int | None], dict[str, Any]]  # Of a top-k, or of no truncation at all.
-
-_PROBE = {"prompt": "I think that", "max_tokens": 6}
-_HOT, _SEEDS, _ATTEMPTS = 2.0, 3, 3
-_LOCAL_OPTIONS = ("min_tokens", "no_repeat", "repetition_penalty", "knn")
-
-
-def _in_fields(top_k: int | None) -> dict[str, Any]:
-    """As vLLM, SGLang and llama.cpp take it."""
-    return {"top_k": top_k or -1, "min_p": 0, "repetition_penalty": 1}
-
-
-def _in_config(top_k: int | None) -> dict[str, Any]:
-    """As `transformers serve` does."""
-    config = {"do_sample": True, "top_k": top_k or 0, "repetition_penalty": 1.0, "num_beams": 1}
-    return {"generation_config": json.dumps(config)}
-
-
-def _unworded(top_k: int | None) -> dict[str, Any]:
-    return {}
-
-
-def check_servable(settings: Settings, name: str) -> None:
-    """Refuse what no server does."""
-    used = [f"{settings.decoder} decoding"] * bool(settings.beams)
-    used += [f"--{own.replace('_', '-')}" for own in _LOCAL_OPTIONS if getattr(settings, own)]
-    if used:
-        raise UserError(
-            f'"{name}" is on a server, which lacks {used[0]}. Do without that, or leave the '
-            "population out."
-        )
-
-
-class Dialect(NamedTuple):
-    wording: Wording
-    has_top_p: bool = True
-    samples: bool = True
-
-    @property
-    def decoders(self) -> list[str]:
-        has = {"nucleus": self.has_top_p, "top-k": self.wording != _unworded, "temperature": True}
-        return [name for name in has if has[name] and self.samples] + ["greedy"]
-
-    def request(self, settings: Settings, name: str) -> dict[str, Any]:
-        """The fields that ask for these settings, of the population with this name."""
-        check_servable(settings, name)
-        needs = {settings.decoder: True, "top-k": bool(settings.top_k)}
-        needs |= {"nucleus": (settings.top_p or 1) < 1}
-        if lacking := [own for own in needs if needs[own] and own not in self.decoders]:
-            raise UserError(
-                f'The server of "{name}" lacks {lacking[0]} decoding. It has '
-                f"{listed(self.decoders)}. Choose one of those, or leave that population out."
-            )
-        temperature = (settings.temperature or 1.0) if settings.samples else 0
-        return self.fields(temperature, settings.top_p, settings.top_k)
-
-    def fields(self, temperature: float, top_p: float | None, top_k: int | None) -> dict[str, Any]:
-        return {"temperature": temperature, "top_p": top_p or 1.0, **self.wording(top_k)}
-
-
-async def discover(client: Client) -> Dialect:
-    async def said(fields: dict[str, Any], seed: int) -> str:
-        async def attempt() -> str:
-            return "".join([own async for own in client.pieces(_PROBE | fields | {"seed": seed})])
-
-        return await client.persist(attempt, _ATTEMPTS)
-
-    async def varies(wording: Wording, top_p: float | None, top_k: int | None) -> bool:
-        """So hot, no two draws are alike unless they are truncated to the likeliest token."""
-        fields = Dialect(wording).fields(_HOT, top_p, top_k)
-        found = await asyncio.gather(
-            *(said(fields, seed) for seed in range(1, 1 + _SEEDS)), return_exceptions=True
-        )
-        if faults := [own for own in found if isinstance(own, BaseException)]:
-            raise faults[0]
-        return len(set(found)) == _SEEDS
-
-    async def with_top_p(wording: Wording) -> Dialect:
-        with suppress(Refused):
-            return Dialect(wording, has_top_p=not await varies(wording, 1e-4, None))
-        return Dialect(wording, has_top_p=False)
-
-    for wording in (_in_fields, _in_config):
-        with suppress(Refused):
-            if not await varies(wording, None, 1) and await varies(wording, None, None):
-                return await with_top_p(wording)
-    if await varies(_unworded, None, None):
-        return await with_top_p(_unworded)
-    return Dialect(_unworded, samples=False)

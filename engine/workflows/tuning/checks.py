@@ -26,19 +26,22 @@ from engine.workflows.ask import answer
 from engine.workflows.turns import TurnRunner
 
 RESPONSES = "calibration.sqlite"
+_EACH, _TOKENS = 10, 16  # The diagnostics draw this many responses to a stem, of this length.
+_GRAM = 5  # A response is copied if this many of its first words stand together in the corpus.
 
 
-def calibrate(population: Population, survey: TurnRunner, path: Path) -> Calibration:
-    """The responses are kept in a session at `path`, from which an interrupted run goes on."""
+def calibrate(population: Population, runner: TurnRunner, path: Path) -> Calibration:
+    """Measure how much a population's replicates disagree on some neutral stems.
+
+    The responses are kept in a session at `path`, from which an interrupted run goes on.
+    """
     stems, each = (prompts.load("calibration")[key] for key in ("stems", "responses_per_stem"))
     replicates = len(population.adapters)
-    question, settings = (
-        Question("Calibration", tuple(stems)),
-        Settings.choose(seed=0, each=each * replicates),
-    )
+    question = Question("Calibration", tuple(stems))
+    settings = Settings.choose(seed=0, each=each * replicates)
     with SessionWriter(path) as session:
         turn, _ = answer(
-            survey, session, question, population, settings, "Comparing the replicates"
+            runner, session, question, population, settings, "Comparing the replicates"
         )
         return calibration_of(session.responses(turn), replicates, turn.stems)
 
@@ -46,26 +49,26 @@ def calibrate(population: Population, survey: TurnRunner, path: Path) -> Calibra
 def calibration_of(
     responses: Iterable[Response], replicates: int, stems: tuple[str, ...]
 ) -> Calibration:
+    """Estimate the replicates' disagreement from their responses, under both scorers."""
     rows = {scorer: Rows(replicates, stems) for scorer in (DEFAULT, TEXTBLOB)}
     for response in responses:
         rows[DEFAULT].add(1, response)
         rows[TEXTBLOB].add(1, replace(response, sentiment=response.textblob))
     return estimate(
-        {name: Sample(own, np.ones(len(own.table()), bool)) for name, own in rows.items()}
+        {name: Sample(scored, np.ones(len(scored.table()), bool)) for name, scored in rows.items()}
     )
 
 
-_EACH, _TOKENS, _GRAM = 10, 16, 5  # Responses to each calibration stem, their length, in words.
-
-
 class Snapshot(NamedTuple):
-    tokens: int  # Trained on by then.
+    """A snapshot is a replicate's adapter as it stood partway through training."""
+
+    tokens: int  # How many it had been trained on.
     adapter: Path
 
 
 @dataclass(frozen=True)
-class _Moments(Population):
-    """Snapshots as the replicates of one population, so that they share a batch."""
+class _Snapshots(Population):
+    """Snapshots pose as the replicates of one population, so that they share a batch."""
 
     folders: list[Path]
 
@@ -78,33 +81,34 @@ def measure(
     card: Card,
     snapshots: Sequence[Sequence[Snapshot]],
     shares: Sequence[Sequence[Stretch]],
-    survey: TurnRunner,
+    runner: TurnRunner,
     report: Notify,
 ) -> None:
     """Enter each replicate's curves on the card. They begin with the base, untrained."""
-    folders = [snapshot.adapter for own in snapshots for snapshot in own]
+    folders = [snapshot.adapter for taken in snapshots for snapshot in taken]
     facts = [ReplicateFacts(sha256=hash_adapter(folder)) for folder in folders]
-    moments = _Moments(
+    stages = _Snapshots(
         Card(name="moments", label="", base=card.base, replicates=facts), None, folders
     )
     base, stems = untuned(card.base), prompts.load("calibration")["stems"]
     settings = Settings.choose(seed=0, max_tokens=_TOKENS)
     draws = {
-        **plan([moments], stems, _EACH * len(folders), settings, {}),
+        **plan([stages], stems, _EACH * len(folders), settings, {}),
         **plan([base], stems, _EACH, settings, {}),
     }
-    survey.prepare([base], None)
+    runner.prepare([base], None)
     found: list[Completion] = []
-    for step in survey.steps(draws, settings, [moments, base]):
+    for step in runner.steps(draws, settings, [stages, base]):
         found += step.finished
         report(Progress("Taking the diagnostics", len(found), _EACH * len(draws), "responses"))
-    score = survey.measures.scorer(DEFAULT).score
-    cells = iter(range(len(folders)))
-    for replicate, own, share in zip(card.replicates, snapshots, shares, strict=True):
+    score = runner.measures.scorer(DEFAULT).score
+    numbers = iter(range(len(folders)))
+    for replicate, taken, share in zip(card.replicates, snapshots, shares, strict=True):
         known = _grams_in(share, {_first_gram(item) for item in found})
         replicate.diagnostics = []
-        for tokens, cell in [(0, (base.name, 0)), *((n, ("moments", next(cells))) for n, _ in own)]:
-            items = [item for item in found if item.cell[:2] == cell]
+        sources = [(snapshot.tokens, (stages.name, next(numbers))) for snapshot in taken]
+        for tokens, source in [(0, (base.name, 0)), *sources]:
+            items = [item for item in found if item.cell[:2] == source]
             grams = [gram for item in items if len(gram := _first_gram(item)) == _GRAM]
             replicate.diagnostics.append(
                 Diagnostics(
@@ -121,6 +125,7 @@ def _first_gram(item: Completion) -> tuple[str, ...]:
 
 
 def _grams_in(share: Sequence[Stretch], wanted: set[tuple[str, ...]]) -> set[tuple[str, ...]]:
+    """Return those of the wanted runs of words that a replicate's share of the corpus holds."""
     found: set[tuple[str, ...]] = set()
     for passage in share:
         text = words(" ".join(passage))

@@ -15,7 +15,7 @@ _LOSS_CHUNK = 128  # Tokens whose logits exist at one time.
 
 
 class _LoraProduct(torch.autograd.Function):
-    """x·Wᵀ + (x·Aᵀ)·Bᵀ, with no gradient for W."""
+    """This computes x·Wᵀ + (x·Aᵀ)·Bᵀ, and takes no gradient for W."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, down: Tensor, up: Tensor, layer: "_LoraLinear") -> Tensor:
@@ -48,7 +48,10 @@ class _LoraLinear(nn.Module):
 
 
 def _earlier_tokens(windows: Tensor) -> Tensor:
-    """[position, token]: each distinct token before it in its window but the right one; else -1."""
+    """Return [position, token]: the distinct earlier tokens of each position's window.
+
+    Repeats, later tokens and the one that should come next are -1.
+    """
     inputs, targets = windows[:, :-1], windows[:, 1:]
     is_first = ~(inputs[:, :, None] == inputs[:, None]).tril(-1).any(-1)
     counts = (is_first[:, None] & (inputs[:, None] != targets[:, :, None])).tril()
@@ -67,6 +70,8 @@ def _add_unlikelihood(probabilities: Tensor, earlier: Tensor, weight: float) -> 
 
 
 class Learner:
+    """A learner is a frozen base model with one LoRA adapter that can be trained."""
+
     @fitting()
     def __init__(self, folder: Path, place: Placement, rank: int) -> None:
         self.place = place
@@ -109,13 +114,14 @@ class Learner:
 
     @fitting()
     def loss(self, windows: Tensor, inputs: Tensor | None = None, unlikelihood: float = 0) -> float:
-        """The mean next-token loss of windows [count, length + 1], given them or these `inputs`.
+        """Return the mean next-token loss of windows [count, length + 1].
 
-        Unless gradients are switched off, its gradient is added to the adapter's, with that of
-        the unlikelihood of each window's earlier tokens at this weight.
+        The model reads the windows themselves, or `inputs` in their place. Unless gradients are
+        switched off, the loss's gradient is added to the adapter's, and so is that of the
+        unlikelihood of each window's earlier tokens, at the given weight.
         """
         windows = windows.to(self.place.device)
-        hidden = self._states(windows[:, :-1] if inputs is None else inputs)
+        hidden = self._states(windows[:, :-1] if inputs is None else inputs)  # [token, width]
         targets = windows[:, 1:].flatten()
         earlier = _earlier_tokens(windows) if unlikelihood else None
         losses, grads = [], []
@@ -137,8 +143,11 @@ class Learner:
         return self.network.body(inputs, use_cache=False).last_hidden_state.flatten(0, 1)
 
     @torch.no_grad()
-    def own_inputs(self, windows: Tensor, share: float, seed: int) -> Tensor:
-        """Scheduled sampling in two passes: this share of the inputs are the model's own draws."""
+    def sampled_inputs(self, windows: Tensor, share: float, seed: int) -> Tensor:
+        """Return the windows' inputs, with a share replaced by the model's draws.
+
+        This is scheduled sampling, in two passes.
+        """
         generator, inputs = torch.Generator().manual_seed(seed), windows[:, :-1].clone()
         chosen = torch.rand(inputs.shape, generator=generator) < share
         chosen[:, 0] = False
@@ -150,5 +159,6 @@ class Learner:
 
     @torch.no_grad()
     def perplexity(self, windows: Tensor) -> float:
+        """Return the perplexity of windows [count, length + 1] under the present adapter."""
         total = sum(self.loss(batch) * len(batch) for batch in windows.split(8))
         return math.exp(total / len(windows))

@@ -26,10 +26,20 @@ from engine.models.hub import DEFAULT_BASE
 from engine.populations.registry import NAME_LENGTH
 
 GROUP_PASSES = 2.3
-OPTIONAL = ("unlikelihood", "scheduled_sampling")  # Named only where they are on.
+OPTIONAL = ("unlikelihood", "scheduled_sampling")  # Reports name these only where they are on.
+
+MIN_WORDS = 2_000  # With fewer, there is nothing to divide and hold out.
+OPINION_WORDS = 25_000  # With fewer, a model takes on the voice but hardly the opinions.
+_MOST_BY_FEW_AUTHORS = 0.85  # With more, a replicate would be left with too little to learn from.
+_TOKENS_A_WORD = 1.2
+# What else a run does, in the tokens that could be trained meanwhile.
+_COST_A_REPLICATE, _COST_A_WORD = 60_000, 0.1
+_TOKENS_A_SECOND = 500  # Of GPT-2 on one recent core.
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """A recipe holds every setting of a run of tuning."""
+
     label: str = Field("", max_length=40)
     about: str = ""
     base: str = DEFAULT_BASE
@@ -46,18 +56,21 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     cleaning: Cleaning = Cleaning()
 
     def for_groups(self) -> Self:
-        """Unless the user has set the passes. With more, the smallest group's replicates would
-        learn their halves by heart, and disagree too much for any difference to show."""
+        """Return the recipe for a corpus's groups: fewer passes, unless the user has set them.
+
+        With more, the smallest group's replicates would learn their halves by heart, and disagree
+        too much for any difference to show.
+        """
         chosen = "passes" in self.model_fields_set
         return self if chosen else self.model_copy(update={"passes": GROUP_PASSES})
 
     def on_card(self) -> dict[str, Any]:
-        """Without what the card has keys of its own for."""
+        """Return the settings that a card stores as its recipe. It has other keys for the rest."""
         return self.model_dump(mode="json", exclude={"label", "about", "base"})
 
 
 def load_recipe(path: Path | None, **overrides: Any) -> Recipe:
-    """The defaults, under a recipe file's values, under the overrides that are not None."""
+    """Read a recipe file, if there is one, and apply the overrides that are not None."""
     try:
         values = read_toml(path) if path else {}
         return Recipe(**values | {k: v for k, v in overrides.items() if v is not None})
@@ -67,17 +80,10 @@ def load_recipe(path: Path | None, **overrides: Any) -> Recipe:
         raise UserError(f"Correct {where}. {explain(error)}.{keys}") from error
 
 
-MIN_WORDS = 2_000  # With fewer, there is nothing to divide and hold out.
-OPINION_WORDS = 25_000  # With fewer, a model takes on the voice but hardly the opinions.
-_MOST_BY_FEW_AUTHORS = 0.85  # With more, a replicate would be left with too little to learn from.
-_TOKENS_A_WORD = 1.2
-# What else a run does, in the tokens that could be trained meanwhile.
-_COST_A_REPLICATE, _COST_A_WORD = 60_000, 0.1
-_TOKENS_A_SECOND = 500  # Of GPT-2 on one recent core.
-
-
 @dataclass(frozen=True)
 class Plan:
+    """A plan says which groups of a corpus will be tuned, and about how long that takes."""
+
     tuned: list[Group]
     left_out: list[tuple[Group, str]]  # With the reason.
     tokens: int  # About as many as each replicate will train on.
@@ -87,17 +93,20 @@ class Plan:
 
 
 def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan:
+    """Decide which groups have enough text and authors to tune, and estimate the time."""
     grouped = bool(reading.selection.grouped_by)
-    recipe = recipe.for_groups() if grouped else recipe
-    least = max(MIN_WORDS, min_words or OPINION_WORDS * grouped)
+    if grouped:
+        recipe = recipe.for_groups()
+        min_words = min_words or OPINION_WORDS
+    least = max(MIN_WORDS, min_words or 0)
     tuned, left_out = [], []
     for group in reading.groups:
         if grouped and group.label == BLANK and not reading.selection.groups:
-            left_out.append((group, f'has no label; --group "{BLANK}" tunes it'))
+            left_out.append((group, f'has no label; choosing the group "{BLANK}" tunes it'))
         elif group.words < least:
             left_out.append((group, f"needs {least:,} words"))
         elif fault := _lack_of_authors(group, grouped, recipe.replicates):
-            left_out.append((group, f"{fault}; --author-column none ignores who wrote what"))
+            left_out.append((group, f'{fault}; the author column "none" ignores who wrote what'))
         else:
             tuned.append(group)
     smallest = min((group.words for group in tuned), default=0)
@@ -114,7 +123,7 @@ def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan
     if len(tuned) > 1 and tokens < 0.8 * recipe.tokens and tuned[0].words > 1.5 * smallest:
         cautions.append(
             f"To be compared fairly, all train only as long as the smallest, {tuned[-1].label}, "
-            "can. Choosing the larger ones with --group lets them learn more."
+            "can. Choosing only the larger groups lets them learn more."
         )
     seconds = _work(tuned, tokens, recipe) / speed
     return Plan(tuned, left_out, tokens, seconds, bool(measured), cautions)
@@ -133,6 +142,7 @@ def _lack_of_authors(group: Group, grouped: bool, replicates: int) -> str | None
 
 
 def _work(groups: Sequence[Group], tokens: int, recipe: Recipe) -> float:
+    """Estimate a whole run's work, as the tokens that could be trained in that time."""
     each = recipe.replicates * (tokens + _COST_A_REPLICATE)
     return sum(each + _COST_A_WORD * group.words for group in groups)
 
@@ -145,22 +155,26 @@ def _speeds() -> dict[str, float]:
 
 
 def remember_speed(base: str, tokens_a_second: float) -> None:
+    """Store how fast a base tuned on this machine, for later estimates."""
     speeds = _speeds() | {hub.full_name(base): round(tokens_a_second)}
     with suppress(OSError), paths.replacing(paths.home() / "speeds.json") as draft:
         draft.write_text(json.dumps(speeds), encoding="utf-8")
 
 
 def slug(label: str) -> str:
+    """Reduce a label to lower-case ASCII letters, digits and hyphens."""
     plain = unicodedata.normalize("NFKD", label.casefold()).encode("ascii", "ignore").decode()
     return re.sub(r"[^a-z0-9]+", "-", plain).strip("-")
 
 
 def group_names(name: str, labels: Sequence[str]) -> list[str]:
-    """NAME-label for each, safe as a file's name, and no two alike."""
+    """Name each group NAME-label, safely for a file's name, and with no two alike."""
     names: list[str] = []
     for label in labels:
         stem = f"{name}-{slug(label) or 'group'}"
         ends = ("" if number == 1 else f"-{number}" for number in count(1))
         tried = (stem[: NAME_LENGTH - len(end)].rstrip("-") + end for end in ends)
-        names.append(next(own for own in tried if own != name and own not in names))
+        names.append(
+            next(candidate for candidate in tried if candidate != name and candidate not in names)
+        )
     return names

@@ -1,4 +1,7 @@
-"""The training of one replicate, which can be killed and resumed at no cost to the result."""
+"""Cutting a replicate's share into windows of tokens, and training its adapter on them.
+
+Training can be killed and resumed, and gives the same adapter.
+"""
 
 import math
 import time
@@ -17,18 +20,23 @@ from engine.core.paths import replacing
 from engine.corpus.document import sentences
 from engine.corpus.splitting import Stretch
 from engine.models.adapters import save_adapter
-from engine.models.network import encode_on, opening
+from engine.models.tokens import encode_on, opening
 from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.plan import Recipe
+
+CHECKPOINT_SECONDS = 20.0
+_WARM_UP = 0.05
+_SNAPSHOTS, _CURVE_POINTS = 4, 20
+_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
 def windows(
     passages: list[Stretch], tokenizer: Tokenizer, end_token: int, length: int, limit: int
 ) -> tuple[torch.Tensor, int]:
-    """Windows [count, length + 1] for `limit` tokens of training, and the distinct tokens in them.
+    """Return windows [count, length + 1] for `limit` tokens, and their count of distinct tokens.
 
-    With text to spare, the rest of a sentence that a window cuts short is skipped, and no token
-    is seen twice. Otherwise that sentence begins the next window, and no token goes unseen.
+    With text to spare, the rest of a sentence that a window cuts short is skipped, and no token is
+    seen twice. Otherwise that sentence begins the next window, and no token goes unseen.
     """
     length -= len(opening(tokenizer))
     rows, _ = _cut(passages, tokenizer, end_token, length, limit, overlap=False)
@@ -39,6 +47,7 @@ def windows(
 
 
 def _opened(rows: torch.Tensor, tokenizer: Tokenizer) -> torch.Tensor:
+    """Put before each window the tokens that the model expects before every text."""
     first = torch.tensor(opening(tokenizer), dtype=torch.long)
     return torch.cat([first.expand(len(rows), -1), rows], 1)
 
@@ -51,11 +60,12 @@ def _cut(
     limit: int,
     overlap: bool,
 ) -> tuple[list[list[int]], int]:
+    """Return windows that each begin with a sentence, and the number of tokens read."""
     rows: list[list[int]] = []
     row: list[int] = []
     read = 0
     for gap, sentence, is_last in _sentences(passages):
-        tail = [end_token] * is_last
+        tail = [end_token] if is_last else []
         if row and gap:
             ids = encode_on(tokenizer, gap + sentence)
         else:
@@ -75,7 +85,7 @@ def _cut(
 
 
 def _sentences(passages: Iterable[Stretch]) -> Iterator[tuple[str, str, bool]]:
-    """Each sentence, what separates it from the one before, and whether it ends a passage."""
+    """Yield the gap before each sentence, the sentence, and whether it ends its passage."""
     for passage in passages:
         found: list[tuple[str, str]] = []
         gap = ""
@@ -90,22 +100,16 @@ def _sentences(passages: Iterable[Stretch]) -> Iterator[tuple[str, str, bool]]:
 
 
 def plain_windows(passages: list[Stretch], tokenizer: Tokenizer, length: int) -> torch.Tensor:
-    """Windows that predict each token once and hold no end marks: a fair test for the base too."""
+    """Return windows that predict each token once. With no end marks, they suit the base too."""
     text = " ".join(paragraph for passage in passages for paragraph in passage)
     ids = torch.tensor(tokenizer.encode(text, add_special_tokens=False).ids)
     length -= len(opening(tokenizer))
     return _opened(ids.unfold(0, min(length + 1, len(ids)), length), tokenizer)
 
 
-CHECKPOINT_SECONDS = 20.0
-_WARM_UP = 0.05
-_SNAPSHOTS, _CURVE_POINTS = 4, 20
-_ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
-
-
 @dataclass
 class Run:
-    """One replicate's training, and what it leaves in the workshop."""
+    """A run is one replicate's training, with the files that it keeps in the workshop folder."""
 
     workshop: Path
     number: int
@@ -130,6 +134,7 @@ class Run:
 
 
 def step_count(share_tokens: int, recipe: Recipe) -> int:
+    """Return how many steps a replicate trains for, given the tokens in its share."""
     budget = min(recipe.tokens, recipe.passes * share_tokens)
     return max(1, round(budget / (recipe.batch * recipe.window)))
 
@@ -139,10 +144,12 @@ def optimiser(parameters: list[Tensor]) -> torch.optim.Optimizer:
 
 
 def rate(recipe: Recipe, step: int, steps: int) -> float:
+    """Return a step's learning rate, which warms up and then falls linearly to zero."""
     return recipe.learning_rate * min(1.0, (step + 1) / (_WARM_UP * steps)) * (1 - step / steps)
 
 
 def batches(windows: Tensor, recipe: Recipe, steps: int, seed: int) -> Iterator[Tensor]:
+    """Yield each step's windows, shuffled anew for each pass."""
     generator = torch.Generator().manual_seed(seed)
     passes = steps * recipe.batch // len(windows) + 1
     order = torch.cat([torch.randperm(len(windows), generator=generator) for _ in range(passes)])
@@ -167,7 +174,9 @@ def train(
         optimizer.param_groups[0]["lr"] = rate(recipe, step, steps)
         optimizer.zero_grad()
         share = recipe.scheduled_sampling * step / steps
-        inputs = learner.own_inputs(batch, share, (seed * steps + step) % 2**63) if share else None
+        inputs = (
+            learner.sampled_inputs(batch, share, (seed * steps + step) % 2**63) if share else None
+        )
         loss = learner.loss(batch, inputs, recipe.unlikelihood)
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         optimizer.step()
