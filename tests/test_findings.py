@@ -4,18 +4,21 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 from scipy import stats
 
 from engine.core.card import ModelId
-from engine.core.insight import unfolded
+from engine.core.insight import Insight, unfolded
 from engine.questions.grammar import denies
 from engine.questions.question import questions_for
-from engine.stats.families import Family, significant
+from engine.stats import results
+from engine.stats.compare import RelatedTests, significant
 from engine.stats.ranking import above_the_base
 from tests.builders import again, fill, findings, ledger, make_turn
 from tests.simulation import TERMS, World
@@ -23,7 +26,7 @@ from tests.simulation import TERMS, World
 
 def says(word, shares):
     """Each population says the word in this many of every ten responses."""
-    return lambda cell, index: word * (index % 10 < shares.get(cell.population, 0))
+    return lambda cell, index: word if index % 10 < shares.get(cell.population, 0) else ""
 
 
 def asked(turn, write):
@@ -35,7 +38,7 @@ def test_q_values_are_benjamini_and_hochbergs(ps):
     [model] = findings(*asked(make_turn(), says("wine", {"a": 6}))).insights
     small = [replace(model, p=p, q=p) for p in ps if p <= 0.05]
     expected = sorted(q for q in stats.false_discovery_control(ps) if q <= 0.05 - 1e-12)
-    found = [i.q for i in significant([Family("f", len(ps), small)]) if i.q <= 0.05 - 1e-12]
+    found = [i.q for i in significant([RelatedTests("f", len(ps), small)]) if i.q <= 0.05 - 1e-12]
     assert found == pytest.approx(expected)
 
 
@@ -50,16 +53,16 @@ def test_asking_again_pools_but_other_settings_and_weights_never_do():
         again(first, 5, columns=retuned),
         again(first, 6, scorer="other"),
     ]
-    book = ledger(*(asked(turn, write) for turn in turns))
-    assert sorted(i.source.turns for i in book.overall().insights) == [
+    session = ledger(*(asked(turn, write) for turn in turns))
+    assert sorted(i.source.turns for i in session.overall().insights) == [
         (1, 2),
         (3,),
         (4,),
         (5,),
         (6,),
     ]
-    assert "Turns 1 and 2 ask the same" in book.tally(turns[1]).findings("complete").note
-    assert book.tally(first).findings("complete").insights[0].source.turns == (1,)
+    assert "Turns 1 and 2 ask the same" in session.tally(turns[1]).findings("complete").note
+    assert session.tally(first).findings("complete").insights[0].source.turns == (1,)
 
 
 def test_a_session_controls_false_discoveries_over_all_its_questions():
@@ -67,17 +70,49 @@ def test_a_session_controls_false_discoveries_over_all_its_questions():
     others = [again(make_turn(stems=(f"Stem {n}",)), n) for n in range(2, 6)]
     found = asked(first, says("wine", {"a": 6, "b": 1}))
     [alone] = ledger(found).overall().insights
-    book = ledger(found, *(asked(turn, says("wine", {"a": 3, "b": 3})) for turn in others))
-    assert [insight.q for insight in book.overall().insights] == [pytest.approx(5 * alone.q)]
+    session = ledger(found, *(asked(turn, says("wine", {"a": 3, "b": 3})) for turn in others))
+    assert [insight.q for insight in session.overall().insights] == [pytest.approx(5 * alone.q)]
+
+
+@pytest.fixture
+def comparisons_made(monkeypatch):
+    made = Mock(wraps=results.compare_populations)
+    monkeypatch.setattr(results, "compare_populations", made)
+    return made
+
+
+def test_a_finished_question_is_worked_out_once(comparisons_made):
+    turn, responses = asked(make_turn(question="Once"), says("wine", {"a": 6}))
+    tally = ledger((turn, [])).tally(turn)
+    tally.add(reversed(responses))
+    live, turn = tally.findings("complete"), replace(turn, status="complete")
+    assert ledger((turn, responses)).findings(turn) == live
+    assert ledger((turn, responses)).overall().insights == live.insights != []
+    assert comparisons_made.call_count == 1
+
+
+def test_a_question_is_worked_out_again_when_a_response_has_changed():
+    turn, responses = asked(make_turn(), says("wine", {"a": 6}))
+    assert ledger((turn, responses)).review()[1][0].findings.summaries["a"].copied is None
+    responses[0] = replace(responses[0], copied=True)
+    assert ledger((turn, responses)).review()[1][0].findings.summaries["a"].copied == 1
+
+
+def test_an_insight_is_stored_and_read_back_whole():
+    turn = make_turn(("a", "b", "c"))
+    [insight] = findings(*asked(turn, says("human rights", {"a": 6}))).insights
+    adapter = TypeAdapter(Insight)
+    stored = adapter.validate_json(adapter.dump_json(insight))
+    assert (stored, stored.text) == (insight, insight.text)
 
 
 def test_opposite_stems_give_a_stance_and_are_never_merged():
     trust = make_turn(stems=("I trust in",), question="I trust in")
     doubt = again(make_turn(stems=("I don’t trust in",), question="I don’t trust in"), 2)
-    book = ledger(
+    session = ledger(
         asked(trust, says("wine", {"a": 7, "b": 3})), asked(doubt, says("wine", {"b": 3}))
     )
-    result = book.overall()
+    result = session.overall()
     [stance] = result.stance
     assert (stance.populations, stance.term, stance.values) == (("a",), "wine", (0.7, 0))
     assert (
@@ -155,8 +190,8 @@ def test_near_duplicates_fold_under_the_phrase():
 
 def test_no_population_or_term_fills_the_top_ten():
     def write(cell, index):
-        own = {"a": (TERMS[:20], 9), "b": (TERMS[20:30], 5), "c": (TERMS[30:40], 4)}
-        words, share = own[cell.population]
+        habits = {"a": (TERMS[:20], 9), "b": (TERMS[20:30], 5), "c": (TERMS[30:40], 4)}
+        words, share = habits[cell.population]
         return " , ".join(words) * (index % 10 < share)
 
     insights = findings(*asked(make_turn(("a", "b", "c")), write)).insights
@@ -193,10 +228,10 @@ def test_sentiment_by_term_in_the_studys_families():
 
 def test_one_populations_terms_are_compared_only_on_request():
     turn = make_turn(("a",), each=400)
-    book = ledger(asked(turn, lambda _, i: "wine , " * (i % 10 < 8) + "fig" * (i % 10 < 1)))
-    [insight] = [insight for insight in book.descriptions() if insight.family == 4]
+    session = ledger(asked(turn, lambda _, i: "wine , " * (i % 10 < 8) + "fig" * (i % 10 < 1)))
+    [insight] = [insight for insight in session.descriptions() if insight.family == 4]
     assert insight.claim == 'A mentions "wine" in 80% of responses, and "fig" in 10%'
-    assert book.overall().insights == []
+    assert session.overall().insights == []
 
 
 def test_base_models_are_compared_and_named():

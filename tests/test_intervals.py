@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from engine.core.insight import Origin, Score
-from engine.stats.families import candidates
-from engine.stats.statistics import Differences
+from engine.stats.compare import Differences, candidates
 from tests.builders import fill, findings, make_turn
 
 TOXICITY = 'probability of "toxic"'
@@ -26,7 +25,7 @@ TOXICITY = 'probability of "toxic"'
 def test_an_insight_stays_in_range(kind, measure, expected):
     source = Origin("texts", (1,), {}, measure=measure)
     results = Differences(*np.array([[0.9], [0], [-3], [3], [0.001]]), np.ones((1, 1)))
-    [found] = candidates(source, (kind, kind), ("a", "b"), ["word"], results, 1)
+    [found] = candidates(source, kind, ("a", "b"), ["word"], results, 1)
     assert found.insight.interval == expected
 
 

@@ -12,7 +12,7 @@ from transformers import BertConfig, BertForSequenceClassification, BertTokenize
 
 from engine.measures.sentiment import listed_names, measure_of, reworded
 from engine.sessions.reader import SessionReader
-from engine.stats.replicates import Prior
+from engine.stats.replicates import ReplicateVariance
 from scripts.made_sentences import UNLISTED
 from tests.builders import CALIBRATION, make_turn
 from tests.scorer_cases import COMPLAINTS, FRAMES, change_by_name
@@ -179,7 +179,9 @@ def test_a_calibration_under_one_fitted_scorer_serves_for_the_other(calibrated, 
         update={"sentiment_variance": variances, "term_sentiment_variance": variances}
     )
     column = make_turn().columns[0].model_copy(update={"calibration": calibration})
-    same, other, unknown = (Prior(column, name).sentiment for name in (calibrated, asked, "x"))
+    same, other, unknown = (
+        ReplicateVariance(column, name).sentiment for name in (calibrated, asked, "x")
+    )
     assert same == 0.04**2 < other < unknown / 3
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 import prompts
 from engine.core.draws import Stratum
-from engine.core.insight import unfolded
+from engine.core.insight import ERROR_RATE, unfolded
 from engine.core.population import Population
 from engine.core.progress import Progress
 from engine.core.settings import Settings
@@ -21,10 +21,8 @@ from engine.corpus.selection import Selection
 from engine.experiments.bench import Bench
 from engine.questions.question import Question
 from engine.sessions.reader import SessionReader
-from engine.stats.families import testable
+from engine.stats.counts import ResponseCounts, ResponseTable, testable
 from engine.stats.results import SessionResults
-from engine.stats.rows import Rows, Sample
-from engine.stats.study import ERROR_RATE
 from engine.workflows.ask import answer
 from engine.workflows.tuning.checks import RESPONSES, calibration_of
 
@@ -60,13 +58,13 @@ def by_fisher(responses: Sequence[Response], names: tuple[str, str]) -> int:
     """Count the terms that we test and that Fisher's test, with Benjamini-Hochberg, finds."""
     stem = responses[0].completion.cell.stem
     rows = {
-        name: Rows(max(r.completion.cell.replicate for r in responses) + 1, [stem])
+        name: ResponseTable(max(r.completion.cell.replicate for r in responses) + 1, [stem])
         for name in names
     }
     for response in responses:
         if side := rows.get(response.completion.cell.population):
             side.add(1, response)
-    samples = [Sample(side, np.ones(len(side.table()), bool)) for side in rows.values()]
+    samples = [ResponseCounts(side) for side in rows.values()]
     _, terms = testable(*samples)
     if not terms:
         return 0

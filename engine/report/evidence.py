@@ -144,7 +144,7 @@ class Quoter:
         self._populations: dict[tuple[str, str], Population | None] = {}
 
     def __call__(self, insight: Insight, limit: int) -> Iterator[Quoted]:
-        from engine.stats.corpora import terms_of  # The UI imports this file, and not scipy.
+        from engine.stats.passages import terms_of  # The UI imports this file, and not scipy.
 
         columns = {c.name: c for n in insight.source.turns for c in self._turns[n].columns}
         topics = {name: coverage.word for name, coverage in insight.source.coverage.items()}

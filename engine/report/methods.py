@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from engine.core.insight import ERROR_RATE
 from engine.core.text import counted, listed, pathless
 from engine.core.turn import (
     DEFAULT,
@@ -17,7 +18,6 @@ from engine.core.turn import (
     Turn,
 )
 from engine.report.blocks import Rows
-from engine.stats.study import ERROR_RATE
 from engine.workflows.tuning.plan import OPTIONAL
 
 _SCORERS = {

@@ -1,77 +1,62 @@
 """Insights from groups' real texts, with no model to speak for them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, combinations
-
-import numpy as np
 
 from engine.core.comparison import GroupProfile, TextComparison
 from engine.core.errors import Option, Remedy, UserError
-from engine.core.insight import Insight, Kind, Origin, Score
+from engine.core.insight import Insight, Origin
 from engine.core.progress import Notify, Progress
 from engine.core.text import counted, listed
-from engine.core.turn import Analysis, Classes, Passage
+from engine.core.turn import Analysis, Passage
 from engine.corpus.authors import MIN_AUTHORS
 from engine.corpus.groups import Group, Reading
-from engine.corpus.index import EVERY, Frequencies, count_terms, scoring_step, sentences_of
+from engine.corpus.index import EVERY, count_terms, sentences_of
 from engine.corpus.splitting import clusters_of, deal_authors, is_cut_into_runs
 from engine.corpus.terms import class_terms, terms
 from engine.measures.classes import ClassMatcher
 from engine.measures.sentiment import Scorer, measure_of
-from engine.stats.clustered import Ratio, Tested, compare_rates, compare_scores
-from engine.stats.families import Family, Pooled, candidates
+from engine.stats.compare import CLASS, compare, corrected, key_of, significant
+from engine.stats.passages import PassageSample
 from engine.stats.ranking import ranked
-from engine.stats.rows import CLASS
-from engine.stats.statistics import Differences
-from engine.stats.study import ERROR_RATE
 
 MAX_GROUPS, MIN_WORDS = 30, 150
-_MIN_EXPECTED = 5  # Sentences with a term, in the smaller group if the two were alike.
-_MIN_CLUSTERS = 8  # Authors or documents behind a term's mean sentiment.
 _QUOTATIONS = 2  # Under each insight.
 _NAMED = 5  # Groups that a note names.
 
 
-@dataclass
-class Profile:
-    """One group's figures."""
+KeysOf = Callable[[str], set[str]]
 
-    label: str
-    documents: int
-    words: int
-    authors: int  # It is 0 where they are not known.
-    frequencies: Frequencies = field(repr=False)
 
-    @property
-    def sentence_length(self) -> float:
-        return self.words / self.sentences
+def compare_groups(
+    reading: Reading, analysis: Analysis, scorer: Scorer, turn_number: int, notify: Notify
+) -> TextComparison:
+    """Compare each pair of groups. A finding must hold within its pair, and over all the pairs."""
+    groups, classes_in = _large_enough(reading), ClassMatcher(analysis.classes)
 
-    @property
-    def clause_length(self) -> float:
-        scored = float(self.frequencies.of([[EVERY]]).scored.sum())
-        return self.words / (scored * scoring_step(self.words))
+    def keys_of(text: str) -> set[str]:
+        return terms(text) | {CLASS + name for name in classes_in(text)}
 
-    def scores(self, keys: Sequence[str]) -> Ratio:
-        found = self.frequencies.of([[key] for key in keys])
-        return Ratio.of(found.sentiment, found.scored)
-
-    def rates(self, keys: Sequence[str]) -> Ratio:
-        found = self.frequencies.of([[key] for key in keys])
-        return Ratio.of(found.sentences, self.frequencies.sizes)
-
-    @property
-    def sentences(self) -> int:
-        return int(self.frequencies.sizes.sum())
-
-    def record(self, measure: str) -> GroupProfile:
-        ratio = self.scores([EVERY])
-        margin = float(ratio.margin(ERROR_RATE)[0]) if ratio.clusters[0] > 1 else None
-        score = Score(float(ratio.value[0]), margin, measure)
-        return GroupProfile(
-            self.label, self.documents, self.words, self.authors, self.sentences, score
-        )
+    source = Origin(
+        of="texts",
+        turns=(turn_number,),
+        labels={group.label: group.label for group in groups},
+        measure=measure_of(scorer.name),
+        members={name: class_terms(entries) for name, entries in analysis.classes.items()},
+    )
+    profiles, testable = [], []
+    for group, sample in zip(groups, _samples(groups, keys_of, scorer, notify), strict=True):
+        sizes = (len(group.documents), group.words, group.authors, sample.sentences)
+        profiles.append(GroupProfile(group.label, *sizes, sample.mean_score(source.measure)))
+        if not _has_too_few_authors(group):
+            testable.append(sample)
+    by_pair = corrected(t for a, b in combinations(testable, 2) for t in compare(source, a, b))
+    found = significant(tests._replace(name="all pairs") for tests in by_pair)
+    notes = _notes(reading.groups, [sample.authors for sample in testable], bool(found))
+    insights = _with_quotations(ranked(found), groups, keys_of)
+    return TextComparison(tuple(profiles), insights, scorer.name, " ".join(notes))
 
 
 def _large_enough(reading: Reading) -> list[Group]:
@@ -92,61 +77,23 @@ def _large_enough(reading: Reading) -> list[Group]:
     return kept
 
 
-def compare_groups(
-    reading: Reading, analysis: Analysis, scorer: Scorer, turn_number: int, notify: Notify
-) -> TextComparison:
-    """Each pair of groups. A finding must hold within its pair, and over all the pairs."""
-    groups = _large_enough(reading)
-    profiles = _profiles(groups, analysis.classes, scorer, notify)
-    labels = {profile.label: profile.label for profile in profiles}
-    members = {name: class_terms(entries) for name, entries in analysis.classes.items()}
-    source = Origin(
-        "texts", (turn_number,), labels, members=members, measure=measure_of(scorer.name)
-    )
-    pooled = Pooled(as_one=True)
-    testable = [
-        (profile, group.words_by_author.keys())
-        for profile, group in zip(profiles, groups, strict=True)
-        if not _has_too_few_authors(group)
-    ]
-    totals = {profile.label: Counter(profile.frequencies.totals()) for profile, _ in testable}
-    for (a, authors_of_a), (b, authors_of_b) in combinations(testable, 2):
-        least = _MIN_EXPECTED * (a.sentences + b.sentences) / min(a.sentences, b.sentences)
-        both = totals[a.label] + totals[b.label]
-        keys = sorted(key for key, total in both.items() if key and total >= least)
-        paired = not authors_of_a.isdisjoint(authors_of_b)
-        pooled.add(_Pair(source, a, b, paired).families(keys))
-    found = pooled.significant()
-    notes = list(_notes(reading.groups, [authors for _, authors in testable], bool(found)))
-    insights = _with_quotations(ranked(found), groups, analysis.classes)
-    records = tuple(profile.record(source.measure) for profile in profiles)
-    return TextComparison(records, insights, scorer.name, " ".join(notes))
-
-
 def _has_too_few_authors(group: Group) -> bool:
     return 0 < group.authors < MIN_AUTHORS
 
 
-def _profiles(
-    groups: Sequence[Group], classes: Classes, scorer: Scorer, report: Notify
-) -> list[Profile]:
-    classes_in = ClassMatcher(classes)
-
-    def keys_of(text: str) -> set[str]:
-        return terms(text) | {CLASS + name for name in classes_in(text)}
-
+def _samples(
+    groups: Sequence[Group], keys_of: KeysOf, scorer: Scorer, notify: Notify
+) -> Iterator[PassageSample]:
+    """Count and score each group's sentences. An author is in the same cluster in all groups."""
     corpora = [group.corpus() for group in groups]
-    dealt, profiles = deal_authors(corpora), []
+    dealt = deal_authors(corpora)
     for group, corpus in zip(groups, corpora, strict=True):
 
         def progress(done: int, total: int, label: str = group.label) -> None:
-            report(Progress(f"Measuring {label}", done, total, "words"))
+            notify(Progress(f"Measuring {label}", done, total, "words"))
 
         counts = count_terms(corpus, clusters_of(corpus, dealt), keys_of, scorer.score, progress)
-        profiles.append(
-            Profile(group.label, len(group.documents), group.words, group.authors, counts)
-        )
-    return profiles
+        yield PassageSample(group.label, counts, group.words, group.words_by_author.keys())
 
 
 def _notes(groups: Sequence[Group], tested: Sequence[Iterable[int]], found: bool) -> Iterator[str]:
@@ -180,82 +127,19 @@ def _some(names: list[str]) -> str:
     return listed([*names[:_NAMED], counted(len(names) - _NAMED, "other")])
 
 
-class _Pair:
-    """The tests between two groups. They are `paired` if they have an author in common."""
-
-    def __init__(self, source: Origin, a: Profile, b: Profile, paired: bool) -> None:
-        self._source, self._measure, self._paired = source, source.measure, paired
-        self._a, self._b = a, b
-
-    def families(self, keys: list[str]) -> list[Family]:
-        classes = [key for key in keys if key.startswith(CLASS)]
-        words = [key for key in keys if not key.startswith(CLASS)]
-        return [
-            Family("classes", *self._scores([EVERY], ("sentiment", "sentiment"))),
-            Family("classes", *self._mentions(classes)),
-            Family("terms", *self._mentions(words)),
-            Family("tones", *self._scores(keys, ("class-sentiment", "keyword-sentiment"))),
-        ]
-
-    def _mentions(self, keys: list[str]) -> tuple[int, list[Insight]]:
-        a, b = self._a.rates(keys), self._b.rates(keys)
-        longer = self._a.sentence_length / self._b.sentence_length
-        tested = compare_rates(a, b, ERROR_RATE, longer, paired=self._paired)
-        return self._candidates(keys, ("class", "keyword"), a, b, tested)
-
-    def _scores(self, keys: list[str], kinds: tuple[Kind, Kind]) -> tuple[int, list[Insight]]:
-        a, b = self._a.scores(keys), self._b.scores(keys)
-        tested = compare_scores(a, b, ERROR_RATE, paired=self._paired)
-        if keys != [EVERY]:
-            undiluted = self._undiluted(a, b)
-            tested = tested.also(compare_scores(*undiluted, ERROR_RATE, paired=self._paired))
-            enough = np.minimum(a.clusters, b.clusters) >= _MIN_CLUSTERS
-            tested = tested._replace(enough=tested.enough & enough)
-        return self._candidates(keys, kinds, a, b, tested)
-
-    def _undiluted(self, a: Ratio, b: Ratio) -> tuple[Ratio, Ratio]:
-        if self._a.clause_length > self._b.clause_length:
-            return _undiluted(a, self._a, b, self._b), b
-        return a, _undiluted(b, self._b, a, self._a)
-
-    def _candidates(
-        self, keys: list[str], kinds: tuple[Kind, Kind], a: Ratio, b: Ratio, tested: Tested
-    ) -> tuple[int, list[Insight]]:
-        """Give the number of tests, and those that could be significant."""
-        effect, p = a.value - b.value, np.where(tested.enough, tested.p, 1)
-        low, high = effect - tested.margin, effect + tested.margin
-        results = Differences(a.value, b.value, low, high, p, effect[None])
-        names = (self._a.label, self._b.label)
-        chosen = candidates(self._source, kinds, names, keys, results, 1.0)
-        return int(tested.enough.sum()), [insight for *_, insight in chosen]
-
-
-def _undiluted(scores: Ratio, long: Profile, others: Ratio, short: Profile) -> Ratio:
-    """Undo the most that length could do to the scores of terms in the `long` group's clauses.
-
-    The other words of a long clause pull its score towards the group's mean. The pull is reckoned
-    as if each such clause were several of the `short` group's, drawn at random and run together.
-    """
-    times, overall = long.clause_length / short.clause_length, long.scores([EVERY])
-    share = np.clip(others.size / short.scores([EVERY]).size, 1e-9, 0.99)
-    dilution = (1 - (1 - share) ** times) / (share * (1 - share) ** (times - 1))
-    return scores.stretched(dilution, float(overall.value[0]))
-
-
 def _with_quotations(
-    insights: Sequence[Insight], groups: Sequence[Group], classes: Classes
+    insights: Sequence[Insight], groups: Sequence[Group], keys_of: KeysOf
 ) -> tuple[Insight, ...]:
     """Give each insight the first sentences of its higher group that hold its term."""
     found: dict[tuple[str, str], list[Passage]] = defaultdict(list)
-    classes_in = ClassMatcher(classes)
-    keys = [(i.populations[0], (CLASS if i.is_class else "") + (i.term or "")) for i in insights]
+    keys = [(insight.populations[0], key_of(insight)) for insight in insights]
     for group in groups:
-        wanted = {key for label, key in keys if label == group.label and key}
+        wanted = {key for label, key in keys if label == group.label and key != EVERY}
         for document in group.documents:
             if not wanted:
                 break
             for text in sentences_of([document]):
-                for key in wanted & (terms(text) | {CLASS + name for name in classes_in(text)}):
+                for key in wanted & keys_of(text):
                     found[group.label, key].append(Passage(document.id, text))
                     if len(found[group.label, key]) == _QUOTATIONS:
                         wanted.remove(key)

@@ -1,4 +1,4 @@
-"""From all that is significant to a list worth reading."""
+"""The order of the findings, and the folding of those that say much the same."""
 
 import math
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ _MOSTLY_A_PHRASE = 0.7
 
 
 def ranked(insights: Iterable[Insight]) -> list[Insight]:
-    """They come best first, and so they stay, but for what would crowd the top ten."""
+    """Fold the insights and put the best first, but for those that would crowd the top ten."""
     rest = folded(insights)
     room = {
         "population": _room({insight.populations[0] for insight in rest}),
@@ -45,7 +45,7 @@ def _places(insight: Insight) -> list[tuple[str, Hashable]]:
 
 
 def folded(insights: Iterable[Insight]) -> list[Insight]:
-    """Those that say much the same of one population become one. They come best first."""
+    """Make one of those that say much the same of one population. They must come best first."""
     insights = list(insights)
     overall = {(i.source, i.populations): i for i in insights if i.kind == "sentiment"}
     groups: list[list[Insight]] = []
@@ -64,7 +64,7 @@ def folded(insights: Iterable[Insight]) -> list[Insight]:
             bool(insight.evidence and insight.evidence.verdict == "disagree"),  # Never hidden.
         )
         near = (entry for word in sorted(words) for entry in by_word[about, word])
-        if group := next((g for own, g in near if own <= words or words <= own), None):
+        if group := next((g for held, g in near if held <= words or words <= held), None):
             group.append(insight)
         else:
             groups.append([insight])
@@ -83,7 +83,7 @@ def _words(insight: Insight) -> frozenset[str]:
 
 
 def _led(group: list[Insight]) -> Insight:
-    """Under the best, unless that is a word which mostly stands in one phrase."""
+    """Fold a group under its best, unless that is a word which mostly stands in one phrase."""
     lead = next((insight for insight in group if insight.term is None), group[0])
     if lead.kind in SHARE_KINDS and not lead.is_class:
         phrases = (i for i in group if " " in (i.term or "") and i.populations == lead.populations)
@@ -92,7 +92,7 @@ def _led(group: list[Insight]) -> Insight:
 
 
 def above_the_base(insights: Iterable[Insight], threshold: float) -> list[Insight]:
-    """Those whose count exceeds the base's by at least this many responses, the largest first."""
+    """Keep those that exceed the base's count by at least so many responses, largest first."""
     counted = [i for i in unfolded(insights) if i.count_difference is not None]
     kept = [i for i in counted if (i.count_difference or 0) >= threshold]
     return sorted(kept, key=lambda insight: -(insight.count_difference or 0))

@@ -1,117 +1,282 @@
-"""A session's turns, read into studies as they are needed."""
+"""A session's tallies and findings, which are worked out from its responses when asked for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
+from math import comb
 from typing import NamedTuple
 
-from engine.core.insight import Findings, Insight, unfolded
-from engine.core.text import listed
-from engine.core.turn import Response, Turn
+from engine.core.insight import Findings, Insight, Summary, unfolded
+from engine.core.text import counted, listed
+from engine.core.turn import Response, Status, Turn
 from engine.sessions.reader import SessionReader
-from engine.stats.families import Pooled
-from engine.stats.grouping import grouped, opposed
+from engine.stats.compare import RelatedTests, corrected, significant
+from engine.stats.grouping import grouped, opposed, part_of_error_rate
+from engine.stats.questions import (
+    MIN_RESPONSES,
+    AskedQuestion,
+    checksum_of,
+    corpus_statistics,
+)
 from engine.stats.ranking import ranked
-from engine.stats.study import Study
-from engine.stats.tally import Look, Tally, remarks
+from engine.stats.responses import (
+    ResponseSample,
+    compare_opposites,
+    compare_populations,
+    describe,
+    explain_silence,
+)
 
-_KEPT = 3  # Studies held at once, so that memory follows a question's size and not the session's.
+_LOADED = 3  # Questions held at once, so that memory follows a question's size, not the session's.
+_REMEMBERED = 128  # Questions whose results are kept. Those are far smaller than their responses.
+_NAMED_TURNS = 5
+
+
+class _Outcome(NamedTuple):
+    """This is one question's tallies and tests, corrected for that question's tests alone."""
+
+    turns: tuple[int, ...]
+    summaries: dict[str, Summary]
+    differences: list[RelatedTests]
+    stances: list[RelatedTests]
+    notes: list[str]
+
+    def findings(self) -> Findings:
+        insights, stance = ranked(significant(self.differences)), ranked(significant(self.stances))
+        return Findings(dict(self.summaries), insights, stance, " ".join(self.notes), self.turns)
+
+
+def _work_out(
+    question: AskedQuestion, opposites: Sequence[AskedQuestion], names: list[str]
+) -> _Outcome:
+    """Tally and test some of a question's populations, on all that it holds at present."""
+    source, samples = question.origin(), question.samples(names)
+    differences, alike = [], []
+    for a, b in combinations(samples.values(), 2):
+        part = part_of_error_rate(question.turns_of(a.name), question.turns_of(b.name))
+        tests = corrected(compare_populations(source, a, b, part))
+        differences += tests
+        if not significant(tests):
+            alike.append((a, b, part))
+    stances = []
+    for opposite in opposites:
+        sources = (source, opposite.origin())
+        for name, other in opposite.samples(n for n in samples if n in opposite.columns).items():
+            part = part_of_error_rate(question.turns_of(name), opposite.turns_of(name))
+            stances.append(compare_opposites(sources, samples[name], other, part))
+    notes = list(_notes(question, names, samples, alike))
+    if stances and not significant(stances) and question.turns[-1].status != "running":
+        notes.append(
+            "No population's stance differs significantly from that on the opposite question."
+        )
+    summaries = {name: question.summary(name, samples.get(name)) for name in names}
+    return _Outcome(source.turns, summaries, differences, corrected(stances), notes)
+
+
+def _notes(
+    question: AskedQuestion,
+    names: list[str],
+    samples: dict[str, ResponseSample],
+    alike: list[tuple[ResponseSample, ResponseSample, float]],
+) -> Iterator[str]:
+    """Say why there are no insights, or what to keep in mind about them."""
+    turn = question.turns[-1]
+    if turn.stopped:
+        yield f"The turn was {turn.status}, so its tallies lean towards short responses."
+    if reason := _why_not_tested(turn, names):
+        yield reason
+        return
+    if turn.status == "running":
+        yield "Provisional until the turn ends: short responses finish first."
+        return
+    if turn.stopped:
+        usable = sum(int(question.fair(name).sum()) for name in names)
+        yield (
+            f"Its tests are stricter, and use only {counted(usable, 'response')}: those "
+            "that were begun before any that is unfinished."
+        )
+    if len(question.turns) > 1:
+        numbers = listed([str(turn.number) for turn in question.turns[-_NAMED_TURNS:]])
+        earlier = "… " if len(question.turns) > _NAMED_TURNS else ""
+        yield (
+            f"Turns {earlier}{numbers} ask the same, so their responses "
+            "are tallied and tested together. A repeated look is tested more strictly, so it "
+            "takes many more responses to find more."
+        )
+    if untested := [question.columns[name].label for name in names if name not in samples]:
+        yield (
+            f"Too few to test {listed(untested)}: it takes {MIN_RESPONSES} responses to each stem."
+        )
+    if alike:
+        pairs = [f"{a.column.label} against {b.column.label}" for a, b, _ in alike]
+        which = "" if len(alike) == comb(len(samples), 2) else f" for {listed(pairs)}"
+        yield f"No difference is significant{which}. {explain_silence(alike)}"
+
+
+def _why_not_tested(turn: Turn, names: list[str]) -> str | None:
+    if not turn.scorer:
+        return "The responses were not analysed, so nothing is tested until they are rescored."
+    if not turn.settings.testable:
+        name = "Beam search" if turn.settings.beams else "Greedy decoding"
+        samples = "independent samples" if turn.settings.decoder == "stochastic-beam" else "samples"
+        return f"{name} gives no {samples}: its responses are shown and tallied, never tested."
+    if len(names) < 2:
+        return "Insights compare populations. Ask two or more."
+    return None
+
+
+# A finished question is worked out once in a process, however often its session is opened. The
+# checksums of its responses are kept beside its outcome, which serves only while they hold.
+_remembered: dict[Hashable, tuple[list[int], _Outcome]] = {}
+
+
+class Tally:
+    """A tally keeps a question's findings up to date as its latest turn's responses arrive."""
+
+    def __init__(self, question: AskedQuestion, work_out: Callable[[], _Outcome]) -> None:
+        self._question, self._work_out = question, work_out
+
+    def add(self, responses: Iterable[Response]) -> None:
+        self._question.add(responses)
+
+    def findings(self, status: Status) -> Findings:
+        self._question.turns[-1] = replace(self._question.turns[-1], status=status)
+        return self._work_out().findings()
 
 
 class Reviewed(NamedTuple):
+    """This is one question's turns, with its tallies and its part of the session's findings."""
+
     turns: list[Turn]
     findings: Findings
 
 
-def _pairs(insights: Iterable[Insight]) -> dict[frozenset[str], str]:
-    return {frozenset(own.populations): " against ".join(own.labels) for own in insights}
+class SessionResults:
+    """This gives the findings of a session's turns. It reads their responses as it needs them."""
+
+    def __init__(self, turns: Sequence[Turn], read: Callable[[Turn], Iterable[Response]]) -> None:
+        self._groups, self._read = grouped(turns), read
+        self._loaded: dict[int, AskedQuestion] = {}
+        against = {turn.stems: turn.opposes for turn in turns if turn.opposes}
+        self._opposite_stems = {second: first for first, second in against.items()} | against
+
+    def tally(self, turn: Turn) -> Tally:
+        """Start the tally of a turn, with those before it that asked the same or the opposite."""
+        questions = list(map(self._question, self._up_to(turn)))
+        names = [column.name for column in questions[0].turns[-1].columns]
+        return Tally(questions[0], lambda: self._work_out(questions, names))
+
+    def findings(self, turn: Turn) -> Findings:
+        """Return a turn's findings, as they stood when it ended."""
+        groups = self._up_to(turn)
+        latest = groups[0][-1] = replace(groups[0][-1], status=turn.status)
+        return self._outcome(groups, [column.name for column in latest.columns]).findings()
+
+    def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
+        """Return what holds over these turns' questions, or over all the session's."""
+        return self.review(turns)[0]
+
+    def review(self, turns: Sequence[Turn] | None = None) -> tuple[Findings, list[Reviewed]]:
+        """Return the overall findings, and each question's tallies with its part of them.
+
+        A finding must hold both among its own question's tests and among all the questions'.
+        """
+        numbers = {turn.number for turn in turns or ()}
+        groups = [g for g in self._groups if not turns or any(t.number in numbers for t in g)]
+        outcomes = []
+        for at, group in enumerate(groups):
+            opposites = [earlier for earlier in groups[:at] if opposed(group, earlier)]
+            names = list(dict.fromkeys(column.name for turn in group for column in turn.columns))
+            outcomes.append(self._outcome([group, *opposites], names))
+        insights = ranked(significant(t for outcome in outcomes for t in outcome.differences))
+        stance = ranked(significant(t for outcome in outcomes for t in outcome.stances))
+        insights_of, stance_of = _by_first_turn(insights), _by_first_turn(stance)
+        reviewed, lines = [], []
+        for group, outcome in zip(groups, outcomes, strict=True):
+            first, last = group[0].number, group[-1]
+            note = " ".join([*outcome.notes, *_what_is_lost(outcome, insights_of[first])])
+            findings = Findings(dict(outcome.summaries), insights_of[first], stance_of[first], note)
+            reviewed.append(Reviewed(group, findings))
+            if note:
+                lines.append(f'On "{last.question}": {note}')
+        return Findings({}, insights, stance, "\n".join(lines)), reviewed
+
+    def descriptions(self, turn: Turn | None = None) -> list[Insight]:
+        """Describe each population on one turn's question, or on them all."""
+        found = []
+        for group in self._up_to(turn)[:1] if turn else self._groups:
+            question = self._question(group)
+            source = question.origin()
+            for name, sample in question.samples(question.columns).items():
+                found += describe(source, sample, part_of_error_rate(question.turns_of(name)))
+        return found
+
+    def _up_to(self, turn: Turn) -> list[list[Turn]]:
+        """Return the turns of its question and then those of each opposite, without later ones."""
+        cut = ([t for t in group if t.number <= turn.number] for group in self._groups)
+        groups = [group for group in cut if group]
+        same = next(group for group in groups if group[-1].number == turn.number)
+        return [same, *(group for group in groups if opposed(same, group))]
+
+    def _outcome(self, groups: list[list[Turn]], names: list[str]) -> _Outcome:
+        """Recall or work out the results of the first group's question. The rest are opposites."""
+        if known := _remembered.get(self._key(groups, names)):
+            checksums = [sum(checksum_of(self._read(turn)) for turn in group) for group in groups]
+            if checksums == known[0]:
+                return known[1]
+        return self._work_out(list(map(self._question, groups)), names)
+
+    def _work_out(self, questions: list[AskedQuestion], names: list[str]) -> _Outcome:
+        outcome = _work_out(questions[0], questions[1:], names)
+        if questions[0].turns[-1].status != "running":
+            key = self._key([question.turns for question in questions], names)
+            _remembered[key] = ([question.checksum for question in questions], outcome)
+            for oldest in list(_remembered)[:-_REMEMBERED]:
+                _remembered.pop(oldest, None)
+        return outcome
+
+    def _key(self, groups: list[list[Turn]], names: list[str]) -> Hashable:
+        """Gather all that an outcome depends on, apart from the responses."""
+        columns = {(c.name, c.hash): c for group in groups for turn in group for c in turn.columns}
+        statistics = tuple(map(corpus_statistics, columns.values()))
+        opposite_stems = tuple(self._opposite_stems.get(group[0].stems) for group in groups)
+        return repr(groups), tuple(names), opposite_stems, statistics
+
+    def _question(self, turns: list[Turn]) -> AskedQuestion:
+        """Read the responses of turns that ask the same, or those of them not yet loaded."""
+        question = self._loaded.pop(turns[0].number, None)
+        if not question or len(question.turns) > len(turns):
+            question = AskedQuestion(turns[0], self._opposite_stems.get(turns[0].stems, ()))
+            question.add(self._read(turns[0]))
+        for turn in turns[len(question.turns) :]:
+            question.begin(turn)
+            question.add(self._read(turn))
+        question.turns = list(turns)  # A tally may have left another status on the last.
+        self._loaded[turns[0].number] = question
+        self._loaded = dict(list(self._loaded.items())[-_LOADED:])
+        return question
 
 
-def _by_study(insights: Iterable[Insight]) -> dict[int, list[Insight]]:
+def results_of(session: SessionReader) -> SessionResults:
+    """Return a stored session's results, which are worked out as they are asked for."""
+    return SessionResults(list(session.turns()), session.responses)
+
+
+def _by_first_turn(insights: Iterable[Insight]) -> dict[int, list[Insight]]:
     found = defaultdict(list)
     for insight in insights:
         found[insight.source.turns[0]].append(insight)
     return found
 
 
-class SessionResults:
-    def __init__(self, turns: Sequence[Turn], read: Callable[[Turn], Iterable[Response]]) -> None:
-        self._groups, self._read = grouped(turns), read
-        self._loaded: dict[int, Study] = {}
-        against = {turn.stems: turn.opposes for turn in turns if turn.opposes}
-        self._opposites = {second: first for first, second in against.items()} | against
-
-    def tally(self, turn: Turn) -> Tally:
-        """A turn with those before it that asked the same or the opposite."""
-        own, groups = self._up_to(turn)
-        opposites = [self._study(group) for group in groups if opposed(own, group)]
-        return Tally(self._study(own), opposites)
-
-    def findings(self, turn: Turn) -> Findings:
-        return self.tally(turn).findings(turn.status)
-
-    def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
-        """Of these turns' questions or of all, with false discoveries controlled over the lot."""
-        return self.review(turns)[0]
-
-    def review(self, turns: Sequence[Turn] | None = None) -> tuple[Findings, list[Reviewed]]:
-        """The overall findings, and each study's tallies with its part of them."""
-        numbers = {turn.number for turn in turns or ()}
-        groups = [g for g in self._groups if not turns or any(t.number in numbers for t in g)]
-        differences, stances, studies = Pooled(), Pooled(), {}
-        for number, group in enumerate(groups):
-            look = self._look(group)
-            pairs, names = look.pairs(), list(look.study.asked)
-            own = differences.add([family for pair in pairs for family in pair.families()])
-            opposites = [earlier for earlier in groups[:number] if opposed(group, earlier)]
-            tests = [f for earlier in opposites for f in look.stances(self._study(earlier))]
-            no_stance = bool(tests) and not stances.add(tests)
-            remarked = list(remarks(look, names, pairs, own, no_stance))
-            studies[group[0].number] = (group, look.summaries(names), _pairs(own), remarked)
-        overall = Findings({}, ranked(differences.significant()), ranked(stances.significant()), "")
-        found, stated = _by_study(overall.insights), _by_study(overall.stance)
-        reviewed, lines = [], []
-        for first, (group, summaries, alone, remarked) in studies.items():
-            kept = _pairs(unfolded(found[first]))
-            if lost := [words for pair, words in alone.items() if pair not in kept]:
-                remarked.append(
-                    f"What this question alone showed of {listed(lost)} is not significant once "
-                    "the other questions are allowed for."
-                )
-            note = " ".join(remarked)
-            reviewed.append(Reviewed(group, Findings(summaries, found[first], stated[first], note)))
-            more = f' "insights --turn {group[-1].number}" gives it.' * bool(lost)
-            lines += [f'On "{group[-1].question}": {note}{more}'] * bool(note)
-        return replace(overall, note="\n".join(lines)), reviewed
-
-    def descriptions(self, turn: Turn | None = None) -> list[Insight]:
-        """Of one turn's study, or of them all."""
-        groups = [self._up_to(turn)[0]] if turn else self._groups
-        return [insight for group in groups for insight in self._look(group).descriptions()]
-
-    def _up_to(self, turn: Turn) -> tuple[list[Turn], list[list[Turn]]]:
-        """Its own study and all the studies, without the turns that came after it."""
-        groups = [
-            g for group in self._groups if (g := [t for t in group if t.number <= turn.number])
-        ]
-        return next(group for group in groups if group[-1].number == turn.number), groups
-
-    def _look(self, turns: list[Turn]) -> Look:
-        study = self._study(turns)
-        return Look(study, study.asked)
-
-    def _study(self, turns: list[Turn]) -> Study:
-        study = self._loaded.pop(turns[0].number, None)
-        if not study or len(study.turns) > len(turns):
-            study = Study(turns[0], self._opposites.get(turns[0].stems, ()))
-            study.add(self._read(turns[0]))
-        for turn in turns[len(study.turns) :]:
-            study.begin(turn)
-            study.add(self._read(turn))
-        self._loaded = dict(list(self._loaded.items())[1 - _KEPT :]) | {turns[0].number: study}
-        return study
-
-
-def results_of(session: SessionReader) -> SessionResults:
-    """Return a stored session's results, which are worked out as they are asked for."""
-    return SessionResults(list(session.turns()), session.responses)
+def _what_is_lost(outcome: _Outcome, kept: list[Insight]) -> Iterator[str]:
+    """Name the pairs that differ on a question alone, but not once the others are allowed for."""
+    alone = significant(outcome.differences)
+    pairs = {frozenset(insight.populations): " against ".join(insight.labels) for insight in alone}
+    kept_pairs = {frozenset(insight.populations) for insight in unfolded(kept)}
+    if lost := [words for pair, words in pairs.items() if pair not in kept_pairs]:
+        yield (
+            f"What this question alone showed of {listed(lost)} is not significant once the other "
+            f"questions are allowed for. The insights of turn {outcome.turns[-1]} give it."
+        )

@@ -31,7 +31,9 @@ class SessionFindings:
         """Return one turn's findings, as they stood when it ended."""
         if turn.kind == "comparison":
             return self._comparison(turn)
-        return self.live(turn).so_far(turn.status)
+        findings = self.responses.findings(turn.generated) if turn.generated else _NOTHING
+        pooled, views = self.turns_numbered(findings.turns) or [turn], self.views([turn])
+        return self.joined(findings, pooled, views, compare_views(views))
 
     def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
         """Return the findings of these turns or of all, with false discoveries controlled."""

@@ -17,7 +17,7 @@ from engine.core.insight import ERROR_RATE, Insight, Origin
 from engine.core.text import listed
 from engine.core.turn import Turn
 from engine.core.views import CorpusSample, CorpusView, SideCounts, Standing, Verdict, View
-from engine.stats.clustered import Ratio, compare_rates
+from engine.stats.passages import Ratio, compare_rates
 
 MIN_UNITS = 4  # With a side, for any verdict or test.
 _MIN_DIVIDED = 8  # With fewer, a split says only that too little is known.
@@ -177,17 +177,17 @@ def _test_attention(a: CorpusView, b: CorpusView) -> Iterator[Insight]:
     if first.value[0] < second.value[0]:
         a, b, first, second = b, a, second, first
     paired = _share_authors(a.sample, b.sample)
-    tested = compare_rates(first, second, ERROR_RATE, 1.0, paired=paired)
-    if not tested.enough[0]:
+    enough, tested = compare_rates(first, second, ERROR_RATE, 1.0, paired=paired)
+    if not enough[0]:
         return
-    upper, lower, margin = float(first.value[0]), float(second.value[0]), float(tested.margin[0])
+    upper, lower = float(first.value[0]), float(second.value[0])
     p = float(tested.p[0]) if upper >= _LEAST_RATIO * lower else 1.0
     yield Insight(
         source=_origin(a, b),
         kind="attention",
         populations=(a.population, b.population),
         values=(upper, lower),
-        interval=(max(-1.0, upper - lower - margin), min(1.0, upper - lower + margin)),
+        interval=(max(-1.0, float(tested.low[0])), min(1.0, float(tested.high[0]))),
         p=p,
         q=p,
     )

@@ -6,8 +6,6 @@ from pathlib import Path
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-import numpy as np
-
 import prompts
 from engine.core.card import Calibration, Card, Diagnostics, ReplicateFacts
 from engine.core.draws import Completion, plan
@@ -20,8 +18,8 @@ from engine.corpus.terms import words
 from engine.models.hub import hash_adapter
 from engine.questions.question import Question
 from engine.sessions.writer import SessionWriter
+from engine.stats.counts import ResponseCounts, ResponseTable
 from engine.stats.replicates import estimate
-from engine.stats.rows import Rows, Sample
 from engine.workflows.ask import answer
 from engine.workflows.turns import TurnRunner
 
@@ -50,13 +48,11 @@ def calibration_of(
     responses: Iterable[Response], replicates: int, stems: tuple[str, ...]
 ) -> Calibration:
     """Estimate the replicates' disagreement from their responses, under both scorers."""
-    rows = {scorer: Rows(replicates, stems) for scorer in (DEFAULT, TEXTBLOB)}
+    rows = {scorer: ResponseTable(replicates, stems) for scorer in (DEFAULT, TEXTBLOB)}
     for response in responses:
         rows[DEFAULT].add(1, response)
         rows[TEXTBLOB].add(1, replace(response, sentiment=response.textblob))
-    return estimate(
-        {name: Sample(scored, np.ones(len(scored.table()), bool)) for name, scored in rows.items()}
-    )
+    return estimate({name: ResponseCounts(scored) for name, scored in rows.items()})
 
 
 class Snapshot(NamedTuple):
