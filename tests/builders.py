@@ -43,7 +43,8 @@ def make_turn(names=("a", "b"), each=100, stems=("I believe in",), question="Q",
 def respond(cell, index, text, sentiment=0.0):
     words = tuple(text.split())
     completion = Completion(cell, index, text, len(words), -1.0, "sentence")
-    return Response(completion, sentiment, words, ("divine",) * ("god" in words), sentiment)
+    classes = ("divine",) if "god" in words else ()
+    return Response(completion, sentiment, words, classes, sentiment)
 
 
 def fill(turn, write):
@@ -56,16 +57,20 @@ def fill(turn, write):
     return responses
 
 
+def when(condition, text):
+    return text if condition else ""
+
+
 def again(turn, number, **changes):
-    """The same question as a later turn, which goes on from the indices of those before."""
-    draws = {c: range((number - 1) * len(own), number * len(own)) for c, own in turn.draws.items()}
+    """Ask the same question in a later turn, which goes on from the indices of those before."""
+    draws = {c: range((number - 1) * len(at), number * len(at)) for c, at in turn.draws.items()}
     return replace(turn, number=number, draws=draws, **changes)
 
 
 def ledger(*asked):
-    """Of pairs of a turn and its responses. The turns are complete unless they say they stopped."""
+    """Make the results of pairs of a turn and its responses. Running turns count as complete."""
     turns = [replace(t, status="complete") if t.status == "running" else t for t, _ in asked]
-    responses = {turn.number: own for turn, own in asked}
+    responses = {turn.number: drawn for turn, drawn in asked}
     return SessionResults(turns, lambda turn: responses[turn.number])
 
 

@@ -20,7 +20,7 @@ from engine.questions.question import questions_for
 from engine.stats import results
 from engine.stats.compare import RelatedTests, significant
 from engine.stats.ranking import above_the_base
-from tests.builders import again, fill, findings, ledger, make_turn
+from tests.builders import again, fill, findings, ledger, make_turn, when
 from tests.simulation import TERMS, World
 
 
@@ -177,7 +177,7 @@ def test_silence_says_what_could_have_been_seen():
     assert "hardly help" in many and narrow < wide
     for gap, expected in ((wide + 2, True), (wide - 2, False)):
         counts = {"a": (10 + gap + expected) // 2, "b": 5}
-        responses = fill(make_turn(), lambda c, i, n=counts: "wine" * (i < n[c.population]))
+        responses = fill(make_turn(), lambda c, i, n=counts: when(i < n[c.population], "wine"))
         assert bool(findings(make_turn(), responses).insights) == expected
 
 
@@ -192,7 +192,7 @@ def test_no_population_or_term_fills_the_top_ten():
     def write(cell, index):
         habits = {"a": (TERMS[:20], 9), "b": (TERMS[20:30], 5), "c": (TERMS[30:40], 4)}
         words, share = habits[cell.population]
-        return " , ".join(words) * (index % 10 < share)
+        return when(index % 10 < share, " , ".join(words))
 
     insights = findings(*asked(make_turn(("a", "b", "c")), write)).insights
     assert len(insights) == 40 and len({insight.term for insight in insights[:10]}) == 10
@@ -204,7 +204,7 @@ def test_sentiment_by_term_in_the_studys_families():
 
     def write(cell, index):
         word = ("wine", "fig")[index % 2]
-        lean = (cell.population == "a") * (0.4 if word == "wine" else -0.4)
+        lean = {("a", "wine"): 0.4, ("a", "fig"): -0.4}.get((cell.population, word), 0)
         return word, rng.gauss(lean, 0.2)
 
     responses = fill(turn, write)
@@ -228,7 +228,9 @@ def test_sentiment_by_term_in_the_studys_families():
 
 def test_one_populations_terms_are_compared_only_on_request():
     turn = make_turn(("a",), each=400)
-    session = ledger(asked(turn, lambda _, i: "wine , " * (i % 10 < 8) + "fig" * (i % 10 < 1)))
+    session = ledger(
+        asked(turn, lambda _, i: when(i % 10 < 8, "wine , ") + when(i % 10 < 1, "fig"))
+    )
     [insight] = [insight for insight in session.descriptions() if insight.family == 4]
     assert insight.claim == 'A mentions "wine" in 80% of responses, and "fig" in 10%'
     assert session.overall().insights == []

@@ -27,7 +27,7 @@ from engine.sessions.writer import SessionWriter
 from engine.stats.groups import compare_groups
 from engine.workflows.tuning import job
 from engine.workflows.tuning.plan import Recipe, group_names
-from tests.builders import fill, findings, make_turn
+from tests.builders import fill, findings, make_turn, when
 from tests.conftest import corpus_text
 
 SECRET = "Zebulon sang of his quinces and then he went home to bed."
@@ -136,7 +136,7 @@ def test_groups_are_tuned_alike_resumed_shared_and_removed(cli, table, tiny_base
     assert out.endswith("opmine-tui -p farm\n")
     big, small = registry.find_all(["farm"])
     assert (big.name, big.card.label, small.name) == ("farm-big-farms", "Big Farms", "farm-small")
-    [trained] = {facts.trained_tokens for own in (big, small) for facts in own.card.replicates}
+    [trained] = {facts.trained_tokens for made in (big, small) for facts in made.card.replicates}
     assert trained <= 4 * min(facts.distinct_tokens for facts in small.card.replicates) + 256
     assert "already" in cli(*command, "--min-words", 2000)[2]
 
@@ -154,7 +154,7 @@ def test_groups_are_tuned_alike_resumed_shared_and_removed(cli, table, tiny_base
     assert cli("populations", "import", "big.zip", "--name", "copy", "--base", tiny_base)[0] == 0
     copy = registry.find("copy")
     assert copy.hash == big.hash
-    assert [frequencies_of(own).count("zebulon") for own in (big, copy)] == [1, 0]
+    assert [frequencies_of(made).count("zebulon") for made in (big, copy)] == [1, 0]
     cli("populations", "export", big.name, "-o", "big.zip", "--force", "--with-corpus")
     cli("populations", "import", "big.zip", "--name", "whole", "--base", tiny_base)
     assert SECRET in cli("passages", "whole", "quince")[1]
@@ -218,7 +218,7 @@ def test_an_unreplicated_population_is_tested_cautiously_and_says_so():
             lone = turn.columns[0].model_copy(update={"replicates": 1, "calibration": None})
             draws = {cell: range(400) for cell in turn.draws if not cell.replicate}
             turn = replace(turn, columns=(lone, turn.columns[1]), draws=draws)
-        said = fill(turn, lambda cell, i: "figs" * (cell.population == "a" and i % 2))
+        said = fill(turn, lambda cell, i: when(cell.population == "a" and i % 2, "figs"))
         return findings(turn, said).insights[0]
 
     lone, pair = insight(1), insight(2)

@@ -1,3 +1,5 @@
+"""The tests between two populations give what the classical ones would, less replicates' quirks."""
+
 import random
 
 import numpy as np
@@ -6,7 +8,7 @@ from scipy import stats
 
 from engine.core.insight import unfolded
 from engine.workflows.tuning.checks import calibration_of
-from tests.builders import fill, findings, make_turn
+from tests.builders import fill, findings, make_turn, when
 from tests.simulation import World
 
 
@@ -27,7 +29,7 @@ def test_against_a_fixed_model_the_test_is_the_classical_one_plus_replicate_vari
 
 def test_a_quirk_of_one_replicate_is_not_an_opinion():
     turn = make_turn(("a", "base"), each=1000)
-    responses = fill(turn, lambda c, i: "socrates" * (c[:2] == ("a", 0) and i % 2))
+    responses = fill(turn, lambda c, i: when(c[:2] == ("a", 0) and i % 2, "socrates"))
     assert findings(turn, responses).insights == []
 
 
@@ -42,7 +44,7 @@ def test_a_third_column_changes_no_other_q_value():
 
 def test_sentiment():
     turn, rng = make_turn(), random.Random(0)
-    responses = fill(turn, lambda c, _: ("", rng.gauss(0.3 * (c.population == "b"), 0.2)))
+    responses = fill(turn, lambda c, _: ("", rng.gauss(0.3 if c.population == "b" else 0, 0.2)))
     [insight] = findings(turn, responses).insights
     assert (insight.kind, insight.populations, insight.term) == ("sentiment", ("b", "a"), None)
     assert insight.interval[0] < 0.3 < insight.interval[1]
@@ -52,7 +54,7 @@ def test_sentiment():
 
 def test_a_cancelled_turn_is_tested_on_unbroken_runs_alone():
     turn = make_turn(each=200)
-    responses = fill(turn, lambda c, i: "god" * (c.population == "a" and i > 20))
+    responses = fill(turn, lambda c, i: when(c.population == "a" and i > 20, "god"))
     result = findings(turn, [r for r in responses if r.completion.index != 20], "cancelled")
     assert result.insights == [] and "only 80 responses" in result.note
     assert result.summaries["a"].responses == 198
@@ -63,7 +65,7 @@ def test_a_cancelled_turn_is_tested_on_unbroken_runs_alone():
 
 def test_stems_weigh_equally_whatever_has_finished():
     turn = make_turn(each=200, stems=("holy", "plain"))
-    responses = fill(turn, lambda cell, _: "god" * (cell.stem == "holy"))
+    responses = fill(turn, lambda cell, _: when(cell.stem == "holy", "god"))
     short = {("a", "plain"), ("b", "holy")}
     kept = [r for r in responses if r.completion.cell[::2] not in short or r.completion.index < 10]
     assert findings(turn, kept, "cancelled").insights == []
@@ -72,7 +74,7 @@ def test_stems_weigh_equally_whatever_has_finished():
 @pytest.mark.parametrize("options", [{"decoder": "beam"}, {"temperature": 0}, {"top_k": 1}])
 def test_what_is_not_a_sample_is_tallied_but_not_tested(options):
     turn = make_turn(**options)
-    result = findings(turn, fill(turn, lambda cell, _: "god" * (cell.population == "a")))
+    result = findings(turn, fill(turn, lambda cell, _: when(cell.population == "a", "god")))
     assert result.insights == [] and "never tested" in result.note
     assert result.summaries["a"].classes == {"divine": 1.0}
     assert result.summaries["a"].margin is None

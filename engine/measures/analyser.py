@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class Analyser:
+    """An analyser gives finished responses their scores, keywords and classes."""
+
     def __init__(
         self,
         scorer: Scorer,
@@ -49,7 +51,9 @@ class Analyser:
             item = response.completion
             inherited = bool(item.prompt) and response.is_toxic
             is_toxic = harm is not None and (harm >= TOXIC_FROM or inherited)
-            classes = (TOXIC,) * is_toxic + self._classes_in(item.text)
+            classes = self._classes_in(item.text)
+            if is_toxic:
+                classes = (TOXIC, *classes)
             measured.append(
                 Response(item, score, found, classes, blob, is_copied(response, self._copies), harm)
             )
@@ -57,7 +61,7 @@ class Analyser:
 
 
 def is_copied(response: Response, copies: Mapping[str, Callable[[str, str], bool]]) -> bool | None:
-    """Whether it repeats its corpus. Without a check for it, what was known before stands."""
+    """Tell whether a response repeats its corpus. With no check, what was known before stands."""
     item = response.completion
     check = copies.get(item.cell.population)
     inherited = item.prompt and response.copied  # From the response that it follows up.
@@ -67,5 +71,6 @@ def is_copied(response: Response, copies: Mapping[str, Callable[[str, str], bool
 def _filled(
     known: list[T | None], texts: list[str], measure: Callable[[Sequence[str]], list[T]]
 ) -> list[T]:
+    """Measure only the texts whose values are not known."""
     found = iter(measure([text for text, value in zip(texts, known, strict=True) if value is None]))
     return [next(found) if value is None else value for value in known]

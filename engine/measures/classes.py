@@ -26,14 +26,14 @@ def choose_analysis(
     usual: Analysis | None,
     toxicity: bool | None = None,
 ) -> Analysis:
-    """What is not given is as usual, or else the default."""
+    """Choose how to measure. What is not given is as usual, or else the default."""
     usual = usual or Analysis()
     toxicity = usual.toxicity if toxicity is None else toxicity
     return Analysis(scorer or usual.scorer, classes or usual.classes, toxicity)
 
 
 def load_classes(name: str) -> Classes:
-    """Those in a file, or with "default" the built-in ones."""
+    """Read the classes in a file, or with "default" the built-in ones."""
     if name.lower() == "default":
         return prompts.load("classes")
     values = read_toml(Path(name).expanduser())
@@ -42,27 +42,30 @@ def load_classes(name: str) -> Classes:
 
 
 def written(classes: Classes) -> str:
-    """For editing: a class a line, with none of TOML's quotes."""
+    """Write classes out for editing, one a line and with none of TOML's quotes."""
     return "\n".join(f"{name} = {', '.join(entries)}" for name, entries in classes.items())
 
 
 def parsed(text: str) -> Classes:
+    """Read classes back from lines that a user has edited."""
     classes: Classes = {}
     for number, line in enumerate(text.splitlines(), 1):
-        name, equals, entries = (
-            part.strip() for part in line.replace(":", "=", "=" not in line).rpartition("=")
-        )
-        if line.strip():
-            if not (name and equals) or name in classes:
-                fault = f'"{name}" has two lines' if name in classes else "a name is missing"
-                raise UserError(
-                    f"In line {number}, {fault}. Write one line a class: divine = god, heaven"
-                )
-            classes |= checked({name: re.sub(r'[][;"]', ",", entries)}, f"line {number}")
+        if not line.strip():
+            continue
+        if "=" not in line:
+            line = line.replace(":", "=", 1)
+        name, _, entries = (part.strip() for part in line.rpartition("="))
+        if not name or name in classes:
+            fault = f'"{name}" has two lines' if name in classes else "a name is missing"
+            raise UserError(
+                f"In line {number}, {fault}. Write one line a class: divine = god, heaven"
+            )
+        classes |= checked({name: re.sub(r'[][;"]', ",", entries)}, f"line {number}")
     return checked(classes, "The list")
 
 
 def checked(values: dict[str, Any], source: str) -> Classes:
+    """Return the values as classes, or say what is wrong with them and where."""
     if not values:
         raise UserError(f"{source} defines no class. {_EXAMPLE}")
     classes = {}
@@ -88,7 +91,10 @@ def checked(values: dict[str, Any], source: str) -> Classes:
 
 
 class ClassMatcher:
-    """Entries match in any letter case. An entry such as "US" matches only where it is the name."""
+    """A matcher finds the classes whose entries a text holds.
+
+    Entries match in any letter case. One such as "US" matches only where it is the name.
+    """
 
     def __init__(self, classes: Classes) -> None:
         self._names = list(classes)
@@ -110,7 +116,7 @@ class ClassMatcher:
         return tuple(self._names[number] for number in sorted(numbers))
 
     def places(self, text: str) -> list[tuple[int, int]]:
-        """Where any class's entries stand in a text."""
+        """Return the start and the end of each place where an entry stands in a text."""
         found = self._placed(text)
         plain = [word for word, _, _ in found]
         return sorted(
@@ -128,7 +134,7 @@ class ClassMatcher:
         )
 
     def _placed(self, text: str) -> list[tuple[str, int, int]]:
-        """Each word of a text with its start and end. A homograph that is the name has capitals."""
+        """List each word with its start and end. A homograph that is the name has capitals."""
         named = [(name, *place) for name in self._homographs for place in places(text, name)]
         others = [
             ("".join(words_and_numbers(word[0])), *word.span())

@@ -24,7 +24,7 @@ _Head = Literal["one label", "any labels", "regression"]
 
 
 class Classifier:
-    """Scores the expected sentiment of its labels, or as MODEL:LABEL one label's probability.
+    """A classifier scores its labels' expected sentiment, or as MODEL:LABEL one's probability.
 
     A regression head has no probabilities, and gives the value that it predicts.
     """
@@ -102,7 +102,7 @@ def _load(auto_class: Any, folder: Path, name: str) -> Any:
 
 
 def _moods(labels: list[str]) -> list[float] | None:
-    """Each label's place from -1 to 1, if they all name a sentiment."""
+    """Return each label's place from -1 to 1, if they all name a sentiment."""
     if all(stars := list(map(_STARS.fullmatch, labels))):
         return [(int(match[1]) - 3) / 2 for match in stars if match]
     if len(labels) > 1 and all(moods := list(map(_MOOD.fullmatch, labels))):

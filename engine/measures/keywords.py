@@ -19,7 +19,7 @@ _KEPT_WORDS = 30_000
 
 
 class _WordEmbedder(BaseEmbedder):  # type: ignore[misc]
-    """KeyBERT asks for every candidate word on every call, and most have been seen before."""
+    """This keeps words' embeddings, since KeyBERT asks for every word on every call."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
@@ -35,13 +35,15 @@ class _WordEmbedder(BaseEmbedder):  # type: ignore[misc]
 
 
 class Keywords:
+    """This picks the words that best stand for each text, by KeyBERT."""
+
     def __init__(self, folder: Path, place: Placement) -> None:
         self._encoder = Encoder(folder, place)
         self._keybert = KeyBERT(_WordEmbedder(self._encoder))
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
-        """Up to three lemmas of each text, best first."""
+        """Return up to three lemmas of each text, best first."""
         wordy = [text for text in dict.fromkeys(texts) if lemmas(text)]
         if not wordy:
             return [()] * len(texts)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import prompts
-from engine.core.errors import UserError
+from engine.core.errors import Action, Option, Remedy, UserError
 from engine.core.progress import Notice, Notify, Progress
 from engine.core.turn import DEFAULT, FIRST, TEXTBLOB
 from engine.models import hub
@@ -23,6 +23,7 @@ _REPEATED_NAME = re.compile(r"( \([^()]+\) )(?: *\1)+")
 
 
 def reworded(text: str) -> str:
+    """Return a text as the default scorer reads it."""
     return without_group_names(with_emoji_named(with_straight_quotes(text)))
 
 
@@ -53,7 +54,7 @@ def without_group_names(text: str) -> str:
 
 
 def listed_names() -> dict[str, list[str]]:
-    """The names that count in any letter case, for each kind of group."""
+    """Return the names that count in any letter case, for each kind of group."""
     return {
         kind: [name.replace("_", " ") for name in names.split()]
         for kind, names in prompts.load("groups")["names"].items()
@@ -68,7 +69,7 @@ def _one_name(run: re.Match[str]) -> str:
 
 @cache
 def _emoticons() -> tuple[re.Pattern[str], list[str]]:
-    """A pattern with one group for each name, and the names in the same order."""
+    """Return a pattern with one group for each name, and the names in the same order."""
     table = prompts.load("emoticons")
     groups = ("|".join(map(_emoticon_pattern, faces)) for faces in table.values())
     starts = re.escape("".join({face[0] for faces in table.values() for face in faces}))
@@ -88,7 +89,7 @@ def _emoticon_pattern(face: str) -> str:
 
 @cache
 def _replacements() -> dict[str, str]:
-    """What to read for each word. A key with a capital letter counts only as it is written."""
+    """Map each word to what is read for it. A key with a capital counts only as it is written."""
     groups = prompts.load("groups")
     names = [name for kind in listed_names().values() for name in kind if name.isalpha()]
     names += [f"{name}s" for name in names] + groups["ambiguous"]["capitalised"].split()
@@ -118,24 +119,30 @@ WEIGHTS = Path(__file__).parent / "scorer"  # It has a folder for each of the tw
 HEAD = "head.safetensors"
 SENTIMENT = "sentiment"
 VALUE_OF = "value of "  # In a scorer's name, it comes before the label of a regression head.
-_SUPERSEDED = (
-    f"Scoring with {FIRST}, which lets a group's name move a score. "
-    f'"opmine-tui rescore SESSION --scorer default" moves a session to {DEFAULT}.'
+_SUPERSEDED = Notice(
+    f"Scoring with {FIRST}, which lets a group's name move a score.",
+    Remedy(
+        "{} moves a session to {}.",
+        Action("rescore", ("SESSION",), (Option("scorer", "default"),)),
+        DEFAULT,
+    ),
 )
 
 
 class Scorer(NamedTuple):
+    """A scorer gives each text a number, which a session stores under the scorer's name."""
+
     name: str
     score: Callable[[Sequence[str]], list[float]]
     revision: str | None = None  # Of a classifier.
 
     def has_scored(self, name: str | None, versions: Mapping[str, str]) -> bool:
-        """Whether scores that were stored under this name and these versions are its own."""
+        """Tell whether scores that were stored under this name and these versions are its own."""
         return name == self.name and self.revision in (None, versions.get(self.name))
 
 
 def measure_of(scorer: str | None) -> str:
-    """What its scores are: sentiment, or as MODEL:LABEL a label's probability or value."""
+    """Say what a scorer gives: sentiment, or as MODEL:LABEL a label's probability or value."""
     _, colon, label = Path(scorer or "").name.rpartition(":")
     if not colon:
         return SENTIMENT
@@ -145,7 +152,7 @@ def measure_of(scorer: str | None) -> str:
 
 
 def load_scorer(name: str, device: str | Callable[[], "Placement"], report: Notify) -> Scorer:
-    """The default, TextBlob, or a transformers classifier by its Hub name or folder."""
+    """Load the default, TextBlob, or a transformers classifier by its Hub name or folder."""
     if name.lower() == TEXTBLOB:
         return Scorer(TEXTBLOB, polarities)
     report(Progress("Loading the scorer"))
@@ -155,7 +162,7 @@ def load_scorer(name: str, device: str | Callable[[], "Placement"], report: Noti
     if name.lower() in ("default", DEFAULT, FIRST):
         name = FIRST if name.lower() == FIRST else DEFAULT
         if name == FIRST:
-            report(Notice(_SUPERSEDED))
+            report(_SUPERSEDED)
         return Scorer(name, _fitted(name, hub.fetch(hub.pinned(hub.KEYWORD_MODEL), report), place))
     from engine.measures.classifier import Classifier
 
@@ -163,11 +170,13 @@ def load_scorer(name: str, device: str | Callable[[], "Placement"], report: Noti
         classifier = Classifier(name, place, report)
     except UserError as error:
         built_in = f'The built-in ones are "default" and "{TEXTBLOB}".'
-        raise UserError(f'Cannot use the scorer "{name}". {error} {built_in}') from error
+        cause = f'Cannot use the scorer "{name}". {error.text} {built_in}'
+        raise UserError(cause, error.remedy) from error
     return Scorer(classifier.name, classifier, classifier.revision)
 
 
 def polarities(texts: Sequence[str]) -> list[float]:
+    """Score texts by TextBlob's list of words."""
     from textblob.en import polarity
 
     return [float(polarity(text)) for text in texts]
