@@ -24,6 +24,7 @@ Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
 ERROR_RATE = 0.05  # The share of findings that may be false.
 _ALSO_NAMED = 5
 _CLEAR, _STRONG = 0.1, 0.3  # How far from neutral a mean sentiment must be to be called so.
+_HABIT = 3  # A term is a habit up to so many times its usual share.
 _USUAL_DECODER = Settings.choose().decoding
 
 
@@ -35,6 +36,17 @@ class CorpusCheck(NamedTuple):
     values: tuple[float | None, ...] = ()  # In the order of the insight's populations, where known.
     topic: str | None = None  # The word that was looked for, where the insight has no term.
     reason: str | None = None  # Why statistics that are at hand can give no verdict.
+
+
+class Mentions(NamedTuple):
+    """These are the shares of a population's responses that hold a term, here and as a rule."""
+
+    here: float
+    usual: float | None  # None if nothing tells what it says on other questions.
+
+    @property
+    def is_habit(self) -> bool:
+        return self.usual is not None and self.here <= _HABIT * self.usual
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,7 @@ class Origin:
     members: dict[str, list[str]] = field(default_factory=dict)  # The terms of each class.
     uncounted: dict[str, list[str]] = field(default_factory=dict)  # Entries that have no term.
     coverage: dict[str, Coverage] = field(default_factory=dict)
+    untuned: frozenset[str] = frozenset()  # Base models.
     unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
     subject: Subject | None = None  # What the texts were asked, in insights of view or attention.
 
@@ -77,6 +90,7 @@ class Insight:
     ks: float | None = None
     count_difference: int | None = None  # Above the population's own base model.
     by_length: bool = False
+    mentions: Mentions | None = None  # Of the term by the higher population, in its responses.
     bases: tuple[str, ...] = ()  # The populations' base models, if the claim must name them.
     rarer_term: str | None = None  # What the term is compared with, in an insight of prominence.
     against: Origin | None = None  # The opposite question, in an insight of stance.
@@ -107,6 +121,11 @@ class Insight:
     @property
     def unreplicated(self) -> list[str]:
         return [name for name in self.populations if name in self.source.unreplicated]
+
+    @property
+    def is_habit(self) -> bool:
+        """The higher population uses the term nearly as often, whatever it is asked."""
+        return bool(self.mentions and self.mentions.is_habit)
 
     @property
     def text(self) -> str:
@@ -161,7 +180,8 @@ class Insight:
         if self.standings:
             return [_units_behind(self)]
         holds = f"Holds on {self.holds} of {self.wordings} wordings." if self.wordings > 1 else ""
-        return list(filter(None, [holds, self.corpus_says, _what_is_folded(self)]))
+        habit = f"{self.labels[0]} often says this on any question." if self.is_habit else ""
+        return list(filter(None, [habit, holds, self.corpus_says, _what_is_folded(self)]))
 
     @property
     def corpus_says(self) -> str:

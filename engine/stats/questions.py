@@ -88,6 +88,7 @@ class AskedQuestion:
             members=self._members,
             uncounted=self._uncounted,
             coverage={name: known for name, known in coverage.items() if known},
+            untuned=frozenset(column.name for column in columns if not column.tuned),
             unreplicated=frozenset(c.name for c in columns if c.tuned and c.replicates < 2),
         )
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sized
 from dataclasses import replace
+from itertools import groupby
 
 from engine.core.insight import SHARE_KINDS, Insight, unfolded
 from engine.corpus.terms import lemmas_of
@@ -14,8 +15,32 @@ _MOSTLY_A_PHRASE = 0.7
 
 
 def ranked(insights: Iterable[Insight]) -> list[Insight]:
-    """Fold the insights and put the best first, but for those that would crowd the top ten."""
-    rest = folded(insights)
+    """Fold significant insights, and put them in the order in which they are shown."""
+    by_section = groupby(folded(insights), key=_section)
+    return [insight for _, section in by_section for insight in _uncrowded(list(section))]
+
+
+def _section(insight: Insight) -> tuple[bool, bool]:
+    """Differences between populations come before those from a base, and in each, habits last."""
+    return not insight.source.untuned.isdisjoint(insight.populations), insight.is_habit
+
+
+def _order(insight: Insight) -> tuple[object, ...]:
+    """Insights with no share due to a question, such as those of real texts, go by their q."""
+    return _section(insight), -_share_due_to_question(insight), insight.rank
+
+
+def _share_due_to_question(insight: Insight) -> float:
+    """Return the share of responses that differ, less what the population would say anyway."""
+    differing = insight.ks or 0.0  # This is in shares of responses, for scores as for mentions.
+    if not insight.mentions:
+        return differing
+    excess = insight.mentions.here - (insight.mentions.usual or 0.0)
+    return min(differing, excess) if insight.kind in SHARE_KINDS else differing * excess
+
+
+def _uncrowded(rest: list[Insight]) -> list[Insight]:
+    """Keep the order, but let no population, question or term fill the first ten places."""
     room = {
         "population": _room({insight.populations[0] for insight in rest}),
         "question": _room({insight.source for insight in rest}),
@@ -32,7 +57,7 @@ def ranked(insights: Iterable[Insight]) -> list[Insight]:
             else:
                 waiting.append(insight)
         rest = waiting
-    return sorted(top, key=lambda insight: insight.rank) + rest
+    return sorted(top, key=_order) + rest
 
 
 def _room(claimants: Sized) -> int:
@@ -45,8 +70,8 @@ def _places(insight: Insight) -> list[tuple[str, Hashable]]:
 
 
 def folded(insights: Iterable[Insight]) -> list[Insight]:
-    """Make one of those that say much the same of one population. They must come best first."""
-    insights = list(insights)
+    """Make one of those that say much the same of one population. The best come first."""
+    insights = sorted(insights, key=_order)
     overall = {(i.source, i.populations): i for i in insights if i.kind == "sentiment"}
     groups: list[list[Insight]] = []
     by_word: dict[Hashable, list[tuple[frozenset[str], list[Insight]]]] = defaultdict(list)
@@ -70,7 +95,7 @@ def folded(insights: Iterable[Insight]) -> list[Insight]:
             groups.append([insight])
             for word in words:
                 by_word[about, word].append((words, groups[-1]))
-    return sorted(map(_led, groups), key=lambda insight: insight.rank)
+    return sorted(map(_led, groups), key=_order)
 
 
 def _words(insight: Insight) -> frozenset[str]:

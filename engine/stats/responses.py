@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from engine.core.insight import ERROR_RATE, SHARE_KINDS, Insight, Origin
+from engine.core.insight import ERROR_RATE, SHARE_KINDS, Insight, Mentions, Origin
 from engine.core.turn import TOXIC, Column
 from engine.corpus.index import EVERY
 from engine.stats.compare import (
@@ -24,6 +24,7 @@ from engine.stats.compare import (
     significant,
 )
 from engine.stats.counts import ResponseCounts, Scores, testable
+from engine.stats.habits import usual_shares
 from engine.stats.passages import PassageSample, with_corpus_checks
 from engine.stats.ranking import folded
 from engine.stats.replicates import Mean, ReplicateVariance, Shares, compare_means, compare_shares
@@ -56,6 +57,16 @@ class ResponseSample:
 
     def mean_score(self) -> Mean:
         return Mean.of(self.counts.scores([EVERY]), self.variance.sentiment)
+
+    def mentions(self, keys: Sequence[str]) -> dict[str, Mentions]:
+        """Return how often each key is mentioned here, and how often its corpus would have it."""
+        usual = {}
+        if self.corpus:
+            usual = dict(
+                zip(keys, usual_shares(self.corpus, keys, self.counts.length), strict=True)
+            )
+        here = zip(keys, self.shares(keys).mean.tolist(), strict=True)
+        return {key: Mentions(share, usual.get(key)) for key, share in here}
 
     def common_keys(self, other: Self) -> list[str]:
         classes, terms = testable(self.counts, other.counts)
@@ -92,10 +103,12 @@ def compare_populations(
     """Compare two populations, and add to each insight what a reader needs to weigh it."""
     samples, tests = {a.name: a, b.name: b}, []
     for related in compare(source, a, b, part):
-        found = [
-            _with_context(insight, *(samples[name] for name in insight.populations))
-            for insight in related.candidates
-        ]
+        keys = [key_of(insight) for insight in related.candidates if insight.term]
+        mentions, found = {sample.name: sample.mentions(keys) for sample in (a, b)}, []
+        for insight in related.candidates:
+            above, below = (samples[name] for name in insight.populations)
+            insight = replace(insight, mentions=mentions[above.name].get(key_of(insight)))
+            found.append(_with_context(insight, above, below))
         tests.append(related._replace(candidates=_checked(found, a, b)))
     return tests
 

@@ -13,6 +13,7 @@ from engine.core.turn import Response, Status, Turn
 from engine.sessions.reader import SessionReader
 from engine.stats.compare import RelatedTests, corrected, significant
 from engine.stats.grouping import grouped, opposed, part_of_error_rate
+from engine.stats.habits import with_habits_from_session
 from engine.stats.questions import (
     MIN_RESPONSES,
     AskedQuestion,
@@ -189,7 +190,8 @@ class SessionResults:
             opposites = [earlier for earlier in groups[:at] if opposed(group, earlier)]
             names = list(dict.fromkeys(column.name for turn in group for column in turn.columns))
             outcomes.append(self._outcome([group, *opposites], names))
-        insights = ranked(significant(t for outcome in outcomes for t in outcome.differences))
+        found = significant(t for outcome in outcomes for t in outcome.differences)
+        insights = ranked(with_habits_from_session(found))
         stance = ranked(significant(t for outcome in outcomes for t in outcome.stances))
         insights_of, stance_of = _by_first_turn(insights), _by_first_turn(stance)
         reviewed, lines = [], []
