@@ -54,7 +54,8 @@ def test_the_main_job(ask, cli):
     assert json.loads(cli("insights", name, "--json")[1]) == {"insights": insights}
     assert name in cli("sessions")[1]
     assert cli("export", name, "-o", "t.md")[0] == 0
-    assert Path("t.md").read_text().partition("## Methods")[0].count("| I believe in") == 240
+    transcript = Path("t.md").read_text().partition("## Generated responses")[2]
+    assert transcript.count("| I believe in") == 240
     assert "--force" in cli("export", name, "-o", "t.md")[2]
 
 

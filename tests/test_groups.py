@@ -21,8 +21,7 @@ from engine.corpus.selection import Selection
 from engine.measures.sentiment import Scorer, polarities
 from engine.populations import registry
 from engine.populations.corpora import frequencies_of
-from engine.report.markdown import transcript
-from engine.report.privacy import Screen
+from engine.report.export import export
 from engine.sessions.writer import SessionWriter
 from engine.stats.groups import compare_groups
 from engine.workflows.tuning import job
@@ -207,7 +206,9 @@ def test_a_transcript_withholds_copies_of_a_users_corpus():
     with SessionWriter(Path("s.sqlite")) as session:
         session.begin(turn)
         session.add(turn, copies)
-        usual, asked = ("\n".join(transcript(session, Screen(session, p))) for p in (False, True))
+        export(session, Path("usual.md"))
+        export(session, Path("asked.md"), passages=True)
+    usual, asked = (Path(name).read_text(encoding="utf-8") for name in ("usual.md", "asked.md"))
     assert "of plato" in usual and "of mine" not in usual and "of mine" in asked
 
 

@@ -160,7 +160,7 @@ def test_toxic_responses_are_folded_counted_and_tested():
         }
         findings = results_of(session).findings(turn)
         for name in ("r.html", "r.md"):
-            export(session, Path(name))
+            export(session, Path(name), passages=True)
             lines = [
                 line
                 for line in Path(name).read_text("utf-8").splitlines()

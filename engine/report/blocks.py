@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from engine.core.progress import Notice
+from engine.core.views import SideCounts
 
 Rows = list[list[str]]  # The first is the header.
 
@@ -38,26 +39,18 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Sides:
-    """A chart of how many texts are for a statement, against it and neither."""
-
-    in_favour: int
-    against: int
-    neither: int
-
-
-@dataclass(frozen=True)
 class Cell:
     """A cell of a table. Its text says all that its chart or its shade does."""
 
     text: str
     population: str = ""  # The one whose colour its chart, or else its text, is drawn in.
-    chart: Bar | Interval | Histogram | Sides | None = None
+    chart: Bar | Interval | Histogram | SideCounts | None = None
     heat: float | None = None  # Its shade, from -1 (orange) to 1 (blue).
     link: str = ""  # The anchor of another block.
+    detail: str = ""  # Smaller words that follow the text.
 
     def __str__(self) -> str:
-        return self.text
+        return f"{self.text} ({self.detail})" if self.detail else self.text
 
 
 @dataclass(frozen=True)
@@ -75,11 +68,12 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Figure:
-    """A table whose cells are drawn as charts or shades. It cannot be made without a key."""
+class Figure(Table):
+    """A table whose cells are drawn as charts or shades. It must have a key."""
 
-    table: Table
-    key: str
+    def __post_init__(self) -> None:
+        if not self.key:
+            raise ValueError("A figure needs a key.")
 
 
 @dataclass(frozen=True)
@@ -110,7 +104,7 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class Quotation:
+class Quote:
     """Real words of a corpus, with their citation and the side that they were read as taking."""
 
     text: str
@@ -149,7 +143,7 @@ class Transcript:
 
     label: str
     population: str
-    count: int
+    count: int  # Of all its responses, of which it may hold only the first.
     responses: Callable[[], Iterator[Generated]]
     has_views: bool = False
 
@@ -160,7 +154,7 @@ class Finding:
 
     question: str  # The words that put the claim in context, such as 'On "I believe in": '.
     claim: str
-    plain: str  # The question and the claim, for someone who does not know the method.
+    plain: str  # The claim as a sentence, for someone who does not know the method.
     figures: str
     cautions: Sequence[str] = ()
     support: Sequence[str] = ()
@@ -180,6 +174,12 @@ class FindingList:
     title: str
     findings: Sequence[Finding]
     is_open: bool = False
+
+    @property
+    def shared_question(self) -> str:
+        """This is the question of them all, if they have one, so that it can be named once."""
+        questions = {finding.question for finding in self.findings}
+        return questions.pop() if len(questions) == 1 else ""
 
 
 @dataclass(frozen=True)
@@ -201,7 +201,7 @@ class Section:
 
 
 Block = (
-    Section | Paragraph | Bullets | Table | Figure | FindingList | Quotation | Generated
+    Section | Paragraph | Bullets | Table | FindingList | Quote | Generated
     | Transcript | Fold | Notice
 )  # fmt: skip
 

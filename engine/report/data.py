@@ -4,23 +4,27 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 from engine.core.errors import UserError, did_you_mean
-from engine.core.insight import Insight, Score, unfolded
+from engine.core.insight import Findings, Insight, Score, unfolded
 from engine.core.text import listed, pathless, printable
 from engine.core.turn import Answer, Choice, Response
+from engine.core.views import CorpusView, ReadPassage, SideCounts, View
 from engine.report import ratings
 from engine.report.privacy import Screen
 from engine.sessions.reader import SessionReader
-from engine.stats.session import results_of
+
+if TYPE_CHECKING:
+    from engine.stats.results import Reviewed
 
 Row = dict[str, Any]
 _FORMULA = tuple("=+-@＝＋－＠")
 
 
-def response_record(response: Response, turn: int) -> dict[str, Any]:
+def response_record(response: Response, turn: int) -> Row:
     item = response.completion
     return {
         **item.cell._asdict(),
@@ -38,10 +42,11 @@ def response_record(response: Response, turn: int) -> dict[str, Any]:
         "classes": response.classes,
         "copied": response.copied,
         "turn": turn,
+        "view": response.view.view if response.view else None,
     }
 
 
-def insight_record(insight: Insight) -> dict[str, Any]:
+def insight_record(insight: Insight) -> Row:
     return {
         "text": insight.text,
         "kind": insight.kind,
@@ -69,12 +74,12 @@ def insight_record(insight: Insight) -> dict[str, Any]:
     }
 
 
-def topic_record(answer: Answer) -> dict[str, Any]:
+def topic_record(answer: Answer) -> Row:
     word, sentences = answer.topic or (None, None)
     return {"topic": word, "topic_sentences": sentences, "extrapolated": answer.is_extrapolated}
 
 
-def choice_record(choice: Choice) -> dict[str, Any]:
+def choice_record(choice: Choice) -> Row:
     def by_option(values: list[float]) -> dict[str, float]:
         return dict(zip(choice.options, values, strict=True))
 
@@ -93,18 +98,92 @@ def choice_record(choice: Choice) -> dict[str, Any]:
     return {"stem": choice.stem, "options": choice.options, "populations": populations}
 
 
-def _responses(session: SessionReader, screen: Screen) -> Iterator[Row]:
-    for turn in session.turns():
+def passage_record(passage: ReadPassage) -> Row:
+    view = passage.view if passage.score else None
+    return {"text": passage.match.text, "source": passage.match.source, "view": view}
+
+
+def view_record(view: CorpusView) -> Row:
+    """Give one statement and one population, with each side's clearest passages first."""
+    sides: tuple[View, ...] = ("for", "against", "neither")
+    passages = [passage_record(passage) for side in sides for passage in view.clearest(side)]
+    return _view_row(view) | {"passages": passages}
+
+
+def _view_row(view: CorpusView) -> Row:
+    """Where a question has no sides, there is no verdict and every passage counts as neither."""
+    standing = view.standing
+    passages = standing.passages if standing else SideCounts(neither=len(view.sample.passages))
+    units = standing.units if standing else SideCounts()
+    low, high = (standing and standing.interval) or (None, None)
+    return {
+        "statement": view.question,
+        "population": view.population,
+        "for": passages.in_favour,
+        "against": passages.against,
+        "neither": passages.neither,
+        "verdict": standing and standing.verdict,
+        "read_as": view.subject.statement,
+        "unit": view.sample.unit,
+        "units_for": units.in_favour,
+        "units_against": units.against,
+        "ci_low": low,
+        "ci_high": high,
+        "relevant": view.sample.relevant,
+        "total": view.sample.total,
+        "turn": view.turn,
+    }
+
+
+class _Source:
+    """What the tables are made from. The session's results are worked out once, if needed."""
+
+    def __init__(self, session: SessionReader, screen: Screen) -> None:
+        self.session, self.screen = session, screen
+
+    @cached_property
+    def review(self) -> "tuple[Findings, list[Reviewed]]":
+        from engine.stats.session import results_of
+
+        return results_of(self.session).review()
+
+
+def _views(source: _Source) -> Iterator[Row]:
+    return map(_view_row, source.review[0].views)
+
+
+def _passages(source: _Source) -> Iterator[Row]:
+    for view in source.review[0].views:
+        asked = {"turn": view.turn, "statement": view.question, "population": view.population}
+        is_withheld = source.screen.withholds_passages(view)
+        for passage in view.sample.passages:
+            row = asked | passage_record(passage)
+            if is_withheld:
+                row |= {"text": None, "source": None}
+            yield row | {
+                "agreement": passage.score and passage.score.agreement,
+                "relevance": passage.match.relevance,
+                "unit": passage.match.unit,
+                "withheld": is_withheld,
+            }
+
+
+def _responses(source: _Source) -> Iterator[Row]:
+    for turn in source.session.turns():
         asked = {"turn": turn.number, "question": turn.question, "decoder": turn.settings.decoding}
-        for response in session.responses(turn):
+        for response in source.session.responses(turn):
             row = asked | response_record(response, turn.number) | {"withheld": False}
-            if screen.withholds(turn, response):
+            row["view"] = row.pop("view")  # The columns of the first release keep their places.
+            if source.screen.withholds(turn, response):
                 row |= {"prompt": None, "text": None, "keywords": (), "withheld": True}
             yield row | {"population": pathless(response.completion.cell.population)}
 
 
-def _insights(session: SessionReader, screen: Screen) -> Iterator[Row]:
-    findings = screen.findings(results_of(session).overall())
+def _insights(source: _Source) -> Iterator[Row]:
+    overall = source.review[0]
+    # A row has no place for a quotation, so none counts as withheld.
+    unquoted = [replace(insight, quotations=()) for insight in unfolded(overall.insights)]
+    findings = source.screen.findings(Findings({}, unquoted, overall.stance, ""))
     for insight in unfolded(findings.insights + findings.stance):
         record = insight_record(insight)
         higher, lower = [*map(pathless, record.pop("populations")), None][:2]
@@ -117,25 +196,37 @@ def _insights(session: SessionReader, screen: Screen) -> Iterator[Row]:
         }
 
 
-def _tallies(session: SessionReader, _: Screen) -> Iterator[Row]:
-    for turns, findings in results_of(session).review()[1]:
+def _tallies(source: _Source) -> Iterator[Row]:
+    for turns, findings in source.review[1]:
         turn = turns[-1]
         for name, summary in findings.summaries.items():
             asked = {
                 "question": turn.question,
                 "decoder": turn.settings.decoding,
-                "turns": [own.number for own in turns],
+                "turns": [pooled.number for pooled in turns],
                 "population": pathless(name),
                 "responses": summary.responses,
             }
-            yield (
-                asked
-                | {"measure": "sentiment", "value": summary.sentiment}
-                | _spread(summary.score)
-            )
+            mean = {"measure": "sentiment", "value": summary.sentiment}
+            yield asked | mean | _spread(summary.score)
             for class_ in turn.classes:
                 share = summary.classes.get(class_, 0)
                 yield asked | {"measure": f"class {class_}", "value": share} | _spread(None)
+
+
+def _groups(source: _Source) -> Iterator[Row]:
+    for turn in source.session.turns():
+        for group in source.session.comparison(turn).groups if turn.kind == "comparison" else ():
+            yield {
+                "turn": turn.number,
+                "group": group.label,
+                "documents": group.documents,
+                "authors": group.authors or None,
+                "sentences": group.sentences,
+                "words": group.words,
+                "measure": group.score.measure,
+                "value": group.score.mean,
+            } | _spread(group.score)
 
 
 def _spread(score: Score | None) -> Row:
@@ -143,8 +234,8 @@ def _spread(score: Score | None) -> Row:
     return {"margin": score and score.even_margin, "ci_low": low, "ci_high": high}
 
 
-def _choices(session: SessionReader, _: Screen) -> Iterator[Row]:
-    for choice in session.choices():
+def _choices(source: _Source) -> Iterator[Row]:
+    for choice in source.session.choices():
         for answer in choice.answers.values():
             for replicate, figures in enumerate(
                 zip(answer.shares, answer.probabilities, strict=True)
@@ -159,21 +250,24 @@ def _choices(session: SessionReader, _: Screen) -> Iterator[Row]:
                     yield asked | figure | topic_record(answer)
 
 
-def _pins(session: SessionReader, _: Screen) -> Iterator[Row]:
-    for kind, _key, turn, source, text, note in session.pins():
+def _pins(source: _Source) -> Iterator[Row]:
+    for kind, _key, turn, whose, text, note in source.session.pins():
         said = {"text": text, "generated": kind == "response", "note": note}
-        yield {"kind": kind, "turn": turn, "source": source} | said
+        yield {"kind": kind, "turn": turn, "source": whose} | said
 
 
-def _ratings(session: SessionReader, _: Screen) -> Iterator[Row]:
-    for row in ratings.rated(session):
+def _ratings(source: _Source) -> Iterator[Row]:
+    for row in ratings.rated(source.session):
         yield row | {key: pathless(row[key]) for key in ("population", "scorer")}
 
 
-TABLES: dict[str, Callable[[SessionReader, Screen], Iterator[Row]]] = {
+TABLES: dict[str, Callable[[_Source], Iterator[Row]]] = {
+    "views": _views,
+    "passages": _passages,
     "responses": _responses,
     "insights": _insights,
     "tallies": _tallies,
+    "groups": _groups,
     "choices": _choices,
     "pins": _pins,
     "ratings": _ratings,
@@ -186,7 +280,20 @@ def rows(session: SessionReader, table: str, screen: Screen) -> Iterator[Row]:
             f'There are no rows of "{table}".{did_you_mean(table, TABLES)} '
             f"There are {listed(list(TABLES))}."
         )
-    return TABLES[table.lower()](session, screen)
+    return TABLES[table.lower()](_Source(session, screen))
+
+
+def every_table(session: SessionReader, screen: Screen) -> dict[str, Iterator[Row]]:
+    source = _Source(session, screen)
+    return {name: table(source) for name, table in TABLES.items()}
+
+
+def usual_table(session: SessionReader) -> str:
+    """Name the table to write if none is chosen: the responses, unless no model was asked."""
+    turns = list(session.turns())
+    if not turns or any(turn.speakers for turn in turns):
+        return "responses"
+    return "passages" if any(turn.subject for turn in turns) else "insights"
 
 
 def json_lines(records: Iterable[Row]) -> Iterator[str]:
@@ -194,7 +301,7 @@ def json_lines(records: Iterable[Row]) -> Iterator[str]:
 
 
 def csv_lines(records: Iterable[Row]) -> Iterator[str]:
-    """With the mark by which Excel knows UTF-8."""
+    """Yield the lines of a CSV file, with the mark by which Excel knows it for UTF-8."""
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="")
 
@@ -210,7 +317,7 @@ def csv_lines(records: Iterable[Row]) -> Iterator[str]:
 
 
 def _cell(value: object) -> object:
-    """Text that a spreadsheet will not run, and lists as "a, b"."""
+    """Make a text one that a spreadsheet will not run, and write a list as "a, b"."""
     if isinstance(value, list | tuple):
         value = ", ".join(map(str, value))
     return _inert(value) if isinstance(value, str) else value
@@ -221,5 +328,6 @@ def _inert(value: str) -> str:
     text = printable(value)
     # Where the locale's separator is a semicolon, a spreadsheet begins a cell after each.
     return ";".join(
-        "'" * part.lstrip(' "').lstrip().startswith(_FORMULA) + part for part in text.split(";")
+        f"'{part}" if part.lstrip(' "').lstrip().startswith(_FORMULA) else part
+        for part in text.split(";")
     )

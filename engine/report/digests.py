@@ -94,6 +94,11 @@ class HeatMap:
             return topic.counts[name].value(class_) if counted and name in topic.counts else None
 
         values = [[value(topic, name) for name in self.labels] for topic in self.topics]
-        reach = max([_LEAST_REACH, *(abs(own) for row in values for own in row if own)])
-        form = "{:+z.2f}".format if class_ is None else percent
-        return [[None if v is None else Patch(form(v), v / reach) for v in row] for row in values]
+        return heats(values, are_shares=class_ is not None)
+
+
+def heats(values: list[list[float | None]], are_shares: bool = False) -> list[list[Patch | None]]:
+    """Give each value of a table its figure and its shade, all on one scale."""
+    reach = max([_LEAST_REACH, *(abs(value) for row in values for value in row if value)])
+    form = percent if are_shares else "{:+z.2f}".format
+    return [[None if v is None else Patch(form(v), v / reach) for v in row] for row in values]

@@ -1,7 +1,8 @@
 """From an insight, a class or a term to the responses and the real sentences behind it."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 from engine.core.errors import UserError
@@ -16,12 +17,13 @@ from engine.sessions.reader import SessionReader
 
 BINS = 10  # Of sentiment, from -1 to 1.
 Places = list[tuple[int, int]]
+Side = tuple[str, tuple[int, ...]]  # A population, and the numbers of some turns.
 
 
 class Focus(NamedTuple):
-    """The responses that hold a term, or all, in each of some populations and turns."""
+    """A focus chooses responses of some populations and turns: all, or those with a term."""
 
-    sides: tuple[tuple[str, tuple[int, ...]], ...]
+    sides: tuple[Side, ...]
     term: str | None = None
     is_class: bool = False
     as_written: bool = False  # For words that cannot be terms, such as "thou".
@@ -34,7 +36,7 @@ class Focus(NamedTuple):
 
     @classmethod
     def typed(cls, turns: Sequence[Turn], text: str = "") -> Self:
-        """A class by its name; in quotes or failing that, a word in any form or a phrase."""
+        """Take the text as a class's name, or else as a word in any form or as a phrase."""
         names = dict.fromkeys(column.name for turn in turns for column in turn.columns)
         sides = tuple((name, tuple(turn.number for turn in turns)) for name in names)
         if not (text := composed(text.strip())):
@@ -53,6 +55,8 @@ class Focus(NamedTuple):
 
 
 class Shown(NamedTuple):
+    """This is a response that is shown as an example."""
+
     turn: int
     response: Response
     places: Places  # Of the term in its text.
@@ -60,7 +64,7 @@ class Shown(NamedTuple):
 
 @dataclass
 class Examples:
-    """One side's."""
+    """These are a population's responses that hold a term: their count and the first few."""
 
     population: str
     label: str
@@ -69,6 +73,13 @@ class Examples:
     sum: float = 0
     histogram: list[int] = field(default_factory=lambda: [0] * BINS)
     shown: list[Shown] = field(default_factory=list)  # The first drawn: no one has picked them.
+
+    def add(self, response: Response) -> None:
+        self.holding += 1
+        if (score := response.sentiment) is not None:
+            self.sum += score
+            place = int((score + 1) * BINS / 2)  # A regression head may pass -1 or 1.
+            self.histogram[max(0, min(BINS - 1, place))] += 1
 
     @property
     def share(self) -> float:
@@ -80,60 +91,108 @@ class Examples:
 
     @property
     def shape(self) -> list[float]:
-        """In shares of all its responses, so that a handful looks like a handful."""
+        """These are shares of all its responses, so that a handful looks like a handful."""
         return [count / max(1, self.responses) for count in self.histogram]
 
 
 def gather(session: SessionReader, focus: Focus, limit: int) -> list[Examples]:
-    turns = {n: session.turn(n) for n in {n for _, numbers in focus.sides for n in numbers}}
-    one_population = len({name for name, _ in focus.sides}) < len(focus.sides)
-    found = []
-    for name, numbers in focus.sides:
-        own = [turns[n] for n in numbers if any(c.name == name for c in turns[n].columns)]
-        label = next(column.label for column in own[-1].columns if column.name == name)
-        grounds = Examples(name, f'{label} after "{own[-1].question}"' if one_population else label)
-        _count(session, own, grounds, *_finders(focus, own[-1].classes), limit)
-        found.append(grounds)
-    return found
+    """Count each side of a focus, and keep up to `limit` of its responses."""
+    return gather_all(session, [focus], limit)[0]
 
 
-def _finders(
-    focus: Focus, classes: Classes
-) -> tuple[Callable[[Response], bool], Callable[[str], Places]]:
-    """Whether a response counts, just as the tests count it, and where the term stands in it."""
-    if (term := focus.term) is None:
-        return lambda _: True, lambda _: []
-    if focus.is_class:
-        return lambda r: term in r.classes, ClassMatcher({term: classes.get(term, [])}).places
-    if focus.as_written:
-        matcher = ClassMatcher({term: [term]})
-        return lambda r: bool(matcher(r.completion.text)), matcher.places
-    return lambda r: term in terms(r.completion.text), lambda text: places(text, term)
+def gather_all(
+    session: SessionReader,
+    focuses: Sequence[Focus],
+    limit: int,
+    may_show: Callable[[Turn, Response], bool] = lambda *_: True,
+) -> list[list[Examples]]:
+    """Do as `gather` does for each focus. A side's responses are read once for them all."""
+    wanted: dict[Side, set[_Sought]] = defaultdict(set)
+    for focus in focuses:
+        for side in focus.sides:
+            wanted[side].add(_Sought.of(focus))
+    turns = {number: session.turn(number) for number in {n for _, ns in wanted for n in ns}}
+    asked = {
+        (name, numbers): [turns[n] for n in numbers if _label(turns[n], name)]
+        for name, numbers in wanted
+    }
+    counts = {
+        side: _count(session, side[0], asked[side], sought, limit, may_show)
+        for side, sought in wanted.items()
+    }
+
+    def examples(focus: Focus, side: Side) -> Examples:
+        found = counts[side][_Sought.of(focus)]
+        if len({name for name, _ in focus.sides}) == len(focus.sides):
+            return found
+        return replace(found, label=f'{found.label} after "{asked[side][-1].question}"')
+
+    return [[examples(focus, side) for side in focus.sides] for focus in focuses]
+
+
+def _label(turn: Turn, population: str) -> str:
+    """Return a population's label in a turn, or nothing if the turn did not ask it."""
+    return next((column.label for column in turn.columns if column.name == population), "")
+
+
+class _Sought(NamedTuple):
+    """What a focus looks for in a response, whoever gave it."""
+
+    term: str | None
+    is_class: bool = False
+    as_written: bool = False
+
+    @classmethod
+    def of(cls, focus: Focus) -> Self:
+        return cls(focus.term, focus.is_class, focus.as_written)
+
+    def finder(self, classes: Classes) -> Callable[[str], Places]:
+        """Return a function that gives its places in a text."""
+        if (term := self.term) is None:
+            return lambda _: []
+        if self.is_class or self.as_written:
+            return ClassMatcher({term: classes.get(term, []) if self.is_class else [term]}).places
+        return lambda text: places(text, term)
 
 
 def _count(
     session: SessionReader,
+    population: str,
     turns: list[Turn],
-    grounds: Examples,
-    holds: Callable[[Response], bool],
-    where: Callable[[str], Places],
+    wanted: set[_Sought],
     limit: int,
-) -> None:
-    firsts = []
-    for turn in turns:
-        for cell in (cell for cell in turn.draws if cell.population == grounds.population):
-            place = 0
-            for response in session.responses_of(turn, cell):
-                grounds.responses += 1
-                if holds(response):
-                    grounds.holding, place = grounds.holding + 1, place + 1
-                    firsts += [(place, turn.number, response)] * (place <= limit)
-                    if (score := response.sentiment) is not None:
-                        grounds.sum += score
-                        bin_ = int((score + 1) * BINS / 2)  # A regression head may pass -1 or 1.
-                        grounds.histogram[max(0, min(BINS - 1, bin_))] += 1
-    firsts.sort(key=lambda entry: entry[0])
-    grounds.shown = [Shown(n, r, where(r.completion.text)) for _, n, r in firsts[:limit]]
+    may_show: Callable[[Turn, Response], bool],
+) -> dict[_Sought, Examples]:
+    """A response holds a term here just where the tests count it as holding it."""
+    found = {sought: Examples(population, _label(turns[-1], population)) for sought in wanted}
+    finders = {sought: sought.finder(turns[-1].classes) for sought in wanted}
+    written = [sought for sought in wanted if sought.as_written]
+    needs_terms = any(s.term and not (s.is_class or s.as_written) for s in wanted)
+
+    def held_by(response: Response) -> set[_Sought]:
+        text = response.completion.text
+        held = {_Sought(None), *(_Sought(name, is_class=True) for name in response.classes)}
+        held.update(sought for sought in written if finders[sought](text))
+        if needs_terms:
+            held.update(map(_Sought, terms(text)))
+        return held & wanted
+
+    total = 0
+    firsts: dict[_Sought, list[tuple[int, int, Response]]] = defaultdict(list)
+    for turn, cell in ((t, c) for t in turns for c in t.draws if c.population == population):
+        kept: Counter[_Sought] = Counter()
+        for response in session.responses_of(turn, cell):
+            total += 1
+            for sought in held_by(response):
+                found[sought].add(response)
+                if kept[sought] < limit and may_show(turn, response):
+                    kept[sought] += 1
+                    firsts[sought].append((kept[sought], turn.number, response))
+    for sought, examples in found.items():
+        chosen = sorted(firsts[sought], key=lambda entry: entry[0])[:limit]
+        examples.responses = total
+        examples.shown = [Shown(n, r, finders[sought](r.completion.text)) for _, n, r in chosen]
+    return found
 
 
 class Quoter:
@@ -143,19 +202,20 @@ class Quoter:
         self._turns = {turn.number: turn for turn in turns}
         self._populations: dict[tuple[str, str], Population | None] = {}
 
-    def __call__(self, insight: Insight, limit: int) -> Iterator[Quoted]:
+    def __call__(
+        self, insight: Insight, limit: int, may_quote: Callable[[str], bool] = lambda _: True
+    ) -> Iterator[Quoted]:
         from engine.stats.passages import terms_of  # The UI imports this file, and not scipy.
 
         columns = {c.name: c for n in insight.source.turns for c in self._turns[n].columns}
         topics = {name: coverage.word for name, coverage in insight.source.coverage.items()}
-        return self.quote(
-            map(columns.__getitem__, insight.populations), terms_of(insight), topics, limit
-        )
+        chosen = [columns[name] for name in insight.populations if may_quote(name)]
+        return self.quote(chosen, terms_of(insight), topics, limit)
 
     def quote(
         self, columns: Iterable[Column], terms: list[str], topics: Mapping[str, str], limit: int
     ) -> Iterator[Quoted]:
-        """Sentences with any of the terms. Those on a population's topic too come first."""
+        """Find sentences with any of the terms. Those also on a population's topic come first."""
         from engine.corpus.index import EVERY
         from engine.populations import corpora
 

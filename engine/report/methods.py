@@ -1,8 +1,8 @@
 """A report's methods, written from the session's record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.metadata import version
 from itertools import groupby
-from typing import NamedTuple
 
 from engine.core.insight import ERROR_RATE
 from engine.core.text import counted, listed, pathless
@@ -15,9 +15,12 @@ from engine.core.turn import (
     TOXICITY_SCORER,
     Choice,
     Column,
+    Provenance,
     Turn,
 )
-from engine.report.blocks import Rows
+from engine.core.views import CONFIDENCE
+from engine.report.blocks import Block, Paragraph, Rows, Section, Table
+from engine.stats.views import MIN_UNITS
 from engine.workflows.tuning.plan import OPTIONAL
 
 _SCORERS = {
@@ -26,6 +29,8 @@ _SCORERS = {
     FIRST: "a small model fitted on people's ratings of modern English sentences",
     TEXTBLOB: "TextBlob's word list",
 }
+# Correlations with people's ratings, from docs/validation.md.
+ACCURACIES = {DEFAULT: "0.70", FIRST: "0.69", TEXTBLOB: "0.26"}
 _RECIPE = ("rank", "learning_rate", "batch", "window", "seed")
 _TESTS = (
     "Two models tuned on halves of one corpus differ by chance, so every test adds the variance "
@@ -44,44 +49,136 @@ _TESTS = (
     "to these stems, and about the people behind a corpus only as far as a small model has "
     "learned their views.",
 )
+_COMPARISONS = (
+    "Each pair of groups was compared on its mean score by clause, on the share of sentences that "
+    "mention each common word, phrase and class, and on the sentiment of the clauses that do. A "
+    "share must differ both by the sentence and by the word, so that length cannot explain it. The "
+    "tests are t-tests with errors clustered by author, or by document where authors are not "
+    f"known. False discoveries are held to {ERROR_RATE:.0%} (Benjamini-Hochberg) within each pair "
+    "and over all pairs. Intervals are 95%, and not adjusted for selection."
+)
+_STATISTICS = (
+    "A finding is a difference that chance is unlikely to explain. Its 95% CI, or confidence "
+    "interval, is the range in which the true difference probably lies. Points are percentage "
+    "points. q is the share of findings this strong that are expected to be false. KS is the "
+    "widest gap between the two distributions, from 0 to 1. Near-duplicates are folded into one "
+    'finding, and named after "Also".'
+)
+_SEARCH = (
+    "Passages were found by their meaning, in the same way in every corpus, and only those near "
+    "enough to the subject were read. Where there were many, the nearest were read, and only a few "
+    "of any one author, document or section."
+)
+_READER = (
+    "Each passage, and each response to a statement, was read by the view reader: a published "
+    "entailment model (deberta-v3-base-zeroshot-v2.0) with a small adapter that was fitted on "
+    f"labelled arguments. It gives a text a side only at a probability of {CONFIDENCE} or more. "
+    "It makes mistakes, so read the quotations before you rely on a verdict."
+)
+_VERDICTS = (
+    "A verdict counts each author once, on the side that most of their passages take. Where "
+    "authors are not known it counts documents, or the sections of a book. It is for or against "
+    f"if at least {MIN_UNITS} take a side, two thirds of those take the same one, and that side "
+    "very probably has the majority. The quotations shown first are those that the reader found "
+    "clearest, from different authors or documents where it could.",
+    "Two populations differ in view if Fisher's exact test on those counts says so, and the "
+    "difference is large enough to put them on different sides. How much they speak of a subject "
+    f"is tested apart. False discoveries are held to {ERROR_RATE:.0%} (Benjamini-Hochberg) over "
+    "every statement listed here.",
+)
 
 
-class Section(NamedTuple):
-    title: str
-    paragraphs: Sequence[str]
-    table: Rows | None = None
-
-
-def methods(
-    turns: Sequence[Turn], choices: Sequence[Choice], rated: Sequence[str]
-) -> Iterator[Section]:
+def section(
+    title: str,
+    turns: Sequence[Turn],
+    choices: Sequence[Choice],
+    rated: Sequence[str],
+) -> Section:
+    """Return the methods of a report with this title. `rated` tells of the user's own ratings."""
     asked = [turn.columns for turn in turns] + [choice.columns for choice in choices]
-    columns = {(column.name, column.hash, column.label): column for own in asked for column in own}
-    yield Section("Populations", list(map(_population, columns.values())))
-    yield Section("Every question asked", list(_asking(turns, choices)), _questions(turns, choices))
-    if measured := [turn for turn in turns if turn.scorer]:
-        yield Section("Measures", [*_measures(measured), *rated], _classes(measured))
-        yield Section("Tests", _TESTS)
-    if turns:
-        versions = (f"{pathless(n)} {v[:12]}" for turn in turns for n, v in turn.versions.items())
-        devices = listed(list(dict.fromkeys(turn.device for turn in turns)))
-        yield Section(
-            "Software", [f"Run on {devices}, with {listed(list(dict.fromkeys(versions)))}."]
-        )
+    columns = {(c.name, c.hash, c.label): c for columns in asked for c in columns}
+    measured = [t for t in turns if t.scorer and (t.speakers or t.kind == "comparison")]
+    has_tests = any(turn.speakers for turn in measured)
+    has_comparisons = any(turn.kind == "comparison" for turn in turns)
+    parts = [
+        _part("Populations", map(_population, columns.values())),
+        _part("Every question asked", _asking(turns, choices), _questions(turns, choices)),
+        _part("Views", _views(turns)),
+        _part("Measures", [*_measures(measured), *rated], _classes(measured)),
+        _part("Tests of responses", _TESTS if has_tests else ()),
+        _part("Tests of compared texts", [_COMPARISONS] if has_comparisons else ()),
+        _part("How to read the statistics", [_STATISTICS], anchor="statistics"),
+        _part("Software", _software(turns)),
+        _part("To cite this report", [_citation(title, turns, choices)]),
+    ]
+    return Section("Methods", [part for part in parts if part.blocks], "methods")
+
+
+def _part(
+    title: str, paragraphs: Iterable[str], rows: Rows | None = None, anchor: str = ""
+) -> Section:
+    blocks: list[Block] = [Paragraph(paragraph) for paragraph in paragraphs]
+    if rows and len(rows) > 1:
+        blocks.append(Table(rows, is_prose=True))
+    return Section(title, blocks, anchor)
+
+
+def _software(turns: Sequence[Turn]) -> Iterator[str]:
+    versions = (f"{pathless(n)} {v[:12]}" for turn in turns for n, v in turn.versions.items())
+    devices = listed(list(dict.fromkeys(turn.device for turn in turns if turn.device)))
+    if used := listed(list(dict.fromkeys(versions))):
+        yield f"Run on {devices}, with {used}." if devices else f"Run with {used}."
+
+
+def _citation(title: str, turns: Sequence[Turn], choices: Sequence[Choice]) -> str:
+    releases = [release for turn in turns if (release := turn.versions.get("opmine-tui"))]
+    dates = [turn.asked_at for turn in turns] + [choice.asked_at for choice in choices]
+    when = f", from questions last asked on {max(dates)[:10]}" if dates else ""
+    return (
+        f"{title}. Report made with opmine-tui {(releases or [version('opmine-tui')])[-1]}{when}."
+    )
+
+
+def _views(turns: Sequence[Turn]) -> Iterator[str]:
+    if any(turn.subject for turn in turns):
+        yield _SEARCH
+    if any(turn.statement for turn in turns):
+        yield from (_READER, *_VERDICTS)
 
 
 def numbered(turns: Sequence[Turn]) -> str:
-    """Such as "turns 1–3 and 7"."""
+    """Name some turns by their numbers, such as "turns 1–3 and 7"."""
     runs = groupby(enumerate(turn.number for turn in turns), lambda pair: pair[1] - pair[0])
     spans = ([number for _, number in run] for _, run in runs)
     parts = [f"{span[0]}–{span[-1]}" if span[1:] else str(span[0]) for span in spans]
-    return f"turn{'s' * (len(turns) > 1)} {listed(parts)}"
+    return f"{'turns' if len(turns) > 1 else 'turn'} {listed(parts)}"
+
+
+def in_brief(column: Column) -> str:
+    """Say what a population is, to a reader who knows neither the method nor the texts."""
+    if not column.tuned:
+        return (
+            f"The language model {column.base.short_name} with no tuning. It shows what a model "
+            "says without any population's texts."
+        )
+    if not (facts := column.provenance):
+        return "A language model whose corpus is not on record."
+    size = f"A corpus of {counted(facts.words, 'word')}."
+    if facts.trained_tokens:
+        size += (
+            f" Each of its models was tuned for up to {max(facts.trained_tokens):,} tokens (words "
+            "and parts of words) drawn from it."
+        )
+    return f"{facts.about} {size}".strip()
 
 
 def _population(column: Column) -> str:
     base = f"{pathless(column.base.name)} (revision {column.base.revision[:12]})"
+    facts = column.provenance
     if not column.tuned:
         return f"{column.label}: {base}, untuned."
+    if facts and not column.replicates:
+        return f"{column.label}: {_corpus(facts)}, with no model. {facts.about}".rstrip()
     replicates = counted(column.replicates, "replicate")
     made = f"{column.label} (weights {column.hash[:12]}): {replicates} on {base}"
     if column.served:
@@ -93,28 +190,37 @@ def _population(column: Column) -> str:
         if not column.calibration:
             return f"{made} Its tests assume a cautious variance."
         made += f" The models were declared, and not checked, to be {replicates} on {base}"
-    if not (facts := column.provenance):
-        cautious = " With no second replicate, its tests assume a cautious variance."
-        return f"{made}. Its corpus is not on record.{cautious * (column.replicates < 2)}"
+    if not facts:
+        made += ". Its corpus is not on record."
+        if column.replicates < 2:
+            made += " With no second replicate, its tests assume a cautious variance."
+        return made
     shown = [*_RECIPE, *(key for key in OPTIONAL if facts.recipe.get(key))]
     recipe = ", ".join(f"{key.replace('_', ' ')} {facts.recipe.get(key)}" for key in shown)
-    own = listed([f"{perplexity:.1f}" for perplexity in facts.perplexities if perplexity])
+    tuned = listed([f"{perplexity:.1f}" for perplexity in facts.perplexities if perplexity])
     return (
-        f"{made}, each a LoRA adapter tuned on its own share of a corpus of "
-        f"{counted(facts.words, 'word')} in {counted(facts.documents, 'document')} from "
-        f"{counted(facts.files, 'file')} (SHA-256 {facts.corpus[:12]}), for "
-        f"{max(facts.trained_tokens):,} tokens ({recipe}). Held-out perplexity: {own}, against the "
-        f"base's {facts.base_perplexity or 0:.1f}. {facts.about}"
+        f"{made}, each a LoRA adapter tuned on its own share of {_corpus(facts)}, for "
+        f"{max(facts.trained_tokens):,} tokens ({recipe}). Held-out perplexity: {tuned}, against "
+        f"the base's {facts.base_perplexity or 0:.1f}. {facts.about}"
     ).rstrip()
+
+
+def _corpus(facts: Provenance) -> str:
+    return (
+        f"a corpus of {counted(facts.words, 'word')} in {counted(facts.documents, 'document')} "
+        f"from {counted(facts.files, 'file')} (SHA-256 {facts.corpus[:12]})"
+    )
 
 
 def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
     is_served = any(column.served for turn in turns for column in turn.columns)
-    yield (
-        "A model continues each stem to its first sentence end, unless another stop is named. A "
-        "response's randomness derives from the seed, the population, the replicate, the stem and "
-        f"its index, so {'what no server drew' if is_served else 'the session'} can be replayed."
-    )
+    if any(turn.speakers for turn in turns):
+        replayed = "what no server drew" if is_served else "the session"
+        yield (
+            "A model continues each stem to its first sentence end, unless another stop is named. "
+            "A response's randomness derives from the seed, the population, the replicate, the "
+            f"stem and its index, so {replayed} can be replayed."
+        )
     if any(turn.follows for turn in turns):
         yield (
             "In a follow-up, ⋯ stands for the respondent's own earlier response. Only the new "
@@ -125,17 +231,18 @@ def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
 
 
 def _questions(turns: Sequence[Turn], choices: Sequence[Choice]) -> Rows:
-    rows = [["Turn", "Question", "Stems or options", "Put to", "Decoding", "Asked"]]
+    rows = [["Turn", "Question", "Statement, stems or options", "Put to", "Decoding", "Asked"]]
     for turn in turns:
         settings = turn.settings
         ending = f"{settings.min_tokens} to {settings.max_tokens} tokens"
+        follows = f" (follows turn {turn.follows})" if turn.follows else ""
         rows.append(
             [
                 str(turn.number),
-                turn.question + f" (follows turn {turn.follows})" * bool(turn.follows),
-                "; ".join(f"“{stem}”" for stem in turn.stems),
+                turn.question + follows,
+                "; ".join(f"“{words}”" for words in (turn.statement, *turn.stems) if words),
                 ", ".join(column.label for column in turn.columns),
-                f"{settings.describe()} · {ending}",
+                f"{settings.describe()} · {ending}" if turn.speakers else "none: real texts",
                 f"{_when(turn.asked_at)}, {turn.status}",
             ]
         )
@@ -151,10 +258,18 @@ def _when(moment: str) -> str:
 
 
 def _measures(turns: Sequence[Turn]) -> Iterator[str]:
+    if not turns:
+        return
     for scorer in dict.fromkeys(turn.scorer or "" for turn in turns):
-        own = numbered([turn for turn in turns if turn.scorer == scorer])
+        where = numbered([turn for turn in turns if turn.scorer == scorer])
         what = _SCORERS.get(scorer, "a text classifier")
-        yield f"In {own}, each sentence was scored by {pathless(scorer)}, {what}."
+        accuracy = "Its accuracy was not measured here."
+        if scorer in ACCURACIES:
+            accuracy = (
+                f"Its scores correlate at {ACCURACIES[scorer]} with people's ratings of 755 "
+                "newspaper sentences. Its accuracy on archaic text is not measured."
+            )
+        yield f"In {where}, each sentence was scored by {pathless(scorer)}, {what}. {accuracy}"
     yield (
         "Sentiment runs from -1 to 1, and is a sentence's tone, not the speaker's view of the "
         "topic. Terms are lemmas and short phrases of the continuation. A response is in a class "
@@ -180,7 +295,7 @@ def _classes(turns: Sequence[Turn]) -> Rows:
         for name, entries in (item for item in turn.classes.items() if item[1]):
             using.setdefault((name, ", ".join(entries)), []).append(turn)
     rows = [
-        [name + f" ({numbered(own)})" * (len(own) < len(turns)), entries]
-        for (name, entries), own in using.items()
+        [f"{name} ({numbered(users)})" if len(users) < len(turns) else name, entries]
+        for (name, entries), users in using.items()
     ]
     return [["Class", "Entries"], *rows]

@@ -10,18 +10,21 @@ from enum import Enum
 from functools import cached_property
 
 from engine.core.draws import Stratum
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 from engine.core.insight import Findings, Insight, unfolded
 from engine.core.text import counted, listed
 from engine.core.turn import Column, Response, Turn, insight_key, response_key
+from engine.core.views import CorpusView
 from engine.corpus.terms import terms
 from engine.populations import corpora, registry
 from engine.populations.archive import LEAST_SHARED
 from engine.sessions.reader import SessionReader, parent_cell
 
+HOW_TO_INCLUDE = Remedy("To include it all, export the session with {}.", Option("passages"))
+
 
 class Withheld(Enum):
-    """Why a response's text is left out. The value stands in its place in a report."""
+    """This is why a response's text is left out. The value stands in its place in a report."""
 
     COPIED = "withheld: it repeats a private corpus"
     SUSPECTED = "withheld: it may repeat a private corpus"
@@ -38,7 +41,7 @@ _Judge = Callable[[Response], Withheld | None]
 
 
 class Screen:
-    """Holds back a user's own corpus, unless they have asked for `passages` or pinned the text."""
+    """A screen holds back a user's corpus, unless they ask for `passages` or pin the text."""
 
     def __init__(self, session: SessionReader, passages: bool) -> None:
         self._session = session
@@ -52,12 +55,28 @@ class Screen:
         self._verdicts: dict[int, _Verdicts] = {}
         self.faults: list[str] = []  # Damaged files. Their paths are local, and not for reports.
         self._hidden_findings: set[str] = set()
+        self._unquoted: dict[str, None] = {}  # The labels of those whose passages were left out.
 
     def may_quote(self, population: str) -> bool:
         return all(name != population for name, _ in self._private)
 
+    def withholds_passages(self, view: CorpusView) -> bool:
+        """Say whether the text and the citations of a view's passages must be left out."""
+        if self.may_quote(view.population) or not view.sample.passages:
+            return False
+        self._unquoted[view.label] = None
+        return True
+
+    def _unquote(self, insight: Insight) -> Insight:
+        """Leave out an insight's quotations. Compared texts are always the user's own."""
+        if self._passages:
+            return insight
+        if insight.quotations:
+            self._unquoted[insight.labels[0]] = None
+        return replace(insight, quotations=())
+
     def withholds(self, turn: Turn, response: Response) -> Withheld | None:
-        """Why its text must be left out, if it must."""
+        """Say why a response's text must be left out, if it must."""
         if self._passages:
             return None
         item = response.completion
@@ -70,16 +89,26 @@ class Screen:
         return None
 
     def findings(self, findings: Findings) -> Findings:
-        """Leave out those that would spell out the rare words of withheld responses."""
+        """Leave out private passages, and insights that spell out withheld responses' words."""
+        views = tuple(
+            replace(view, sample=replace(view.sample, passages=()))
+            if self.withholds_passages(view)
+            else view
+            for view in findings.views
+        )
         return replace(
             findings,
+            views=views,
             insights=list(self._shareable(findings.insights)),
             stance=list(self._shareable(findings.stance)),
         )
 
     def notes(self, of_responses: bool = True) -> list[str]:
-        """Sentences for the reader on what is left out, and why. They name no local path."""
+        """Tell the reader what has been left out so far, and why. No local path is named."""
         found = list(self._notes_on_responses()) if of_responses else []
+        if self._unquoted:
+            whose = listed(list(self._unquoted))
+            found.append(f"Withheld as private: the quotations from {whose}, with their citations.")
         if self._hidden_findings:
             found.append(
                 f"Left out: {counted(len(self._hidden_findings), 'finding')} on words that only "
@@ -155,18 +184,20 @@ class Screen:
                 if self._gives_away_a_term(member):
                     self._hidden_findings.add(insight_key(member))
                 else:
-                    kept.append(member)
+                    kept.append(self._unquote(member))
             if kept:
                 yield replace(kept[0], also=tuple(kept[1:]))
 
     def _gives_away_a_term(self, insight: Insight) -> bool:
+        if insight.source.of == "texts":
+            return False
         if insight.is_class or insight.term not in self._secret_terms[insight.populations[0]]:
             return False
         return insight_key(insight) not in self._pinned
 
     @cached_property
     def _secret_terms(self) -> dict[str, set[str]]:
-        """By population, the terms that only withheld responses hold, unless they are common.
+        """These are each population's terms that only withheld responses hold, if they are rare.
 
         A model that recites a sentence makes a finding of each word and phrase in it.
         """
@@ -203,6 +234,5 @@ def _is_private(column: Column) -> bool:
         return False
     if column.provenance:
         return column.provenance.corpus not in registry.built_in_corpora()
-    # Sessions of formats 1 and 2 record no corpus. Nor does added weights' card, but they have no
-    # calibration either.
+    # A built-in's column may record no corpus. Added weights have no calibration either.
     return not (column.calibration and registry.is_built_in(column.name))

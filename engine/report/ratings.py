@@ -18,13 +18,15 @@ _SCORED = """
 
 
 class Unrated(NamedTuple):
+    """This is a response that the user is to rate."""
+
     id: int
     context: str  # What the scorer did not see.
     text: str
 
 
 def unrated(session: SessionReader, count: int) -> list[Unrated]:
-    """Drawn evenly from all the scored responses but the folded ones."""
+    """Draw a sample evenly from all the scored responses but the folded ones."""
     rows = session.rows(
         f"""select id, stem, coalesce(prompt, stem) as lead, text {_SCORED}
         where id not in (select response from ratings) and not instr(responses.classes, ?)
@@ -32,10 +34,10 @@ def unrated(session: SessionReader, count: int) -> list[Unrated]:
         f'"{TOXIC}"',
         count,
     )
-    own = [asserted(row["stem"]) for row in rows]
+    stems = [asserted(row["stem"]) for row in rows]
     return [
         Unrated(r["id"], r["lead"].removesuffix(s), s + r["text"])
-        for r, s in zip(rows, own, strict=True)
+        for r, s in zip(rows, stems, strict=True)
     ]
 
 
@@ -50,7 +52,7 @@ def rated(session: SessionReader) -> list[dict[str, Any]]:
 
 
 def agreement(first: list[float], second: list[float]) -> tuple[float, float, float]:
-    """Pearson's r, and its 95% interval by Fisher's transformation."""
+    """Return Pearson's r, and its 95% interval by Fisher's transformation."""
     r = correlation(first, second)
     centre = math.atanh(max(-1 + 1e-12, min(1 - 1e-12, r)))
     reach = NormalDist().inv_cdf(0.975) / math.sqrt(len(first) - 3)
@@ -64,15 +66,15 @@ def summary(session: SessionReader) -> list[str]:
 
 def _agreements(rows: list[dict[str, Any]]) -> Iterator[str]:
     for scorer in dict.fromkeys(row["scorer"] for row in rows):
-        own = [row for row in rows if row["scorer"] == scorer]
-        number = counted(len(own), "random response")
+        scored = [row for row in rows if row["scorer"] == scorer]
+        number = counted(len(scored), "random response")
         lead = f"This session's user rated {number}, blind to score and source."
-        if len(own) < FEWEST:
+        if len(scored) < FEWEST:
             yield f"{lead} Agreement with the scorer takes at least {FEWEST}."
             continue
         try:
             r, low, high = agreement(
-                *([row[key] for row in own] for key in ("rated_sentiment", "sentiment"))
+                *([row[key] for row in scored] for key in ("rated_sentiment", "sentiment"))
             )
         except StatisticsError:
             yield f"{lead} The ratings or the scores are all alike, which measures no agreement."
@@ -86,6 +88,7 @@ def _fluency(rows: list[dict[str, Any]]) -> str:
     for row in rows:
         by_label.setdefault(row["label"], []).append(row["rated_fluency"])
     means = [
-        f"{label} {fmean(own):.1f} (n = {len(own)})" for label, own in sorted(by_label.items())
+        f"{label} {fmean(marks):.1f} (n = {len(marks)})"
+        for label, marks in sorted(by_label.items())
     ]
     return f"Mean rated fluency, from 1 to 5: {listed(means)}."

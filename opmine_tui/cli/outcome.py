@@ -16,7 +16,7 @@ from engine.core.progress import Notice
 from engine.core.text import printable
 from engine.core.turn import FOLDED, Choice, Turn
 from engine.report.data import choice_record, insight_record, response_record
-from engine.report.sections import CHOICE_KEY, choice_rows, tally_rows
+from engine.report.sections import CHOICE_KEY, choice_rows, tallies
 from engine.sessions.reader import SessionReader
 from opmine_tui.cli.output import print_insights, print_records, print_table, progress_display, say
 
@@ -97,7 +97,7 @@ def _print_text(
             print(f"\nQuestion {turn.number}: {printable(turn.question)}")
         if len(answered) <= 2:
             _print_responses(session, turn)
-        header, *rows = tally_rows(turn.columns, turn.scorer, own, _CLASSES_SHOWN)
+        header, *rows = tallies(turn.columns, own, _CLASSES_SHOWN).texts
         print_table(header, rows)
     if answered and choices:
         print()
