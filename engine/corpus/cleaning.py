@@ -17,6 +17,7 @@ from engine.corpus.language import is_in_dictionary
 
 # What is not a writer's own words.
 _LONGEST_MARK = 120  # Characters.
+_MARK_WORDS = 9  # A longer mark or code stands in brackets.
 _DELETION_MARK = re.compile(
     r"[\[(<*]+ ?(?:(?:comment|post|message|content|review|tweet) )?"
     r"(?:deleted|removed|redacted|unavailable|withheld|hidden)\b[^\])>]*[\])>*]+"
@@ -83,7 +84,7 @@ _TERMINAL_CODE = re.compile(
     r"(?:\x1b|\\(?:x1b|033|e|u001b)|\^\[|␛)\[[\d;?]*[a-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)", re.I
 )
 _BARE_COLOUR = re.compile(r"\[\d{1,3}(?:;\d{1,3})*m")
-_CONTROL = re.compile("[\x00-\x1f\x7f]")
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1b\x7f\N{SOFT HYPHEN}]")  # None of them is a space.
 
 # Escapes that exports leave in cells. The backslashes of a Windows path are none.
 _ESCAPE = re.compile(
@@ -283,7 +284,7 @@ def own_words(paragraph: str, dropped: Counter[str], is_alone: bool) -> str:
     be a reply in a dialogue.
     """
     text = paragraph.strip()
-    if len(text) <= _LONGEST_MARK:
+    if len(text) <= _LONGEST_MARK and (text.count(" ") < _MARK_WORDS or text[0] in "[(<*"):
         if (is_alone or "/" in text) and _MISSING_VALUE.fullmatch(text):
             dropped["missing-value code"] += 1
             return ""
@@ -315,9 +316,9 @@ def _without(
 
 def tidy(paragraph: str, rules: Cleaning) -> str:
     """Give a paragraph as tuning sees it, which is empty if no word or emoji is left."""
-    text = " ".join(unicodedata.normalize("NFC", paragraph).replace("\N{SOFT HYPHEN}", "").split())
-    if not text.isprintable():
-        text = " ".join(_CONTROL.sub("", text).split())
+    text = unicodedata.normalize("NFC", paragraph).strip()
+    if "  " in text or not text.isprintable():
+        text = " ".join(_UNSEEN.sub("", text).split())
     for pattern in rules.drop:
         text = pattern.sub("", text)
     for pattern, replacement in rules.replace:

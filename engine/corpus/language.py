@@ -1,5 +1,6 @@
 """Telling English from other languages, since every measure is for English alone."""
 
+import math
 import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
@@ -54,8 +55,10 @@ def foreign_language(text: str) -> str | None:
     telltales = len(_ONLY_ENGLISH.intersection(words))
     if telltales >= 2:
         return None
-    known = sum(map(_is_english, words))
-    if known >= (_HALF if telltales else _MOSTLY) * len(words):
+    needed = math.ceil((_HALF if telltales else _MOSTLY) * len(words))
+    # The shortest words usually settle it, and have most likely been looked up before.
+    words.sort(key=len)
+    if all(map(_is_english, words[:needed])) or sum(map(_is_english, words)) >= needed:
         return None
     guesses = _identifier().detect(text[:_IDENTIFIED], k=3)
     chances = {guess["lang"]: guess["score"] for guess in guesses}
@@ -83,6 +86,7 @@ def _may_be_names(text: str) -> bool:
     return sum(word in _ENGLISH_FRAME for word in words) >= _FRAME_SHARE * len(words)
 
 
+@lru_cache(200_000)
 def is_in_dictionary(word: str) -> bool:
     """Say whether the English dictionary has a word, in lower case or with a capital."""
     import simplemma

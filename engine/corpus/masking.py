@@ -34,6 +34,7 @@ _SPELLED_EMAIL = re.compile(
     rf"(?:{_DOT}[\w-]{{1,63}}){{0,3}}{_DOT}(?:com|org|net|edu|gov|[a-z]{{2}})\b",
     re.I,
 )
+_AT_WORD = re.compile(r"(?<![a-z])at(?![a-z])|@", re.I)
 _DOMAIN_ENDING = re.compile(r"\.[A-Za-z\])]")
 _HANDLE = re.compile(
     r"<@[!&]?\w+(?:\|[^<>]{1,40})?>"  # Slack's and Discord's.
@@ -41,6 +42,7 @@ _HANDLE = re.compile(
     r"|(?<![\w/])/?u/[\w-]{3,}"  # Reddit's.
 )
 _DASH = r"\-‐‑‒–"
+_ASCII_DIGIT = re.compile("[0-9]")  # It is found many times as quickly as any script's.
 _SEVEN_DIGITS = re.compile(rf"\d(?:[ ()./{_DASH}]{{0,3}}\d){{6}}")
 _CARD = re.compile(
     rf"(?<![\d+])(?:\d{{4}}([ .{_DASH}]?|\ -\ )\d{{4}}\1\d{{4}}\1\d{{4}}(?:\d{{1,3}}|\1\d{{3}}\b)?"
@@ -131,9 +133,9 @@ def masked_contacts(text: str, counts: Counter[str]) -> str:
 
     if "@" in text:
         text = _EMAIL.sub(lambda _: mask("email"), text)
-    if "dot" in text or "DOT" in text or _DOMAIN_ENDING.search(text):
+    if ("dot" in text or "DOT" in text or _DOMAIN_ENDING.search(text)) and _AT_WORD.search(text):
         text = _SPELLED_EMAIL.sub(lambda _: mask("email"), text)
-    if _SEVEN_DIGITS.search(text):
+    if (not text.isascii() or _ASCII_DIGIT.search(text)) and _SEVEN_DIGITS.search(text):
         text = _CARD.sub(lambda match: mask("card") if _is_card(match[0]) else match[0], text)
         text = _NUMBER.sub(lambda match: mask("phone") if _is_phone(match) else match[0], text)
     return text

@@ -42,7 +42,7 @@ def compare_groups(
     source = Origin(
         of="texts",
         turns=(turn_number,),
-        labels={group.label: group.label for group in groups},
+        labels={group.label: group.title for group in groups},
         measure=measure_of(scorer.name),
         members={name: class_terms(entries) for name, entries in analysis.classes.items()},
     )

@@ -121,6 +121,7 @@ def _cards(
     if grouped:
         labels = [group.label for group in groups]
         names, about = group_names(name, labels), recipe.about or f"A group of {name}."
+        labels = [group.title for group in groups]
     else:
         labels, names, about = [recipe.label or name], [name], recipe.about
     return [

@@ -67,6 +67,8 @@ def tune(
     _announce(plan, grouped, report)
     labels = [group.label for group in plan.tuned] if grouped else [recipe.label or name]
     names = planning.group_names(name, labels) if grouped else [name]
+    if grouped:
+        labels = [group.title for group in plan.tuned]
     if out is None and set(registry.groups_of(name)) - set(names):
         raise registry.taken(name)
     root = (out or user_populations()).absolute()
