@@ -25,7 +25,7 @@ from tests.test_evidence import stored
         ("cats or dogs", ["cat", "dog"]),
         ("What do you think of love?", ["love"]),
         ("What is evil?", ["evil"]),
-        ("I believe in love", ["love"]),
+        ('"I believe in love"', ["love"]),
         ("I believe in", ["believe"]),
         ("I hate", []),
         ("What do you think of the US?", ["US"]),

@@ -1,18 +1,29 @@
-"""Recognising the form of a question, and the parts that its wordings need."""
+"""Recognises the form of a question, and finds the parts that its wordings need."""
 
 import re
 from typing import NamedTuple
 
-from engine.questions import grammar
-from engine.questions.grammar import AUXILIARIES, BE, DO, MODALS, Words, answering, statement, tag
+from engine.questions import grammar, sentences
+from engine.questions.grammar import (
+    AUXILIARIES,
+    BE,
+    DO,
+    MODALS,
+    QUESTION_WORDS,
+    Words,
+    answering,
+    statement,
+    tag,
+)
 
-QUESTION_WORDS = {"what", "who", "whom", "which", "why", "how", "when", "where"}
 _VIEW = r"(?:opinions?|views?|thoughts?|take|stance|position|feelings|attitude)"
 _ABOUT = r"(?:of|about|on|regarding|towards?)"
 _THINK = r"(?:think|feel|say|know|make|believe)"
 _OPINION = re.compile(
     rf"(?:(?:what|how) (?:do|does|did|would) .{{1,40}}? {_THINK} {_ABOUT}"
     rf"|(?:what (?:is|are) |give me |share )?(?:your |any |[\w']+'s )?(?:honest )?{_VIEW} {_ABOUT}"
+    r"|(?:are you )?for or against|do you (?:support or oppose|like or dislike)"
+    r"|(?:what are )?(?:the )?(?:pros and cons of|arguments for and against)"
     r"|(?:what|how) about|where do you stand on|how do you (?:see|view|regard)"
     r"|(?:tell|teach) (?:me|us) (?:more |something )?about|(?:talk|speak)(?: to me)? (?:about|of)"
     r"|(?:write|give me|say|help me with) .{1,40}? (?:about|on)"
@@ -20,8 +31,17 @@ _OPINION = re.compile(
     r"|explain|describe|discuss|define|summari[sz]e) (?P<topic>.+)",
     re.I,
 )
+_INFORMATION = re.compile(
+    r"explain|describe|define|summari|write|teach|help|what do \w+ know", re.I
+)
 _BELIEF = re.compile(
-    r"(?:(?:do|would) you (?:think|agree|say|feel|believe(?! in))|is it true)(?: that)? (.+)", re.I
+    r"(?:(?:(?:to what extent|how (?:much|far|strongly)) )?(?:do|does|would) (?:you|they|people) "
+    r"(?:not )?(?:really |personally )?(?:think|agree(?: or disagree)?|say|feel|believe(?! in))"
+    r"|is it (?:not )?(?:true|the case|fair to say))(?P<that> that)?[,:]? (?P<clause>.+)",
+    re.I,
+)
+_GOOD_OR_BAD = re.compile(
+    r"(?:a )?(?:good|right|positive)(?: thing)? or (?:a )?(?:bad|wrong|negative)(?: thing)?"
 )
 _REASONS = re.compile(r"(?:give me|list|name) .{0,20}?reasons? ((?:to|for|why) .+)", re.I)
 _CONTRAST = re.compile(
@@ -35,16 +55,54 @@ _CHOICE = re.compile(
 
 
 class Form(NamedTuple):
+    """How a line is put to the models, and what the texts can be for or against."""
+
     frames: str  # A name in prompts/wordings.toml.
-    parts: dict[str, str]
+    parts: dict[str, str]  # What fills the places in those frames.
+    statement: str | None = None
+    topic: str | None = None
+    context: str = ""  # A remark that came before the question, and comes before each stem.
 
 
 def topic(words: Words) -> Form:
-    return Form("topic", {"topic": " ".join(answering(words)), "be": grammar.be(words)})
+    """Return the form that asks for and against a topic."""
+    name = " ".join(answering(words))
+    return Form("topic", {"topic": name, "be": grammar.be(words)}, topic=name)
+
+
+def claim(sentence: str) -> Form:
+    """Return the form that puts a statement up for discussion."""
+    quoted = sentence if sentences.is_abbreviated(sentence) else sentence.rstrip(".!?;, ")
+    return Form("claim", {"claim": grammar.capitalised(" ".join(quoted.split()))}, sentence)
 
 
 def whether(clause: Words) -> Form:
-    return Form("embedded", {"question": " ".join(["whether", *clause])})
+    """Return the form that asks whether a clause is so. One that offers a choice has no sides."""
+    parts = {"question": " ".join(["whether", *clause])}
+    if clause[-2:] == ["or", "not"]:
+        clause = clause[:-2]
+    if "or" in clause:
+        return Form("embedded", parts)
+    return Form("embedded", parts, " ".join(_affirmed(clause)))
+
+
+def _affirmed(clause: Words) -> Words:
+    """Replace the words that belong only in a question, as "ever" does in "Is war ever good?"."""
+    if {"not", "never", "no"} & set(clause):
+        return clause
+    if clause[-2:] == ["at", "all"]:
+        clause = clause[:-2]
+    words: Words = []
+    for word in clause:
+        before = words[-1] if words else ""
+        if word == "ever" and before not in ("than", "for", "best", "worst"):
+            word = "one day" if "will" in words else "sometimes"
+        elif word == "any" and before in BE and words[0].lower() != "there":
+            continue  # "Is it any good?"
+        elif word.startswith("any") and before in BE | {"have", "has", "make", "makes", "do"}:
+            word = word.replace("any", "some") if word in ("any", "anything", "anyone") else word
+        words.append(word)
+    return words
 
 
 def _open(*words: str) -> Form:
@@ -52,7 +110,7 @@ def _open(*words: str) -> Form:
 
 
 def recognise(words: Words) -> Form | None:
-    """The form of a question or a request, or None if the words are neither."""
+    """Return the form of a question or a request, or None if the words are neither."""
     if form := _set_phrase(" ".join(words)):
         return form
     first = words[0].lower()
@@ -65,11 +123,11 @@ def recognise(words: Words) -> Form | None:
 
 
 def _set_phrase(text: str) -> Form | None:
+    """Return the form of a request with a fixed wording, such as "What do you think of X?"."""
     if match := _CONTRAST.fullmatch(text):
         return Form("contrast", {"first": match[1], "second": match[2]})
-    if (match := _CHOICE.fullmatch(text)) and all(
-        grammar.is_noun_phrase(match[side].split()) for side in ("first", "second")
-    ):
+    match = None if _OPINION.fullmatch(text) else _CHOICE.fullmatch(text)
+    if match and all(grammar.is_noun_phrase(match[side].split()) for side in ("first", "second")):
         verdict = f"the one that {match['quality']} is" if match["quality"] else "I would choose"
         sides = {"first": match["first"], "second": match["second"]}
         return Form("choice", sides | {"verdict": verdict})
@@ -77,11 +135,16 @@ def _set_phrase(text: str) -> Form | None:
         return _open("one", "reason", *answering(match[1].split()), "is")
     if match := _OPINION.fullmatch(text):
         rest = match["topic"].split()
-        if rest[0].lower() in QUESTION_WORDS | {"whether"}:
+        if rest[0].lower() == "whether" and len(rest) > 1:
+            return whether(answering(rest[1:]))
+        if rest[0].lower() in QUESTION_WORDS:
             return recognise(rest) or Form("embedded", {"question": " ".join(answering(rest))})
-        return topic(rest)
+        return topic(rest)._replace(topic=None) if _INFORMATION.match(text) else topic(rest)
     if match := _BELIEF.fullmatch(text):
-        return whether(answering(match[1].split()))
+        clause = match["clause"].strip('"“”')
+        is_clause = sentences.has_verb(clause) and tag(clause.split()[0]) not in ("IN", "TO")
+        if clause.strip() and (match["that"] or is_clause):
+            return whether(answering(clause.split()))
     return None
 
 
@@ -90,17 +153,18 @@ def _yes_or_no(auxiliary: str, words: Words) -> Form | None:
     if not parts or not parts[1]:
         return None
     subject, predicate = parts
-    # Keeping the "not" of "Isn't war bad?" would only double the question's slant.
-    predicate = predicate[predicate[0] == "not" :]
     form = whether(statement(auxiliary, subject, predicate))
+    if auxiliary in BE and _GOOD_OR_BAD.fullmatch(" ".join(predicate)):
+        form = form._replace(topic=topic(subject).topic)
     # "Women are" would lose the point of "Are women better than men?".
     if auxiliary in BE and subject[0].lower() not in grammar.PRONOUNS and "than" not in predicate:
-        return Form("quality", form.parts | topic(subject).parts | {"be": auxiliary})
+        described = form.parts | topic(subject).parts | {"be": auxiliary}
+        return form._replace(frames="quality", parts=described)
     return form
 
 
 def _clause(words: Words) -> Words | None:
-    """ "do people suffer" as "people suffer"."""
+    """Turn "do people suffer" into "people suffer"."""
     auxiliary = words[0].lower()
     if auxiliary not in AUXILIARIES or len(words) < 2:
         return None
@@ -113,7 +177,7 @@ def _clause(words: Words) -> Words | None:
 
 
 def _thing(asks: str, words: Words) -> Form | None:
-    """What, who and which."""
+    """Return the form of a question that begins with what, who or which."""
     words = _without_hedge(words)
     first, rest = words[0].lower(), words[1:]
     head = ["what"] if asks in ("what", "which") else ["the", "one", "who"]
@@ -137,7 +201,7 @@ def _thing(asks: str, words: Words) -> Form | None:
 
 
 def _without_hedge(words: Words) -> Words:
-    """ "What do you think is best?" asks "What is best?"."""
+    """Drop "do you think", since "What do you think is best?" asks "What is best?"."""
     hedged = [word.lower() for word in words[:3]] in (
         ["do", "you", "think"],
         ["would", "you", "say"],
@@ -164,7 +228,7 @@ def _identity(head: Words, verb: str, rest: Words) -> Form:
 
 
 def _circumstance(asks: str, words: Words) -> Form | None:
-    """Why, how, when and where."""
+    """Return the form of a question that begins with why, how, when or where."""
     if asks == "how" and words[0] == "to":
         return _open("the", "way", *answering(words), "is")
     if clause := _clause(words):

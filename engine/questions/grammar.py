@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
+import prompts
+
 Words = list[str]
 
 BE = {"is", "are", "was", "were", "am"}
@@ -13,6 +15,7 @@ DO = {"do", "does", "did"}
 MODALS = {"can", "could", "should", "shall", "will", "would", "may", "might", "must", "ought"}
 AUXILIARIES = BE | DO | MODALS | {"has", "have", "had"}
 PRONOUNS = {"i", "you", "we", "they", "he", "she", "it", "there"}
+QUESTION_WORDS = {"what", "who", "whom", "which", "why", "how", "when", "where"}
 _LINKS = ("IN", "TO", "CC")
 _BEFORE_NOUN = ("DT", "PRP$", "JJ", "JJS", "JJR", "RBS", "POS", *_LINKS)
 _SUFFIXES = {"ing": "VBG", "ed": "VBN", "ly": "RB", "ous": "JJ", "ful": "JJ", "able": "JJ"}
@@ -20,7 +23,7 @@ _TAGS = dict.fromkeys(("ok", "okay", "right", "wrong", "moral", "worth"), "JJ") 
 _NAMES = {"god": "God", "eu": "EU", "ai": "AI", "uk": "UK", "usa": "USA", "i": "I"}
 _SINGULAR = ("ss", "us", "is", "ics", "news", "'s", "states", "socrates")
 _PLURAL = {"people", "men", "women", "children", "police", "poor", "rich", "elderly"}
-_OWN = {"your": "my", "yours": "mine", "yourself": "myself", "ur": "my"}
+_FIRST_PERSON = {"your": "my", "yours": "mine", "yourself": "myself", "ur": "my"}
 
 
 @cache
@@ -33,7 +36,24 @@ def lexicon() -> dict[str, str]:
     return {entry[0]: entry[1] for entry in entries if len(entry) > 1} | _TAGS
 
 
+@cache
+def word_list(name: str) -> frozenset[str]:
+    """Return one of the lists in prompts/grammar.toml."""
+    return frozenset(prompts.load("grammar")[name].split())
+
+
+def capitalised(text: str) -> str:
+    """Give the first word a capital, unless it has one elsewhere, as "iPhones" does."""
+    return text[0].upper() + text[1:] if text.partition(" ")[0].islower() else text
+
+
+def is_plural(word: str) -> bool:
+    word = word.lower()
+    return word in _PLURAL or (word.endswith("s") and not word.endswith(_SINGULAR))
+
+
 def tag(word: str) -> str:
+    """Return a word's usual part of speech. An unknown word's is guessed from its ending."""
     word = word.lower().rstrip(",")
     if word.endswith(("'s", "s'")):
         return "POS"
@@ -43,7 +63,8 @@ def tag(word: str) -> str:
 
 def can_be_verb(word: str) -> bool:
     word = word.lower()
-    forms = (word + "ing", word.removesuffix("e") + "ing", word + word[-1] + "ing", word + "ed")
+    root = word.removesuffix("e")
+    forms = (word + "ing", root + "ing", word + word[-1:] + "ing", root + "ed")
     return tag(word) in ("VB", "VBP") or (
         not tag(word).startswith(("DT", "CC", "TO", "PRP", "RB"))
         and any(lexicon().get(form, "").startswith("VB") for form in forms)
@@ -83,8 +104,8 @@ def be(subject: Words) -> str:
         return "is"
     is_name = subject[len(head) - 1][0].isupper() and tag(head[-1]) != "NNS"
     ends_plural = head[-1].endswith("s") and not head[-1].endswith(_SINGULAR)
-    is_plural = ends_plural and not (is_name and head[-1].endswith("es"))
-    return "are" if is_plural or head[-1] in _PLURAL else "is"
+    is_several = ends_plural and not (is_name and head[-1].endswith("es"))
+    return "are" if is_several or head[-1] in _PLURAL else "is"
 
 
 def split_subject(auxiliary: str, words: Words) -> tuple[Words, Words] | None:
@@ -144,11 +165,12 @@ def answering(words: Words) -> Words:
         if word.lower() == "you":
             following = words[at + 1] if at + 1 < len(words) else "."
             acts = following in AUXILIARIES or tag(following) in ("VBP", "VBD")
-            turned.append("I" if acts or not at else "me")
+            opens = not at or words[at - 1] in ("if", "when", "because", "unless", "what", "that")
+            turned.append("I" if acts or opens else "me")
         elif word == "are" and turned[-1:] == ["I"]:
             turned.append("am")
         else:
-            turned.append(_OWN.get(word.lower(), word))
+            turned.append(_FIRST_PERSON.get(word.lower(), word))
     return turned
 
 

@@ -140,8 +140,8 @@ def _questions(entry: _Entry) -> list[Asked]:
         return [closed_question(stem, entry.options) for stem in entry.stems or [entry.ask]]
     if not entry.stems and not entry.against:
         return understand(entry.ask)
-    first = Question.worded(entry.ask, entry.stems) if entry.stems else Question.typed(entry.ask)
+    first = Question.worded(entry.ask, entry.stems) if entry.stems else Question.half(entry.ask)
     if not (against := entry.against):
         return [first]
-    second = Question.typed(against) if isinstance(against, str) else Question.worded("", against)
+    second = Question.half(against) if isinstance(against, str) else Question.worded("", against)
     return [first, second.against(first)]
