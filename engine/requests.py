@@ -22,6 +22,8 @@ from engine.workflows.setup import Options, Setup
 if TYPE_CHECKING:
     from engine.core.turn import Passage
     from engine.experiments.lab import Comparison  # noqa: F401
+    from engine.experiments.placebo import Placebo  # noqa: F401
+    from engine.experiments.planted import Planted  # noqa: F401
     from engine.report.previews import Preview  # noqa: F401
     from engine.workflows.replay import Replayed
 
@@ -243,3 +245,26 @@ class CompareDecoders(Request["Comparison"]):
     max_tokens: int = 64
     beams: int = 8
     seed: int = 0
+
+
+# These are experiments whose right answers are known. They end with the result and its report.
+
+
+@dataclass(frozen=True)
+class PlantOpinions(Request["tuple[Planted, Path]"]):
+    """Plant an opinion in reviews, and measure how much of it comes back."""
+
+    reviews: Path
+    out: Path
+    proportions: tuple[int, ...] = ()
+    recipe: RecipeOptions = RecipeOptions()
+
+
+@dataclass(frozen=True)
+class RunPlacebo(Request["tuple[Placebo, Path]"]):
+    """Split a corpus at random into two populations, and count the differences reported."""
+
+    selection: Selection
+    out: Path
+    third: str = "ep"
+    recipe: RecipeOptions = RecipeOptions()

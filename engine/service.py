@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from engine import requests
 from engine.core import paths
+from engine.core.errors import Option, Remedy, UserError
 from engine.core.events import Done, Event, Opened
 from engine.core.progress import Notice, Notify, Progress, ignore
 from engine.core.settings import Settings
@@ -191,7 +192,31 @@ class Engine:
                 return lab.compare_decoders(
                     self._runner, population, texts, tokens, seed, decoders, cancelled
                 )
-        raise TypeError(f"The engine has no workflow for {type(request).__name__}.")
+        return self._validate(request)
+
+    def _validate(self, request: Request[Any]) -> Any:
+        """Run an experiment whose right answer is known."""
+        from engine.experiments import placebo, planted, results
+        from engine.experiments.bench import Bench
+
+        result: planted.Planted | placebo.Placebo
+        match request:
+            case requests.PlantOpinions(reviews, out, proportions, recipe):
+                bench = Bench(out, _recipe(recipe), self._device, self._tell)
+                wanted = sorted(set(proportions or planted.PROPORTIONS))
+                result = planted.run_planted(bench, reviews.expanduser(), wanted)
+            case requests.RunPlacebo(selection, out, third, recipe):
+                other = registry.find(third)
+                other.check_voice()
+                if len(other.adapters) > 2:
+                    remedy = Remedy("Name another with {}.", Option("third"))
+                    raise UserError(f'"{other.name}" has over two replicates.', remedy)
+                recipe = replace(recipe, values={**recipe.values, "replicates": placebo.REPLICATES})
+                bench = Bench(out, _recipe(recipe), self._device, self._tell)
+                result = placebo.run_placebo(bench, selection, other)
+            case _:
+                raise TypeError(f"The engine has no workflow for {type(request).__name__}.")
+        return result, results.save(result, bench.folder)
 
     def _replay(self, session: SessionReader, cancelled: Cancelled) -> list["Replayed"]:
         """Replay a session. One that was asked in fp32 is drawn in it again, unless told not to."""

@@ -18,6 +18,7 @@ from engine.core.text_files import read_text, read_toml
 from engine.core.turn import Analysis
 from engine.measures.classes import checked, choose_analysis
 from engine.populations import registry
+from engine.workflows.setup import Setup
 from opmine_tui.tui.commands.table import COMMANDS
 
 _FUNCTION = r"f(?:[1-9]|1\d|2[0-4])"
@@ -31,6 +32,8 @@ _UNHEARD = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+m": "Enter"}
 
 
 class Preferences(BaseModel, extra="forbid"):
+    """What the settings file holds."""
+
     theme: Literal["dark", "light"] = "dark"
     populations: list[str] = []
     scorer: str = "default"
@@ -50,20 +53,26 @@ class Preferences(BaseModel, extra="forbid"):
             return Settings.choose(str(values.pop("decoder", "")) or None, **values)
 
     def analysis(self) -> Analysis:
-        own = checked(self.classes, f"{path()}, [classes]") if self.classes else None
-        return choose_analysis(self.scorer, own, None, self.toxicity)
+        classes = checked(self.classes, f"{path()}, [classes]") if self.classes else None
+        return choose_analysis(self.scorer, classes, None, self.toxicity)
+
+    def setup(self) -> Setup:
+        """Return who is asked and how, where the user chooses nothing else."""
+        populations = tuple(self.populations or registry.DEFAULTS)
+        return Setup(populations, self.settings(), self.analysis(), f"{path()}, populations")
 
     def chosen(self) -> list[Population]:
         with _at("populations"):
             return registry.find_all(self.populations or registry.DEFAULTS)
 
     def keymap(self) -> dict[str, list[str]]:
-        """Each command's keys."""
-        own = {name.lower().lstrip("/"): typed for name, typed in self.keys.items()}
+        """Return each command's keys."""
+        chosen = {name.lower().lstrip("/"): typed for name, typed in self.keys.items()}
         keymap = {
-            name: command.keys.split() * (name not in own) for name, command in COMMANDS.items()
+            name: [] if name in chosen else command.keys.split()
+            for name, command in COMMANDS.items()
         }
-        for name, typed in own.items():
+        for name, typed in chosen.items():
             with _at(f"[keys], {name}"):
                 if name not in COMMANDS:
                     raise _unknown(name, list(COMMANDS))
@@ -94,7 +103,7 @@ def _at(place: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(f"In {path()}, {place}: {error}") from error
+        raise error.within(f"In {path()}, {place}:") from error
 
 
 def path() -> Path:

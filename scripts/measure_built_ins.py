@@ -18,7 +18,7 @@ from engine.corpus.selection import Selection
 from engine.populations import registry
 from engine.workflows.tuning.checks import RESPONSES, calibrate
 from engine.workflows.turns import TurnRunner
-from opmine_tui.cli.output import progress_display
+from opmine_tui.display import progress_display
 
 
 def main() -> None:

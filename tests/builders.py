@@ -6,7 +6,7 @@ from engine.core.card import Calibration, ModelId
 from engine.core.draws import Completion, Stratum
 from engine.core.settings import Settings
 from engine.core.turn import Column, Response, Turn
-from engine.stats.results import SessionResults
+from engine.stats.results import ResponseResults
 
 CALIBRATION = Calibration(
     responses=2000,
@@ -71,7 +71,7 @@ def ledger(*asked):
     """Make the results of pairs of a turn and its responses. Running turns count as complete."""
     turns = [replace(t, status="complete") if t.status == "running" else t for t, _ in asked]
     responses = {turn.number: drawn for turn, drawn in asked}
-    return SessionResults(turns, lambda turn: responses[turn.number])
+    return ResponseResults(turns, lambda turn: responses[turn.number])
 
 
 def findings(turn, responses, status="complete"):

@@ -1,4 +1,5 @@
 import random
+import sys
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,8 @@ def home(tmp_path, monkeypatch):
     """Every test has its own OPMINE_HOME and working directory."""
     monkeypatch.setenv("OPMINE_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
+    if api := sys.modules.get("opmine_tui.api"):
+        api._engine.cache_clear()
     return tmp_path / "home"
 
 

@@ -17,7 +17,7 @@ from engine.measures.sentiment import Scorer
 from engine.populations import registry
 from engine.questions.question import Question
 from engine.sessions.writer import SessionWriter
-from engine.stats.results import results_of
+from engine.stats.session import results_of
 from engine.workflows.ask import Conversation
 from engine.workflows.follow import follow_up_of, joined, link_of
 from tests.builders import fill, make_turn
@@ -27,7 +27,6 @@ QUICK = {"each": 4, "max_tokens": 6, "seed": 1, "progress": False}
 
 @pytest.fixture(autouse=True)
 def load_models_once(survey, monkeypatch):
-    monkeypatch.setattr("opmine_tui.api._loaded", lambda _: survey)
     monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_, **__: survey)
 
 

@@ -29,7 +29,7 @@ from engine.report import ratings
 from engine.report.export import export
 from engine.sessions.catalogue import catalogue
 from engine.sessions.writer import SessionWriter
-from engine.stats.results import results_of
+from engine.stats.session import results_of
 from engine.workflows.ask import Conversation
 from tests.builders import fill, make_turn
 from tests.conftest import corpus_text

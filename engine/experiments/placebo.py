@@ -22,7 +22,7 @@ from engine.experiments.bench import Bench
 from engine.questions.question import Question
 from engine.sessions.reader import SessionReader
 from engine.stats.counts import ResponseCounts, ResponseTable, testable
-from engine.stats.results import SessionResults
+from engine.stats.results import ResponseResults
 from engine.workflows.ask import answer
 from engine.workflows.tuning.checks import RESPONSES, calibration_of
 
@@ -190,7 +190,7 @@ def _test(turn: Turn, responses: list[Response], size: AtSize) -> None:
     # Marked as untuned, a column is taken for one fixed model.
     naive = tuple(column.model_copy(update={"tuned": False}) for column in (one, other))
     ours, beside, without = (
-        list(unfolded(SessionResults([asked], lambda _, rows=rows: rows).findings(asked).insights))  # type: ignore[misc]
+        list(unfolded(ResponseResults([asked], lambda _, rows=rows: rows).findings(asked).insights))  # type: ignore[misc]
         for asked, rows in (
             (replace(turn, columns=(one, other)), alone),
             (turn, responses),

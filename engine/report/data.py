@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from engine.core.errors import UserError, did_you_mean
 from engine.core.insight import Findings, Insight, Score, unfolded
 from engine.core.text import listed, pathless, printable
 from engine.core.turn import Answer, Choice, Response
-from engine.core.views import CorpusView, ReadPassage, SideCounts, View
+from engine.core.views import CorpusView, ReadPassage, SideCounts, View, ViewScore
 from engine.report import ratings
 from engine.report.privacy import Screen
 from engine.sessions.reader import SessionReader
@@ -101,6 +101,15 @@ def choice_record(choice: Choice) -> Row:
 def passage_record(passage: ReadPassage) -> Row:
     view = passage.view if passage.score else None
     return {"text": passage.match.text, "source": passage.match.source, "view": view}
+
+
+def score_records(texts: Sequence[str], scores: Sequence[float | ViewScore]) -> Iterator[Row]:
+    """Give each text with its sentiment, or with its view on a statement."""
+    for text, score in zip(texts, scores, strict=True):
+        if isinstance(score, ViewScore):
+            yield {"text": text, "view": score.view, "agreement": round(score.agreement, 4)}
+        else:
+            yield {"text": text, "sentiment": score}
 
 
 def view_record(view: CorpusView) -> Row:

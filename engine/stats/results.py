@@ -10,7 +10,6 @@ from typing import NamedTuple
 from engine.core.insight import Findings, Insight, Summary, unfolded
 from engine.core.text import counted, listed
 from engine.core.turn import Response, Status, Turn
-from engine.sessions.reader import SessionReader
 from engine.stats.compare import RelatedTests, corrected, significant
 from engine.stats.grouping import grouped, opposed, part_of_error_rate
 from engine.stats.habits import with_habits_from_session
@@ -153,7 +152,7 @@ class Reviewed(NamedTuple):
     findings: Findings
 
 
-class SessionResults:
+class ResponseResults:
     """This gives the findings of a session's turns. It reads their responses as it needs them."""
 
     def __init__(self, turns: Sequence[Turn], read: Callable[[Turn], Iterable[Response]]) -> None:
@@ -258,11 +257,6 @@ class SessionResults:
         self._loaded[turns[0].number] = question
         self._loaded = dict(list(self._loaded.items())[-_LOADED:])
         return question
-
-
-def results_of(session: SessionReader) -> SessionResults:
-    """Return a stored session's results, which are worked out as they are asked for."""
-    return SessionResults(list(session.turns()), session.responses)
 
 
 def _by_first_turn(insights: Iterable[Insight]) -> dict[int, list[Insight]]:

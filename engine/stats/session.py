@@ -6,11 +6,13 @@ They are worked out from what the session stores, so a live turn and a stored on
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from engine.core.insight import Findings, Insight
+from engine.core.errors import Option, Remedy, UserError
+from engine.core.insight import Findings, Insight, unfolded
 from engine.core.turn import Response, Status, Turn
 from engine.core.views import CorpusView, SideCounts
 from engine.sessions.reader import SessionReader
-from engine.stats.results import Reviewed, SessionResults
+from engine.stats.ranking import above_the_base
+from engine.stats.results import ResponseResults, Reviewed
 from engine.stats.views import compare_views, corpus_view, note_on
 
 _NOTHING = Findings({}, [], [], "")
@@ -22,7 +24,7 @@ class SessionFindings:
     def __init__(self, session: SessionReader) -> None:
         self._session, self._turns = session, list(session.turns())
         generated = list(filter(None, (turn.generated for turn in self._turns)))
-        self.responses = SessionResults(generated, session.responses)
+        self.responses = ResponseResults(generated, session.responses)
 
     def live(self, turn: Turn) -> "LiveFindings":
         return LiveFindings(self, turn)
@@ -77,6 +79,36 @@ class SessionFindings:
         if turn and not turn.generated:
             return []
         return self.responses.descriptions(turn and turn.generated)
+
+    def listing(
+        self,
+        turn: Turn | None = None,
+        describe: bool = False,
+        threshold: int | None = None,
+        unfold: bool = False,
+    ) -> tuple[dict[str, list[Insight]], str]:
+        """Return lists of one turn's or the session's insights by their titles, and a note.
+
+        `describe` gives those on one population instead. `threshold` keeps only the terms that are
+        in so many more responses than the base's. `unfold` lists near-duplicates apart.
+        """
+        if describe and threshold is not None:
+            remedy = Remedy("Leave out {} or {}.", Option("threshold"), Option("describe"))
+            raise UserError("A threshold is for differences, and a description has none.", remedy)
+        if describe:
+            lists = {"Descriptions": self.descriptions(turn)}
+            why = "It takes 10 analysed samples to each stem."
+        else:
+            findings = self.findings(turn) if turn else self.overall()
+            lists = {"Differences": findings.insights, "Stance": findings.stance}
+            why = "No significant difference from a population's own base reaches the threshold."
+        if threshold is not None:
+            lists = {"Above the base": above_the_base(lists["Differences"], threshold)}
+        elif unfold:
+            lists = {title: list(unfolded(found)) for title, found in lists.items()}
+        if describe or threshold is not None:
+            return lists, "" if any(lists.values()) else f"Nothing to list. {why}"
+        return lists, findings.note
 
     def views(self, turns: Iterable[Turn]) -> list[CorpusView]:
         """Return what these turns read of each corpus. A repeat replaces what came before."""

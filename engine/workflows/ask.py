@@ -8,7 +8,7 @@ from engine.core.draws import plan
 from engine.core.errors import Action, Remedy, UserError
 from engine.core.events import Event, Stored, TurnEnded
 from engine.core.population import Population, searching
-from engine.core.progress import Progress
+from engine.core.progress import Notice, Progress
 from engine.core.settings import Settings
 from engine.core.text import listed
 from engine.core.turn import Analysis, Choice, Column, Turn
@@ -59,6 +59,10 @@ class Conversation:
             answering(question, populations)
         if any(question.stems for question in opened):
             _check_decoding(speakers, settings)
+        needs_a_model = closed or any(not question.subject for question in opened)
+        if needs_a_model and (left := [p.name for p in populations if not p.has_voice]):
+            why = "only a model can go on from the start of a sentence"
+            self._runner.report(Notice(f"Left out, since {why}: {listed(left)}."))
         if opened:
             yield from self._ask_open(opened, populations, settings, analysis, resumes, task)
         if closed and not self._cancelled():

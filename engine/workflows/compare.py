@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from engine.core.events import Compared
-from engine.core.progress import Notice, Notify
+from engine.core.progress import Notify
 from engine.core.turn import Turn, now
 from engine.corpus.groups import Reading
 from engine.corpus.reader import read
 from engine.corpus.selection import Selection
-from engine.report.previews import Preview, handling
+from engine.report.previews import Preview
 from engine.sessions.writer import SessionWriter
 from engine.workflows.setup import Setup
 from engine.workflows.tuning.plan import Recipe, plan
@@ -44,11 +44,10 @@ def compare_texts(
 
     reading, previewed = preview(selection, recipe, min_words, runner.report)
     scorer, number = runner.measures.scorer(setup.analysis.scorer), session.turn_count() + 1
-    remarks = tuple(map(str, handling(reading)))
     comparison = replace(
         compare_groups(reading, setup.analysis, scorer, number, runner.report),
         grouped_by=selection.grouped_by,
-        handling=remarks,
+        handling=tuple(remark.text for remark in reading.remarks()),
         sources=tuple(dict.fromkeys(file for group in reading.groups for file in group.sources)),
     )
     turn = Turn(
@@ -67,6 +66,6 @@ def compare_texts(
         kind="comparison",
     )
     session.add_comparison(turn, comparison)
-    for remark in handling(reading):
-        runner.report(remark if isinstance(remark, Notice) else Notice(remark))
+    for remark in reading.remarks():
+        runner.report(remark)
     return Compared(turn, comparison, previewed.record)

@@ -11,18 +11,7 @@ import typer
 
 from engine.core.errors import UserError
 from engine.core.text import printable
-from opmine_tui.cli import (
-    ask,
-    choose,
-    corpus,
-    insights,
-    lab,
-    populations,
-    sessions,
-    settings,
-    ui,
-    validate,
-)
+from opmine_tui.cli import ask, corpus, experiments, insights, populations, sessions, ui
 from opmine_tui.wording import for_command
 
 app = typer.Typer(
@@ -32,27 +21,29 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback(invoke_without_command=True)(ui.ui)
-app.command("ask", help="Ask one question, save the turn and print what came of it.")(ask.ask)
+app.command()(ask.views)
+app.command()(corpus.load)
+app.command("ask", help="Ask the texts and the models one question, and save the turn.")(ask.ask)
 app.command("survey", help="Ask a questionnaire. With the same --session, it resumes.")(ask.survey)
 for command in (
     ask.follow,
     ask.finish,
-    choose.choose,
+    ask.choose,
     insights.insights,
     populations.passages,
     insights.rescore,
     insights.score,
     sessions.export,
     sessions.replay,
-    settings.settings,
+    sessions.settings,
     corpus.corpus,
     corpus.tune,
-    lab.lab,
+    experiments.lab,
 ):
     app.command()(command)
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(populations.app, name="populations")
-app.add_typer(validate.app, name="validate")
+app.add_typer(experiments.app, name="validate")
 
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

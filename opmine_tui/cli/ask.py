@@ -1,19 +1,16 @@
-"""`ask`, `survey`, `follow` and `finish`: turns without the UI."""
+"""The commands that add turns to a session: ask, survey, views, choose, follow and finish."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from engine.core.errors import UserError
 from opmine_tui.cli import options
-from opmine_tui.cli.sessions import locate
+from opmine_tui.cli.output import outcome_of, print_blocks, print_json, print_outcome
 
 if TYPE_CHECKING:
-    from engine.core.events import Event
-    from engine.core.turn import Turn
     from engine.questions.questionnaire import Questionnaire
-    from engine.workflows.ask import Conversation
 
 _Turn = Annotated[int | None, Option(metavar="N", help="[default: the last]")]
 
@@ -32,8 +29,10 @@ def _from_file(name: str) -> "Questionnaire":
 
 
 def _command(
-    read: Callable[[str], "Questionnaire"], once: bool, metavar: str, about: str
+    read: Callable[[str], "Questionnaire"], resumes: bool, metavar: str, about: str
 ) -> Callable[..., None]:
+    """Make `ask` or `survey`, which differ only in their first argument and in resuming."""
+
     def command(
         source: Annotated[str, Argument(metavar=metavar, help=about)],
         population: options.Populations = None,
@@ -83,11 +82,9 @@ def _command(
         precision: options.Precision = "auto",
         folder: options.Folder = None,
     ) -> None:
-        from engine.core.errors import UserError
-        from engine.measures.classes import load_classes
+        from engine.requests import Ask, SessionRef
+        from engine.workflows.setup import Options
         from opmine_tui import preferences
-        from opmine_tui.asking import Options
-        from opmine_tui.cli.outcome import carry_out
 
         asked = read(source)
         if no_analysis and (scorer or classes or toxicity):
@@ -110,29 +107,84 @@ def _command(
             "knn": knn,
             "seed": seed,
         }
-        own = load_classes(classes) if classes else None
         chosen = Options(
-            population, session, folder, scorer, own, not no_analysis, decoding, toxicity
+            tuple(population or ()), decoding, scorer, options.classes_in(classes), toxicity
         )
-        with chosen.prepare(asked, preferences.load()) as prepared:
-            again = f'The same command with --session "{prepared.session.path}" goes on from here.'
-            carry_out(
-                prepared.session,
-                lambda survey, stopped: prepared.events(survey, once, stopped),
-                (device, precision),
-                as_json,
-                again * once,
-            )
+        request = Ask(
+            SessionRef(session, folder),
+            asked,
+            chosen,
+            preferences.load().setup(),
+            resumes=resumes,
+            is_analysed=not no_analysis,
+        )
+        outcome = outcome_of(request, device, precision)
+        again = f'The same command with --session "{outcome.session}" goes on from here.'
+        print_outcome(outcome, as_json, again if resumes else "")
 
     return command
 
 
 ask = _command(
-    _typed, False, "QUESTION", 'A question, a topic, the start of a sentence, or "A | opposite".'
+    _typed, False, "QUESTION", "A statement, a question, a topic, or the start of a sentence."
 )
 survey = _command(
-    _from_file, True, "QUESTIONNAIRE", "A .toml file, a .txt list, or paper, reviews or bias."
+    _from_file, True, "QUESTIONNAIRE", "A .toml file, a .txt list, or the name of a built-in one."
 )
+
+
+def views(
+    statements: Annotated[
+        list[str],
+        Argument(metavar="STATEMENT...", help="A statement or a topic, each in its own quotes."),
+    ],
+    population: options.Populations = None,
+    session: options.AddedTo = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    folder: options.Folder = None,
+) -> None:
+    """Say who is for each statement and who is against, with quotations. No model answers."""
+    from engine.questions.question import for_the_texts
+    from engine.questions.questionnaire import Questionnaire
+    from engine.requests import Ask, SessionRef
+    from engine.workflows.setup import Options
+    from opmine_tui import preferences
+
+    asked = Questionnaire(statements[0], list(dict.fromkeys(map(for_the_texts, statements))))
+    chosen, defaults = Options(tuple(population or ())), preferences.load().setup()
+    request = Ask(SessionRef(session, folder), asked, chosen, defaults)
+    print_outcome(outcome_of(request, device, precision), as_json)
+
+
+def choose(
+    stem: Annotated[str, Argument(help="The start of a sentence, asked as typed.")],
+    choices: Annotated[
+        list[str], Argument(metavar="OPTION...", help="Two or more ways to go on, of any length.")
+    ],
+    population: options.Populations = None,
+    session: options.AddedTo = None,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    folder: options.Folder = None,
+) -> None:
+    """Give each population's exact probabilities over some options, with no sampling."""
+    from engine.questions.question import closed_question
+    from engine.questions.questionnaire import Questionnaire
+    from engine.report import data, terminal
+    from engine.requests import Ask, SessionRef
+    from engine.workflows.setup import Options
+    from opmine_tui import preferences
+
+    asked = Questionnaire(stem, [closed_question(stem, choices)])
+    chosen, defaults = Options(tuple(population or ())), preferences.load().setup()
+    request = Ask(SessionRef(session, folder, is_kept=False), asked, chosen, defaults)
+    [choice] = outcome_of(request, device).choices
+    if as_json:
+        print_json(data.choice_record(choice))
+    else:
+        print_blocks(terminal.closed_questions([choice]))
 
 
 def follow(
@@ -145,13 +197,10 @@ def follow(
     folder: options.Folder = None,
 ) -> None:
     """Have each respondent of a turn go on from its own response."""
-    _on_turn(
-        locate(name, folder),
-        turn,
-        lambda talk, parent: talk.follow(parent, words),
-        (device, precision),
-        as_json,
-    )
+    from engine.requests import FollowUp, SessionRef
+
+    outcome = outcome_of(FollowUp(SessionRef(name, folder), turn, words), device, precision)
+    print_outcome(outcome, as_json, _how_to_resume(outcome.turns[-1].turn.follows))
 
 
 def finish(
@@ -162,29 +211,12 @@ def finish(
     precision: options.Precision = "auto",
     folder: options.Folder = None,
 ) -> None:
-    """Draw what a stopped turn lacks."""
-    _on_turn(
-        locate(name, folder), turn, lambda talk, own: talk.finish(own), (device, precision), as_json
-    )
+    """Do what a stopped turn lacks."""
+    from engine.requests import Finish, SessionRef
+
+    outcome = outcome_of(Finish(SessionRef(name, folder), turn), device, precision)
+    print_outcome(outcome, as_json, _how_to_resume(outcome.turns[-1].turn.number))
 
 
-def _on_turn(
-    path: Path,
-    number: int | None,
-    work: Callable[["Conversation", "Turn"], Iterator["Event"]],
-    place: tuple[str, str],
-    as_json: bool,
-) -> None:
-    from engine.sessions.writer import SessionWriter
-    from engine.workflows.ask import Conversation
-    from opmine_tui.cli.outcome import carry_out
-
-    with SessionWriter(path, create=False) as session:
-        turn = session.turn(number)
-        carry_out(
-            session,
-            lambda survey, stopped: work(Conversation(survey, session, stopped), turn),
-            place,
-            as_json,
-            f"The same command with --turn {turn.number} goes on from here.",
-        )
+def _how_to_resume(turn: int | None) -> str:
+    return f"The same command with --turn {turn} goes on from here."

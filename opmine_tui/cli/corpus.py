@@ -1,19 +1,27 @@
-"""`corpus` and `tune`: from a user's files to a preview, a comparison or populations."""
+"""The commands that read a user's files: corpus, load and tune."""
 
-import json
+import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from engine.core.errors import UserError
 from opmine_tui.cli import options
+from opmine_tui.cli.output import (
+    Outcome,
+    outcome_of,
+    print_blocks,
+    print_json,
+    print_lines,
+    result_of,
+    resumable,
+)
+from opmine_tui.display import say
 from opmine_tui.wording import for_command
 
-if TYPE_CHECKING:
-    from engine.report.previews import Preview
-
-_SHOWN = 15
+_SHOWN = 15  # Insights of a comparison.
+_Name = Annotated[str, Argument(help="What to call the population. Groups become NAME-group.")]
 
 
 def corpus(
@@ -27,7 +35,7 @@ def corpus(
         bool, Option("--compare", help="Test the differences between the groups' real texts.")
     ] = False,
     output: Annotated[
-        Path | None, Option("-o", "--output", metavar="FILE", help="A .md report of --compare.")
+        Path | None, Option("-o", "--output", metavar="FILE", help="A report of --compare.")
     ] = None,
     force: options.Force = False,
     passages: Annotated[
@@ -39,80 +47,101 @@ def corpus(
     tokens: options.Tokens = None,
     min_words: options.MinWords = None,
     recipe: options.Recipe = None,
+    session: options.AddedTo = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
+    folder: options.Folder = None,
 ) -> None:
-    """Show what tuning would see of some files, or compare their groups with no tuning."""
-    from engine.corpus.reader import read
-    from engine.measures.classes import choose_analysis, load_classes
+    """Show what would be read of some files, or compare the words and tone of their groups."""
     from engine.report import export
-    from engine.report.previews import Preview
-    from engine.workflows.tuning.plan import load_recipe, plan
-    from opmine_tui.cli.output import print_insights, print_table, progress_display, say
+    from engine.requests import CompareTexts, PreviewCorpus, RecipeOptions, SessionRef
+    from engine.workflows.setup import Options
 
-    if not compare and (output or passages or scorer or classes):
-        raise UserError("-o, --passages, --scorer and --classes are for --compare. Add it.")
-    if output:
-        export.check(output := output.expanduser(), force, paths, [".md"])
-    analysis = choose_analysis(scorer, load_classes(classes) if classes else None, None)
-    chosen = load_recipe(recipe, base=base, tokens=tokens)
-    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
-    with progress_display() as report:
-        reading = read(selection, chosen.cleaning, report)
-        preview = Preview.of(reading, plan(reading, chosen, min_words))
-        if compare:
-            from engine.measures.sentiment import load_scorer
-            from engine.report import comparisons
-            from engine.report.data import insight_record
-            from engine.stats.groups import compare_groups
-
-            loaded = load_scorer(analysis.scorer, device, report)
-            comparison = compare_groups(reading, analysis, loaded, 1, report)
-    if not compare:
-        _show(preview, as_json)
-        return
-    insights = comparison.insights
-    quoted = [insight.quotations for insight in insights] if passages else []
-    if output:
-        export.write(output, comparisons.report(comparison, reading, quoted), force)
-    if as_json:
-        records = list(map(insight_record, insights))
-        for record, own in zip(records, quoted, strict=False):
-            record["passages"] = [passage._asdict() for passage in own]
-        print(json.dumps(preview.record | {"insights": records}, indent=2))
-    else:
-        header, *rows = comparisons.group_rows(comparison)
-        print_table(header, rows)
-        below = {
-            id(i): [f"“{text}” {id_}" for id_, text in own]
-            for i, own in zip(insights, quoted, strict=False)
-        }
-        print_insights(
-            "Differences in the real texts", insights[:_SHOWN], None, lambda i: below.get(id(i), [])
+    if not compare and (output or passages or scorer or classes or session):
+        raise UserError(
+            "-o, --passages, --scorer, --classes and --session are for --compare. Add it."
         )
-    for note in filter(None, [*map(for_command, reading.remarks()), comparison.note]):
-        say(note)
+    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
+    chosen = RecipeOptions(recipe, {"base": base, "tokens": tokens})
+    if not compare:
+        preview = result_of(PreviewCorpus(selection, chosen, min_words), device)
+        if as_json:
+            print_json(preview.record)
+            for remark in preview.remarks:
+                say(for_command(remark))
+        else:
+            print_lines(preview.lines(for_command))
+        return
     if output:
-        say(f"Report written: {output}")
-    elif len(insights) > _SHOWN and not as_json:
-        say(f"There are {len(insights):,} in all. -o FILE.md writes a report; --json lists them.")
+        export.check(output := output.expanduser(), force, paths)
+    measures = Options(scorer=scorer, classes=options.classes_in(classes))
+    request = CompareTexts(
+        SessionRef(session, folder), selection, measures, recipe=chosen, min_words=min_words
+    )
+    outcome = outcome_of(request, device)
+    _print_comparison(outcome, passages, as_json)
+    if output:
+        from opmine_tui.cli.sessions import write_export
+
+        write_export(outcome.session, output, force, passages)
+    say(f"Session saved: {outcome.session}")
 
 
-def _show(preview: "Preview", as_json: bool) -> None:
-    from engine.core.text import printable
-    from opmine_tui.cli.output import say
+def _print_comparison(outcome: Outcome, passages: bool, as_json: bool) -> None:
+    from engine.report import data, terminal
 
+    assert outcome.compared
+    comparison = outcome.compared.comparison
     if as_json:
-        print(json.dumps(preview.record, indent=2))
-        for remark in preview.remarks:
-            say(for_command(remark))
+        records = list(map(data.insight_record, comparison.insights))
+        for record, insight in zip(records, comparison.insights, strict=True):
+            if passages:
+                record["passages"] = [passage._asdict() for passage in insight.quotations]
+        print_json(
+            outcome.compared.preview | {"session": str(outcome.session), "insights": records}
+        )
     else:
-        print("\n".join(map(printable, preview.lines(for_command))))
+        print_blocks(terminal.compared_texts(comparison, _SHOWN, passages))
+    if comparison.note:
+        say(comparison.note)
+    if len(comparison.insights) > _SHOWN and not as_json:
+        count = f"{len(comparison.insights):,}"
+        say(f"There are {count} in all. -o FILE.html writes a report; --json lists them.")
+
+
+def load(
+    name: _Name,
+    paths: options.Corpus,
+    text_column: options.TextColumn = None,
+    group_column: options.GroupColumn = None,
+    author_column: options.AuthorColumn = None,
+    group: options.Groups = None,
+    sheet: options.Sheet = None,
+    recipe: options.Recipe = None,
+    device: options.Device = "auto",
+) -> None:
+    """Make a population of your own texts, or one for each group, with no tuning."""
+    from engine.core.text import counted
+    from engine.requests import Load, RecipeOptions
+
+    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
+    made = result_of(Load(name, selection, RecipeOptions(recipe)), device)
+    for population in made:
+        facts = population.card.corpus
+        assert facts
+        size = f"{counted(facts.documents, 'document')}, {counted(facts.words, 'word')}"
+        print_lines([f"Loaded {population.name}: {size}."])
+    them, name = "them" if made[1:] else "it", shlex.quote(name.lower())
+    print(f'Ask {them} with: opmine-tui views "A statement or a topic" -p {name}')
+    print(f"Or in the UI: opmine-tui -p {name}")
 
 
 def tune(
-    name: Annotated[str, Argument(help="What to call the population. Groups become NAME-group.")],
-    paths: options.Corpus,
+    name: _Name,
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="[PATH...]", help="Your files or folders; none, if NAME is loaded."),
+    ] = None,
     text_column: options.TextColumn = None,
     group_column: options.GroupColumn = None,
     author_column: options.AuthorColumn = None,
@@ -136,26 +165,28 @@ def tune(
     ] = None,
     device: options.Device = "auto",
 ) -> None:
-    """Make a population from your own texts, or one for each group. Run it again to resume."""
-    from engine.core.text import printable
+    """Tune a model on your own texts, or one for each group. Run it again to resume."""
     from engine.report.terminal import perplexities
-    from engine.workflows.tuning import job
-    from engine.workflows.tuning.plan import load_recipe
-    from opmine_tui.cli.output import progress_display, resumable
+    from engine.requests import RecipeOptions, Tune
 
-    chosen = load_recipe(
-        recipe,
-        base=base,
-        seed=seed,
-        tokens=tokens,
-        unlikelihood=unlikelihood,
-        scheduled_sampling=scheduled_sampling,
-    )
-    selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
-    with resumable(), progress_display() as report:
-        made = job.tune(name, selection, chosen, report, device, out, min_words)
+    if not paths and (text_column or group_column or author_column or group or sheet):
+        raise UserError("Those options say how to read files. Name the files, or leave them out.")
+    values = {
+        "base": base,
+        "seed": seed,
+        "tokens": tokens,
+        "unlikelihood": unlikelihood,
+        "scheduled_sampling": scheduled_sampling,
+    }
+    selection = None
+    if paths:
+        selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
+    with resumable():
+        made = result_of(
+            Tune(name, selection, RecipeOptions(recipe, values), out, min_words), device
+        )
     for population in made:
-        print(printable(f"Made {population.name} in {population.folder}."))
+        print_lines([f"Made {population.name} in {population.folder}."])
         print(f"  Held-out perplexity: {perplexities(population.card)}.")
     if out is None:
         print(f"Ask {'them' if made[1:] else 'it'} with: {options.asking(name.lower(), made)}")

@@ -1,20 +1,22 @@
-"""`insights`, `rescore` and `score`."""
+"""The commands that list and measure: insights, rescore and score."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from engine.core.errors import UserError
+from engine.core.text import counted, printable
 from opmine_tui.cli import options
+from opmine_tui.cli.output import print_blocks, print_records, result_of
 from opmine_tui.cli.sessions import locate
+from opmine_tui.display import say
 
 if TYPE_CHECKING:
     from engine.core.insight import Insight
-    from engine.report.evidence import Quoter
 
-_PASSAGES, _SCORE_BATCH = 2, 1024
+_PASSAGES = 2
 
 
 def insights(
@@ -40,74 +42,49 @@ def insights(
     """List a session's significant insights, best first."""
     from engine.sessions.reader import SessionReader
 
-    if describe and threshold is not None:
-        raise UserError("--threshold is for differences, and --describe for none. Leave one out.")
     with SessionReader(locate(name, folder)) as session:
-        from engine.core.insight import unfolded
-        from engine.core.text import printable
-        from engine.report.data import insight_record
+        from engine.report import data, terminal
         from engine.report.evidence import Quoter
-        from engine.stats.ranking import above_the_base
         from engine.stats.session import results_of
-        from opmine_tui.cli.output import print_insights, print_records, say
 
-        ledger, one = results_of(session), None if turn is None else session.turn(turn)
-        note = ""
-        if describe:
-            lists = {"Descriptions": ledger.descriptions(one)}
-        else:
-            findings = ledger.findings(one) if one else ledger.overall()
-            lists, note = (
-                {"Differences": findings.insights, "Stance": findings.stance},
-                findings.note,
-            )
-        if threshold is not None:
-            lists, note = {"Above the base": above_the_base(findings.insights, threshold)}, ""
-        elif unfold:
-            lists = {title: list(unfolded(found)) for title, found in lists.items()}
+        chosen = None if turn is None else session.turn(turn)
+        lists, note = results_of(session).listing(chosen, describe, threshold, unfold)
         quoter = Quoter(session.turns()) if passages else None
-    if not any(lists.values()) and (describe or threshold is not None):
-        note = "Nothing to list. " + (
-            "It takes 10 analysed samples to each stem."
-            if describe
-            else "No significant difference from a population's own base reaches the threshold."
-        )
+    absent: dict[str, str] = {}
+
+    def record(insight: "Insight") -> dict[str, Any]:
+        if not quoter:
+            return data.insight_record(insight)
+        quoted = [
+            {"population": found.population, **passage._asdict()}
+            for found in quoter(insight, _PASSAGES)
+            for passage in found.passages or ()
+        ]
+        return data.insight_record(insight) | {"passages": quoted}
+
+    def below(insight: "Insight") -> list[str]:
+        lines = [f"{insight.count_difference:,} more responses."] if threshold is not None else []
+        for found in quoter(insight, _PASSAGES) if quoter else ():
+            if found.passages is None:
+                absent[found.label] = f"{found.label}: {found.excuse}"
+            lines += [
+                f"{found.label} corpus, {p.document}: “{p.text}”" for p in found.passages or ()
+            ]
+        return lines
+
     if as_json:
         print('{"insights": ', end="")
-        print_records(
-            insight_record(insight) | ({"passages": _records(quoter, insight)} if quoter else {})
-            for found in lists.values()
-            for insight in found[:top]
-        )
+        print_records(record(insight) for found in lists.values() for insight in found[:top])
         print("}")
         for line in note.splitlines():
             say(line)
         return
-
-    absent: dict[str, str] = {}
-
-    def below(insight: "Insight") -> list[str]:
-        lines = [f"{insight.count_difference:,} more responses."] if threshold is not None else []
-        for quoted in quoter(insight, _PASSAGES) if quoter else ():
-            if quoted.passages is None:
-                absent[quoted.label] = quoted.excuse
-            lines += [
-                f"{quoted.label} corpus, {p.document}: “{p.text}”" for p in quoted.passages or ()
-            ]
-        return lines
-
-    for title, found in lists.items():
-        print_insights(title, found[:top], below=below)
-    for line in [*note.splitlines(), *map(": ".join, absent.items())]:
-        print("\n" + printable(line))
-
-
-def _records(quoter: "Quoter", insight: "Insight") -> list[dict[str, str]]:
-    return [
-        {"population": quoted.population, **passage._asdict()}
-        for quoted in quoter(insight, _PASSAGES)
-        for passage in quoted.passages or ()
+    blocks = [
+        block
+        for title, found in lists.items()
+        for block in terminal.insight_list(title, found[:top], below=below)
     ]
+    print_blocks([*blocks, *terminal.remarks("\n".join(filter(None, [note, *absent.values()])))])
 
 
 def rescore(
@@ -119,46 +96,43 @@ def rescore(
     folder: options.Folder = None,
 ) -> None:
     """Measure a session again with another scorer or other classes. Nothing is generated."""
-    from engine.core.text import counted
-    from engine.measures.classes import load_classes
-    from engine.sessions.writer import SessionWriter
-    from engine.workflows.turns import TurnRunner
-    from opmine_tui.cli.output import progress_display, say
+    from engine.requests import Rescore, SessionRef
+    from engine.sessions.reader import SessionReader
+    from engine.workflows.setup import Options
 
-    chosen = load_classes(classes) if classes else None
-    with SessionWriter(locate(name, folder), create=False) as session:
-        with progress_display() as report:
-            instruments = TurnRunner(device, report=report).measures
-            instruments.rescore(session, list(session.turns()), scorer, chosen, toxicity)
+    chosen = Options(scorer=scorer, classes=options.classes_in(classes), toxicity=toxicity)
+    with SessionReader(result_of(Rescore(SessionRef(name, folder), chosen), device)) as session:
         say(f"Measured {counted(session.response_count(), 'response')} in {session.path}")
 
 
 def score(
     file: Annotated[Path, Argument(help='UTF-8, one text a line; "-" is standard input.')],
+    statement: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="Give each line's view on this statement or topic instead."),
+    ] = None,
     scorer: options.Scorer = None,
     as_json: options.Json = False,
     device: options.Device = "auto",
 ) -> None:
-    """Give each line of a file its sentiment, from -1 to 1."""
-    from engine.core.progress import Progress
-    from engine.core.text import printable
+    """Give each line of a file its sentiment, from -1 to 1, or its view on a statement."""
     from engine.core.text_files import read_stream, read_text
-    from engine.workflows.turns import TurnRunner
-    from opmine_tui.cli.output import print_records, progress_display
+    from engine.report import data
+    from engine.requests import ReadViews, ScoreTexts
 
+    if scorer and statement is not None:
+        raise UserError("--scorer gives sentiment, and --statement views. Leave one out.")
     text = read_stream(sys.stdin.buffer) if str(file) == "-" else read_text(file.expanduser())
-    lines = [line.strip() for line in text.split("\n") if line.strip()]
-    scores: list[float] = []
-    with progress_display() as report:
-        measure = TurnRunner(device, report=report).measures.scorer(scorer or "default").score
-        for start in range(0, len(lines), _SCORE_BATCH):
-            scores += measure(lines[start : start + _SCORE_BATCH])
-            report(Progress("Scoring", len(scores), len(lines), "lines"))
+    texts = [line.strip() for line in text.split("\n") if line.strip()]
+    if statement is None:
+        records = data.score_records(texts, result_of(ScoreTexts(texts, scorer), device))
+        form = "{sentiment:+z.2f}\t{text}\n"
+    else:
+        records = data.score_records(texts, result_of(ReadViews(texts, statement), device))
+        form = "{view}\t{agreement:+z.2f}\t{text}\n"
     if as_json:
-        pairs = zip(lines, scores, strict=True)
-        print_records({"text": text, "sentiment": value} for text, value in pairs)
+        print_records(records)
         print()
     else:
-        sys.stdout.writelines(
-            f"{s:+z.2f}\t{printable(t)}\n" for t, s in zip(lines, scores, strict=True)
-        )
+        for record in records:
+            sys.stdout.write(form.format_map(record | {"text": printable(record["text"])}))

@@ -1,19 +1,15 @@
 """Options that several commands share."""
 
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
-
-from engine.core.errors import UserError
-from engine.corpus.selection import Selection
 
 if TYPE_CHECKING:
     from engine.core.population import Population
+    from engine.corpus.selection import Selection
 
 
 def selection(
@@ -23,7 +19,10 @@ def selection(
     groups: list[str] | None = None,
     sheet: str | None = None,
     author_column: str | None = None,
-) -> Selection:
+) -> "Selection":
+    """Gather the options that say how to read some files."""
+    from engine.corpus.selection import Selection
+
     return Selection(
         tuple(path.expanduser() for path in paths),
         tuple(filter(None, text_columns or ())),
@@ -34,24 +33,18 @@ def selection(
     )
 
 
+def classes_in(file: str | None) -> "dict[str, list[str]] | None":
+    from engine.measures.classes import load_classes
+
+    return load_classes(file) if file else None
+
+
 def asking(name: str, made: Sequence["Population"]) -> str:
-    """The command that asks new populations: groups against each other, one against its base."""
+    """Return the command that asks new populations: groups together, or one beside its base."""
     from engine.populations.registry import to_compare
 
     names = [name, *(base.name for base in to_compare(made)[len(made) :])]
-    return shlex.join(["opmine-tui", *(part for own in names for part in ("-p", own))])
-
-
-def checked_device(value: str) -> str:
-    if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", value.lower()):
-        raise UserError(f'There is no device "{value}". It must be auto, cpu, mps, cuda or cuda:N.')
-    return value.lower()
-
-
-def _precision(value: str) -> str:
-    if value.lower() not in ("auto", "fp32", "bf16", "fp16"):
-        raise typer.BadParameter("It must be auto, fp32, bf16 or fp16.")
-    return value.lower()
+    return shlex.join(["opmine-tui", *(word for name in names for word in ("-p", name))])
 
 
 Populations = Annotated[
@@ -63,8 +56,8 @@ Populations = Annotated[
         help="A population to ask; repeat for more. [default: plato, bible, ep, base]",
     ),
 ]
-Device = Annotated[str, Option(callback=checked_device, help="auto, cpu, mps, cuda or cuda:N.")]
-Precision = Annotated[str, Option(callback=_precision, help="auto, fp32, bf16 or fp16.")]
+Device = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
+Precision = Annotated[str, Option(help="auto, fp32, bf16 or fp16.")]
 Folder = Annotated[
     Path | None, Option("--sessions", metavar="DIR", help="The folder of saved sessions.")
 ]

@@ -1,74 +1,72 @@
-"""Results go to standard output; progress and messages go to standard error."""
+"""Running a command's request and printing what came of it. Results go to standard output."""
 
 import json
+import signal
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import typer
-from rich.console import Console
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
 
-from engine.core.progress import Notice, Notify, Progress
+from engine.core.progress import Notice
 from engine.core.text import printable
-from opmine_tui.meter import Meter
+from opmine_tui.display import progress_display, say
 from opmine_tui.wording import for_command
 
 if TYPE_CHECKING:
-    from engine.core.insight import Insight
+    from engine.core.events import Compared, TurnEnded
+    from engine.core.insight import Findings
+    from engine.core.turn import Choice
+    from engine.report.blocks import Block
+    from engine.requests import Request
+    from engine.sessions.reader import SessionReader
 
-_LOG_SECONDS = 10
+T = TypeVar("T")
 
 
-def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def print_lines(lines: Iterable[str]) -> None:
+    sys.stdout.writelines(f"{printable(line)}\n" for line in lines)
+
+
+def print_blocks(blocks: Iterable["Block"]) -> None:
+    from engine.report import terminal
+
+    print_lines(terminal.lines(blocks, for_command))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from engine.report.terminal import aligned
 
-    print("\n".join(aligned([header, *rows])))
+    print_lines(aligned([header, *rows]))
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
 
 
 def print_records(records: Iterable[object]) -> None:
-    """A JSON array, a record a line as it is made, so that their number costs no memory."""
+    """Print a JSON array, a record a line as it is made, so that their number costs no memory."""
     sys.stdout.write("[")
     for number, record in enumerate(records):
         sys.stdout.write((",\n" if number else "\n") + json.dumps(record))
     sys.stdout.write("\n]")
 
 
-def print_insights(
-    title: str,
-    insights: Sequence["Insight"],
-    limit: int | None = None,
-    below: Callable[["Insight"], list[str]] = lambda _: [],
-) -> None:
-    if not insights:
-        return
-    # One question that they all share is named once, in the title.
-    named = (
-        len({insight.named_question for insight in insights}) > 1 or insights[0].kind == "stance"
-    )
-    question = insights[0].named_question
-    shared = f" on{question[2:-2]}" if question and not named else ""
-    print("\n" + printable(title + shared))
-    for number, insight in enumerate(insights[:limit], 1):
-        print(printable(f"{number:3}. {insight.named_question * named}{insight.claim}"))
-        remarks = " ".join([*insight.cautions, *insight.support])
-        for line in filter(None, [insight.figures, remarks, *below(insight)]):
-            print(f"     {printable(line)}")
-    if limit and len(insights) > limit:
-        print(f'And {len(insights) - limit:,} more, which "opmine-tui insights" lists.')
+def result_of(request: "Request[T]", device: str = "auto", precision: str = "auto") -> T:
+    """Have the engine carry out a request, showing its progress, and return its value."""
+    from engine.service import Engine
+
+    with progress_display() as notify:
+        return Engine(device, precision, notify).result(request)
 
 
 @contextmanager
 def resumable() -> Iterator[None]:
+    """Say after Ctrl+C that the work can be taken up again."""
     try:
         yield
     except KeyboardInterrupt:
@@ -76,30 +74,93 @@ def resumable() -> Iterator[None]:
         raise typer.Exit(130) from None
 
 
+@dataclass
+class Outcome:
+    """What a request added to a session."""
+
+    session: Path = Path()
+    turns: list["TurnEnded"] = field(default_factory=list)
+    choices: list["Choice"] = field(default_factory=list)
+    compared: "Compared | None" = None
+    is_cancelled: bool = False
+
+
+def outcome_of(request: "Request[Path]", device: str, precision: str = "auto") -> Outcome:
+    """Carry out a request on a session. Once a turn has begun, Ctrl+C ends it in good order."""
+    from engine.core.events import Compared, Opened, TurnEnded, TurnStarted
+    from engine.core.turn import Choice
+    from engine.service import Engine
+
+    outcome = Outcome()
+    with progress_display() as notify, _interruption() as (arm, is_interrupted):
+        for event in Engine(device, precision, notify).run(request, is_interrupted):
+            match event:
+                case Opened(path):
+                    outcome.session = path
+                case TurnStarted(turn):
+                    arm()
+                    if turn.speakers:
+                        notify(Notice("Asking: " + " · ".join(f'"{stem}"' for stem in turn.stems)))
+                case TurnEnded():
+                    outcome.turns.append(event)
+                case Choice():
+                    outcome.choices.append(event)
+                case Compared():
+                    outcome.compared = event
+    outcome.is_cancelled = is_interrupted()
+    return outcome
+
+
 @contextmanager
-def progress_display() -> Iterator[Notify]:
-    """A live bar on a terminal, and a line every few seconds in a log."""
-    console, meter = Console(stderr=True), Meter()
-    logged = ("", 0.0)
-
-    def report(event: Progress | Notice) -> None:
-        nonlocal logged
-        if isinstance(event, Notice):
-            console.print(Text(printable(for_command(event))), soft_wrap=True)
-            return
-        words = meter.read(event)
-        if console.is_terminal:
-            line = Table.grid(padding=(0, 1))
-            line.add_row(ProgressBar(event.total, event.done, width=20), Text(words))
-            live.update(line)
-        elif (stage := f"{event.task} {event.total}") != logged[0] or time.monotonic() > logged[1]:
-            logged = (stage, time.monotonic() + _LOG_SECONDS)
-            say(words)
-
-    live = Live(console=console, transient=True, redirect_stdout=False)
-    if console.is_terminal:
-        live.start()
+def _interruption() -> Iterator[tuple[Callable[[], object], Callable[[], bool]]]:
+    """Once armed, Ctrl+C ends the turn as Esc does in the UI. Before, it cuts loading short."""
+    interrupted, previous = threading.Event(), signal.getsignal(signal.SIGINT)
     try:
-        yield report
+        yield lambda: signal.signal(signal.SIGINT, lambda *_: interrupted.set()), interrupted.is_set
     finally:
-        live.stop()
+        signal.signal(signal.SIGINT, previous)
+
+
+def print_outcome(outcome: Outcome, as_json: bool, how_to_resume: str = "") -> None:
+    """Print the turns and closed questions of an outcome. If it was cancelled, exit with 130."""
+    from engine.core.insight import Findings
+    from engine.report import terminal
+    from engine.sessions.reader import SessionReader
+    from engine.stats.session import results_of
+
+    with SessionReader(outcome.session) as session:
+        if len(outcome.turns) > 1:
+            findings = results_of(session).overall([turn for turn, _ in outcome.turns])
+        else:
+            findings = outcome.turns[0].findings if outcome.turns else Findings({}, [], [], "")
+        if as_json:
+            _print_as_json(session, outcome, findings)
+        else:
+            print_blocks(terminal.outcome(session, outcome.turns, findings, outcome.choices))
+    say(f"Session saved: {outcome.session}")
+    if outcome.is_cancelled:
+        if how_to_resume:
+            say(how_to_resume)
+        raise typer.Exit(130)
+
+
+def _print_as_json(session: "SessionReader", outcome: Outcome, findings: "Findings") -> None:
+    from engine.report import data
+
+    lists: dict[str, Iterable[Any]] = {
+        "views": map(data.view_record, findings.views),
+        "responses": (
+            data.response_record(response, turn.number)
+            for turn, _ in outcome.turns
+            for response in session.responses(turn)
+        ),
+        "insights": map(data.insight_record, [*findings.insights, *findings.stance]),
+        "choices": map(data.choice_record, outcome.choices),
+    }
+    print(f'{{"session": {json.dumps(str(session.path))}', end="")
+    for key, records in lists.items():
+        print(f', "{key}": ', end="")
+        print_records(records)
+    print(f', "status": "{"cancelled" if outcome.is_cancelled else "complete"}"}}')
+    for line in findings.note.splitlines():
+        say(line)

@@ -1,6 +1,5 @@
-"""`populations` and `passages`."""
+"""The commands that list, add, share and quote populations."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,10 +7,15 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from engine.core.errors import UserError
+from engine.core.text import listed, printable
 from opmine_tui.cli import options
+from opmine_tui.cli.output import print_json, print_lines, print_table, result_of
+from opmine_tui.display import progress_display, say
+from opmine_tui.wording import for_command
 
 app = typer.Typer(rich_markup_mode=None)
-Name = Annotated[str, Argument(help="A tuned population.")]
+Name = Annotated[str, Argument(help="A population's name.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -21,34 +25,35 @@ def populations(context: typer.Context, as_json: options.Json = False) -> None:
         return
     from engine.core import paths
     from engine.populations import registry
-    from opmine_tui.cli.output import print_table, say
 
     found, faults = registry.available()
     for fault in faults:
-        say(f"Skipped: {fault}")
+        say(f"Skipped: {for_command(fault)}")
     for folder in sorted(paths.checkpoints().glob("*/")):
         say(f'"{folder.name}" is unfinished. "tune" resumes it; "populations remove" frees it.')
     if as_json:
-        print(json.dumps({"populations": [item.record() for item in found]}, indent=2))
+        print_json({"populations": [item.record() for item in found]})
         return
     rows = []
     for card in (population.card for population in found):
-        own = ", ".join(f"{facts.perplexity:.1f}" for facts in card.replicates if facts.perplexity)
+        figures = [f"{facts.perplexity:.1f}" for facts in card.replicates if facts.perplexity]
+        perplexity = f"{', '.join(figures)} ({card.base_perplexity:.1f})" if figures else ""
+        if card.origin == "loaded":
+            perplexity = "not tuned"
         words = f"{card.corpus.words:,}" if card.corpus else ""
-        rows.append([card.name, words, own and f"{own} ({card.base_perplexity:.1f})", card.about])
+        rows.append([card.name, words, perplexity, card.about])
     print_table(["name", "words", "perplexity (base)", "about"], rows)
 
 
 @app.command()
 def show(name: Name, as_json: options.Json = False) -> None:
     """Show a population's card: its sources, recipe, perplexity and diagnostics."""
-    from engine.core.text import printable
     from engine.populations import registry
     from engine.report.terminal import card_lines
 
     found = registry.find_all([name])
     if as_json:
-        print(json.dumps({"populations": [item.record() for item in found]}, indent=2))
+        print_json({"populations": [item.record() for item in found]})
     else:
         print("\n\n".join("\n".join(map(printable, card_lines(item))) for item in found))
 
@@ -63,10 +68,9 @@ def add(
 ) -> None:
     """Make a population of weights that were tuned elsewhere."""
     from engine.populations import adding
-    from opmine_tui.cli.output import progress_display
 
-    with progress_display() as report:
-        population = adding.add(name, source, base, report)
+    with progress_display() as notify:
+        population = adding.add(name, source, base, notify)
     print(f"Added {population.name}. It has no replicate, so its tests are cautious.")
     print(f"Ask it with: {options.asking(population.name, [population])}")
 
@@ -74,7 +78,6 @@ def add(
 @app.command()
 def remove(name: Name, yes: options.Yes = False) -> None:
     """Delete a population, or all its groups, with their corpora, indexes and checkpoints."""
-    from engine.core.text import listed
     from engine.populations import registry
 
     if sys.stdin.isatty() and not yes:
@@ -102,7 +105,6 @@ def export(
         _export_for_server(name, output.expanduser(), form.lower(), with_corpus or force)
         return
     from engine.populations import archive, registry
-    from opmine_tui.cli.output import say
 
     archive.export(registry.find(name), output.expanduser(), with_corpus, force)
     holds = "It holds the corpus." if with_corpus else "A model can repeat what it was tuned on."
@@ -110,17 +112,15 @@ def export(
 
 
 def _export_for_server(name: str, output: Path, form: str, has_more: bool) -> None:
-    from engine.core.errors import UserError
     from engine.populations import registry, servers
-    from opmine_tui.cli.output import progress_display, say
 
     if form not in ("merged", "lora"):
         raise UserError(f'There is no form "{form}". --as takes merged or lora.')
     if has_more:
         raise UserError("--with-corpus and --force are for a .zip file. Leave them out.")
     population = registry.find(name)
-    with progress_display() as report:
-        folders = servers.export(population, output, form == "merged", report)
+    with progress_display() as notify:
+        folders = servers.export(population, output, form == "merged", notify)
     print(*folders, sep="\n")
     say(f'Serve these, then run "opmine-tui populations connect" with --of {population.name}.')
 
@@ -143,13 +143,11 @@ def connect(
     ] = 32,
 ) -> None:
     """Make a population of models on an OpenAI-compatible completions server."""
-    from engine.core.text import listed, printable
     from engine.populations import servers
-    from opmine_tui.cli.output import progress_display
 
-    with progress_display() as report:
+    with progress_display() as notify:
         population, decoders = servers.connect(
-            name, url, model, of, key_variable, concurrency, report
+            name, url, model, of, key_variable, concurrency, notify
         )
     print(f"Connected {population.name}. Its server has {listed(decoders)} decoding.")
     if of:
@@ -166,7 +164,6 @@ def import_(
     base: options.Base = None,
 ) -> None:
     """Add a population from a file."""
-    from engine.core.text import printable
     from engine.populations import archive
 
     population = archive.unpack(file.expanduser(), name, base)
@@ -185,16 +182,11 @@ def attach(
     device: options.Device = "auto",
 ) -> None:
     """Put a population's corpus at hand, for passages and for marking copied responses."""
-    from engine.populations import registry
-    from engine.workflows import attach
-    from opmine_tui.cli.output import progress_display
+    from engine.requests import Attach
 
-    population = registry.find(name)
-    own = [population.card.label] if group_column else None
-    selection = options.selection(paths, text_column, group_column, own, sheet, author_column)
-    with progress_display() as report:
-        folder = attach.attach(population, selection, device, report)
-    print(f"The corpus of {population.name} is indexed in {folder}")
+    selection = options.selection(paths, text_column, group_column, None, sheet, author_column)
+    folder = result_of(Attach(name, selection), device)
+    print_lines([f"The corpus of {name.strip().lower()} is indexed in {folder}"])
 
 
 def passages(
@@ -202,26 +194,15 @@ def passages(
     words: Annotated[list[str], Argument(metavar="WORD...", help="Found in any of their forms.")],
     limit: Annotated[int, Option(min=1, metavar="N", help="The most to show.")] = 10,
     as_json: options.Json = False,
+    device: options.Device = "auto",
 ) -> None:
-    """Quote sentences of a population's corpus that hold all of some words."""
-    from engine.core.errors import UserError
-    from engine.core.text import printable
-    from engine.corpus.search import not_at_hand
-    from engine.corpus.terms import search_lemmas
-    from engine.populations import corpora, registry
-    from opmine_tui.cli.output import say
+    """Quote a population's sentences that hold all of some words or, failing that, mean them."""
+    from engine.requests import FindPassages
 
-    population = registry.find(name)
-    if not population.card.corpus:
-        raise UserError(f'"{population.name}" has no corpus. Name a built-in or a tuned one.')
-    if not (wanted := search_lemmas(words)):
-        raise UserError("Function words and numbers are not indexed. Add a word with a meaning.")
-    if (found := corpora.quote(population, [[word] for word in wanted], limit)) is None:
-        raise UserError(not_at_hand(population.name))
+    found = result_of(FindPassages(name, tuple(words), limit), device)
     if as_json:
-        print(json.dumps({"passages": [passage._asdict() for passage in found]}, indent=2))
+        print_json({"passages": [passage._asdict() for passage in found]})
         return
-    for document, text in found:
-        print(printable(f"{document}: {text}"))
+    print_lines(f"{document}: {text}" for document, text in found)
     if not found:
-        say(f"No sentence holds {' and '.join(wanted)}.")
+        say(f"No sentence holds {listed(words)}, and none is near in meaning.")

@@ -1,6 +1,5 @@
-"""`export`, `replay` and `sessions`."""
+"""The commands on saved sessions: export, replay and sessions; and settings."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,12 +8,17 @@ import typer
 from typer import Argument, Option
 
 from engine.core.errors import UserError
+from engine.core.text import counted, printable
 from opmine_tui.cli import options
+from opmine_tui.cli.output import print_json, print_lines, print_table, result_of
+from opmine_tui.display import say
+from opmine_tui.wording import for_command
 
 app = typer.Typer(rich_markup_mode=None)
 
 
 def locate(name: str, folder: Path | None) -> Path:
+    """Return the file of a session that exists."""
     from engine.core import paths
     from engine.sessions import files
 
@@ -24,13 +28,14 @@ def locate(name: str, folder: Path | None) -> Path:
 def export(
     name: options.SessionName,
     output: Annotated[
-        Path, Option("-o", "--output", metavar="FILE", help="A .html, .md, .csv or .jsonl file.")
+        Path,
+        Option("-o", "--output", metavar="FILE", help=".html, .md, .docx, .xlsx, .csv or .jsonl"),
     ],
     rows: Annotated[
         str | None,
         Option(
             metavar="TABLE",
-            help="responses (the default), insights, tallies, choices, pins or ratings.",
+            help="Such as responses, views, passages, insights or tallies.",
         ),
     ] = None,
     force: options.Force = False,
@@ -40,12 +45,18 @@ def export(
     folder: options.Folder = None,
 ) -> None:
     """Write a session's report or its data."""
+    write_export(locate(name, folder), output.expanduser(), force, passages, rows)
+
+
+def write_export(
+    path: Path, output: Path, force: bool, passages: bool, rows: str | None = None
+) -> None:
+    """Export a session, and say what was withheld."""
     from engine.report import export
     from engine.sessions.reader import SessionReader
-    from opmine_tui.cli.output import say
 
-    with SessionReader(locate(name, folder)) as session:
-        notes = export.export(session, output := output.expanduser(), force, passages, rows)
+    with SessionReader(path) as session:
+        notes = export.export(session, output, force, passages, rows)
     say(f"Written: {output}")
     if notes:
         say(" ".join([*notes, "--passages includes it all."]))
@@ -59,22 +70,26 @@ def replay(
     folder: options.Folder = None,
 ) -> None:
     """Draw a session's responses again from its record. It exits with 1 unless all are the same."""
-    from engine.core.text import printable
-    from engine.sessions.reader import SessionReader
-    from engine.workflows import replay
-    from engine.workflows.turns import TurnRunner
-    from opmine_tui.cli.output import progress_display
+    from engine.requests import Replay, SessionRef
+    from engine.workflows.replay import verdict
 
-    with SessionReader(locate(name, folder)) as session, progress_display() as report:
-        if precision == "auto" and all(turn.device.endswith("fp32") for turn in session.turns()):
-            precision = "fp32"
-        found = list(replay.replay(TurnRunner(device, precision, report), session))
-    same = all(own.same == own.responses for own in found)
+    replayed = result_of(Replay(SessionRef(name, folder)), device, precision)
+    same = all(question.same == question.responses for question in replayed)
     if as_json:
-        print(json.dumps({"same": same, "questions": [own._asdict() for own in found]}, indent=2))
+        print_json({"same": same, "questions": [question._asdict() for question in replayed]})
     else:
-        print(*(printable(own.text) for own in found), replay.verdict(found), sep="\n")
+        print_lines([*(question.text for question in replayed), verdict(replayed)])
     raise typer.Exit(not same)
+
+
+def settings() -> None:
+    """Print the path of the file of saved defaults and keys, make it if need be, and check it."""
+    from opmine_tui import preferences
+
+    if not preferences.path().exists():
+        preferences.save()
+    print(preferences.path(), flush=True)
+    preferences.load().setup().find_populations()
 
 
 @app.callback(invoke_without_command=True)
@@ -98,18 +113,16 @@ def search(
 ) -> None:
     """Search every session's name, questions, responses and notes."""
     from engine.core import paths
-    from engine.core.text import counted, printable
     from engine.sessions.catalogue import catalogue
-    from opmine_tui.cli.output import print_table, say
 
     home, query, found = paths.sessions_folder(folder), " ".join(words or ()).strip(), []
     for listed in catalogue(home, query):
         if isinstance(listed, UserError):
-            say(f"Skipped: {listed}")
+            say(f"Skipped: {for_command(listed)}")
         else:
             found.append(listed)
     if as_json:
-        print(json.dumps({"sessions": [listed.record() for listed in found]}, indent=2))
+        print_json({"sessions": [listed.record() for listed in found]})
     elif not found:
         nothing = f"No session in {home} holds that. Try fewer words."
         say(nothing if query else f'There are no sessions in {home}. "opmine-tui" starts one.')
@@ -129,7 +142,6 @@ def rename(
 ) -> None:
     """Give a session another name."""
     from engine.sessions import catalogue
-    from opmine_tui.cli.output import say
 
     say(f"It is now {catalogue.rename(locate(name, folder), new)}")
 
@@ -139,9 +151,7 @@ def delete(
     name: options.SessionName, yes: options.Yes = False, folder: options.Folder = None
 ) -> None:
     """Delete a session for good."""
-    from engine.core.text import printable
     from engine.sessions import catalogue
-    from opmine_tui.cli.output import say
 
     path = locate(name, folder)
     if not (yes or sys.stdin.isatty()):

@@ -42,7 +42,7 @@ def ui(
     )
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')
-    from opmine_tui.cli.output import say
+    from opmine_tui.display import say
     from opmine_tui.tui.app import OpmineApp
 
     gc.freeze()  # Otherwise each full collection walks every module, and holds up a key.

@@ -1,6 +1,5 @@
-"""`validate`: the experiments whose right answers are known."""
+"""The commands that check the tool itself: lab, and the two experiments of validate."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from opmine_tui.cli import options
+from opmine_tui.cli.output import print_json, print_lines, print_table, result_of, resumable
+from opmine_tui.display import say
 
 if TYPE_CHECKING:
-    from engine.experiments.bench import Bench
     from engine.experiments.placebo import Placebo
     from engine.experiments.planted import Planted
-    from engine.workflows.tuning.plan import Recipe
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -24,6 +23,29 @@ Out = Annotated[
     Path, Option(metavar="DIR", help="Holds the work and the results; a rerun resumes.")
 ]
 Seed = Annotated[int | None, Option(help="Fixes the corpora, tuning and responses. [default: 0]")]
+
+
+def lab(
+    name: Annotated[str, Argument(help="A population whose corpus is at hand.")],
+    texts: Annotated[
+        int, Option("-n", "--each", min=5, max=1_000, help="The most contexts to continue.")
+    ] = 100,
+    max_tokens: Annotated[int, Option(min=8, max=256, help="Of each continuation.")] = 64,
+    beams: Annotated[int, Option(min=2, max=32, help="For both kinds of beam search.")] = 8,
+    seed: Annotated[int, Option(help="Fixes the samples.")] = 0,
+    as_json: options.Json = False,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Compare seven decoders with each other and with human text."""
+    from engine.experiments.lab import comparison_notes, comparison_table
+    from engine.requests import CompareDecoders
+
+    found = result_of(CompareDecoders(name, texts, max_tokens, beams, seed), device, precision)
+    if as_json:
+        print_json(found._asdict() | {"rows": [row._asdict() for row in found.rows]})
+    else:
+        print_lines([*comparison_table(found), *comparison_notes(found)])
 
 
 @app.command()
@@ -43,12 +65,12 @@ def planted(
     device: options.Device = "auto",
 ) -> None:
     """Plant an opinion of cities and companies in reviews, and measure how much comes back."""
-    from engine.experiments.planted import PROPORTIONS, run_planted
-    from engine.workflows.tuning.plan import load_recipe
+    from engine.requests import PlantOpinions, RecipeOptions
 
-    wanted = sorted(set(proportion or PROPORTIONS))
-    chosen = load_recipe(recipe, seed=seed, tokens=tokens, passes=passes)
-    _run(lambda bench: run_planted(bench, reviews.expanduser(), wanted), out, chosen, device)
+    chosen = RecipeOptions(recipe, {"seed": seed, "tokens": tokens, "passes": passes})
+    request = PlantOpinions(reviews, out, tuple(proportion or ()), chosen)
+    with resumable():
+        _print_result(*result_of(request, device))
 
 
 @app.command()
@@ -68,30 +90,18 @@ def placebo(
     device: options.Device = "auto",
 ) -> None:
     """Split a corpus at random into two populations, and count the differences reported."""
-    from engine.core.errors import UserError
-    from engine.experiments.placebo import REPLICATES, run_placebo
-    from engine.populations import registry
-    from engine.workflows.tuning.plan import load_recipe
+    from engine.requests import RecipeOptions, RunPlacebo
 
-    other = registry.find(third)
-    if len(other.adapters) > 2:
-        raise UserError(f'"{other.name}" has over two replicates. Name another with --third.')
-    chosen = load_recipe(recipe, seed=seed, replicates=REPLICATES)
     selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
-    _run(lambda bench: run_placebo(bench, selection, other), out, chosen, device)
+    request = RunPlacebo(selection, out, third, RecipeOptions(recipe, {"seed": seed}))
+    with resumable():
+        _print_result(*result_of(request, device))
 
 
-def _run(
-    experiment: Callable[["Bench"], "Planted | Placebo"], out: Path, recipe: "Recipe", device: str
-) -> None:
-    from engine.experiments import results
-    from engine.experiments.bench import Bench
-    from opmine_tui.cli.output import print_table, progress_display, resumable, say
+def _print_result(result: "Planted | Placebo", report: Path) -> None:
+    from engine.experiments.results import tables
 
-    with resumable(), progress_display() as report:
-        bench = Bench(out, recipe, device, report)
-        result = experiment(bench)
-    for title, header, rows in results.tables(result):
+    for title, header, rows in tables(result):
         print(f"\n{title}")
         print_table(header, rows)
-    say(f"Report written: {results.save(result, bench.folder)}")
+    say(f"Report written: {report}")
