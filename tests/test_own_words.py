@@ -348,3 +348,17 @@ def test_a_surveys_preview_is_no_response(real, trial):
     rows = [wordings, (trial, "R_1", "This is only a test."), (real, "R_2", ENGLISH)]
     reading = read_rows(rows, ("Status", "ResponseId", "Q1"))
     assert (spoken(reading), reading.dropped) == ([ENGLISH], {"survey preview": 1})
+
+
+@pytest.mark.parametrize(
+    "last",
+    ["PARTICIPANT - ", "Participant. - ", "Participant\xa0-\xa0", "\x1b[1mParticipant\x1b[0m - "],
+)
+def test_a_label_is_one_speaker_however_it_is_typed(last):
+    text = f"Interviewer - Why?\nParticipant - It is late.\nInterviewer - And?\n{last}It is full."
+    assert spoken(read_file(text)) == ["It is late. It is full."]
+
+
+def test_comments_above_a_short_export_do_not_hide_its_separator():
+    text = f"# Source: a form\n# Made: today\nResponseId,Q1\nR_1,{ENGLISH}\n"
+    assert spoken(read_file(text, "a.csv")) == [ENGLISH]

@@ -24,8 +24,8 @@ _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation + "’“”‘…
 
 
 def _key(name: str) -> str:
-    """Names that differ only in case and spacing are one author's, as are 7 and 7.0."""
-    key = "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("@")
+    """Names that differ only in case, spacing or a full stop are one author's, as are 7 and 7.0."""
+    key = "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("@").rstrip(".")
     whole = _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
 

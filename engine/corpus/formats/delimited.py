@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from typing import Any, TextIO
 
 from engine.core.errors import UserError
@@ -72,6 +72,7 @@ def _dialect(lines: list[str], file: File) -> dict[str, Any]:
     for mark in _SEPARATORS:
         parsed = csv.reader(lines, delimiter=mark, skipinitialspace=True)
         head = list(islice(filter(any, parsed), _DIALECT_ROWS))
+        head = list(dropwhile(_is_preamble, head)) or head
         if wide := [cells for cells in head if len(cells) > 1]:
             [(width, count)] = Counter(map(len, wide)).most_common(1)
             named = any(columns.names_text(cells, file) for cells in wide[:10])
@@ -82,6 +83,11 @@ def _dialect(lines: list[str], file: File) -> dict[str, Any]:
     dialect = {"delimiter": mark, "skipinitialspace": True, "strict": True}
     # In a TSV that no spreadsheet wrote, a quotation mark is only text.
     return dialect | ({"quoting": csv.QUOTE_NONE} if mark == "\t" and _is_raw(lines) else {})
+
+
+def _is_preamble(cells: list[str]) -> bool:
+    """Say whether a line above the header is a comment, such as "# Source: the council"."""
+    return len(cells) == 1 and cells[0].startswith(("# ", "```"))
 
 
 def _is_raw(lines: list[str]) -> bool:

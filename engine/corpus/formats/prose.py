@@ -64,8 +64,8 @@ def records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record]:
     is_book = is_gutenberg(first) or bool(rules.start or rules.end or rules.verse)
     first = _body(first, file)
     bodies = chain([first], (_body(part, file) for part in parts))
-    if not is_book and transcripts.is_transcript(first):
-        yield from _transcript(bodies, file, rules)
+    if not is_book and transcripts.is_transcript(transcripts.evened(first)):
+        yield from _transcript(map(transcripts.evened, bodies), file, rules)
     else:
         yield from _text(bodies, file, rules)
 

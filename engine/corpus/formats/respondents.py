@@ -77,7 +77,7 @@ def find_exclusions(
 
 
 def _one_of(*values: str) -> Callable[[str], bool]:
-    return lambda cell: cell.casefold() in values
+    return lambda cell: transcripts.label_key(cell) in values
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,11 @@ class Roles:
 
     def person(self, author: str, table: str, cells: list[str]) -> str:
         """Give the same name to all of one person's rows."""
-        if not _ROLE_LABEL.fullmatch(author):
+        role = transcripts.label_key(author)
+        if not _ROLE_LABEL.fullmatch(role):
             return author
         interview = cells[self.interviews.at] if self.interviews else ""
-        return str(hash((table, interview, author.casefold())))
+        return str(hash((table, interview, role)))
 
     @property
     def note(self) -> Notice:

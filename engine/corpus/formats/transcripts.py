@@ -1,9 +1,13 @@
 """Transcripts of interviews, meetings and chats: who said what, without names and times."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
+
+from engine.corpus.cleaning import mended
 
 _LOOKED_AT = 50_000  # Characters that decide whether a text is a transcript.
 _LONGEST_HEADER = 1_500  # Characters that may come before the first speaker.
@@ -46,6 +50,7 @@ _PARAGRAPH_END = re.compile(r"[.?!…][\"”’)]*[ \t]*\n|\n\s*\n|\Z")
 _SENTENCE = re.compile(r"(?:\w+[ ,]+){4}\w+[.?!]")
 _LABEL = re.compile(rf"^[ \t]*(?:{'|'.join(_LABELS)})", re.M)
 _TIME_LINE = re.compile(rf"^[ \t]*{_TIME}[ \t]*$|^Transcribed by \S+[ \t]*$", re.M)
+_ODD_FORM = re.compile("[\xa0\uff01-\uff5e]+")
 _TIMED = re.compile(r"\d:\d")
 
 # Words that stand before a colon in notes, forms and reviews, and are nobody's name.
@@ -57,10 +62,8 @@ _FIELDS = re.compile(
     r"|disliked?|chapter|section|article|part|step|figure|table|day|week|item)(?: #?\w{1,3})?",
     re.I,
 )
-_INTERVIEWER = re.compile(
-    rf"(?:{_ASKER})(?:[ _]?#?\d+| [a-z]| ?\(.*\))?:?|.* \((?:{_ASKER})\)", re.I
-)
-_SHORT_INTERVIEWER = re.compile(r"(?:question|q|i|int|iv|mod)[ _]?#?\d*:?", re.I)
+_INTERVIEWER = re.compile(rf"(?:{_ASKER})(?:[ _]?#?\d+| [a-z]| ?\(.*\))?|.* \((?:{_ASKER})\)", re.I)
+_SHORT_INTERVIEWER = re.compile(r"(?:question|q|i|int|iv|mod)[ _]?#?\d*", re.I)
 # These labels are used afresh in each file, and so name different people in different files.
 _UNNAMED = re.compile(
     r"(?:(?:unknown|unidentified|male|female) )?"
@@ -81,14 +84,28 @@ class SpeakersTurn(NamedTuple):
     text: str
 
 
+def evened(text: str) -> str:
+    """Undo what would hide a label: colour codes, fixed spaces and full-width letters."""
+    text = mended(text)
+    if text.isascii():
+        return text
+    return _ODD_FORM.sub(lambda odd: unicodedata.normalize("NFKC", odd[0]), text)
+
+
+@lru_cache(10_000)
+def label_key(label: str) -> str:
+    """Give one key to a label however it is typed, as "Interviewer:" or "INTERVIEWER."."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".:")
+
+
 def is_interviewer(speaker: str) -> bool:
     """Say whether a label, such as "Moderator" or "Q", is that of the one who asks."""
-    return is_plainly_interviewer(speaker) or bool(_SHORT_INTERVIEWER.fullmatch(speaker))
+    return is_plainly_interviewer(speaker) or bool(_SHORT_INTERVIEWER.fullmatch(label_key(speaker)))
 
 
 def is_plainly_interviewer(speaker: str) -> bool:
     """Say the same, but of no label that could be somebody's initials."""
-    return bool(_INTERVIEWER.fullmatch(speaker))
+    return bool(_INTERVIEWER.fullmatch(label_key(speaker)))
 
 
 def is_unnamed(speaker: str) -> bool:
@@ -184,7 +201,8 @@ def _spans(labels: list[re.Match[str]], size: int) -> Iterator[tuple[re.Match[st
 def _speaker(label: re.Match[str]) -> str:
     """Give a label's name or, for "Ann Lee (Interviewer):", its role."""
     role = _ROLE_IN_BRACKETS.search(label[0])
-    return role[1] if role else label[label.lastindex or 0]
+    name = role[1] if role else label[label.lastindex or 0]
+    return name.rstrip(".").capitalize() if _is_role(name.rstrip(".")) else name
 
 
 def _is_role(speaker: str) -> bool:
