@@ -6,6 +6,7 @@ python3 run.py --test [ARGUMENTS]   runs the tests
 
 import hashlib
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -34,6 +35,12 @@ def set_up(extra: str) -> None:
     stamp.write_text(wanted)
 
 
+def wait_for(command: "list[str]") -> int:
+    """Run a command to its end. Ctrl+C reaches it too, and it needs time to save its work."""
+    signal.signal(signal.SIGINT, lambda *_: None)  # Unlike SIG_IGN, this is not inherited.
+    return subprocess.run(command).returncode
+
+
 def main(arguments: "list[str]") -> None:
     testing = arguments[:1] == ["--test"]
     set_up("[test]" if testing else "")
@@ -42,11 +49,16 @@ def main(arguments: "list[str]") -> None:
     module = ["pytest", *arguments[1:]] if testing else ["opmine_tui", *arguments]
     command = [str(PYTHON), "-P", "-m", *module]
     if os.name == "nt":  # Windows cannot replace a process.
-        sys.exit(subprocess.run(command).returncode)
+        sys.exit(wait_for(command))
     os.execv(PYTHON, command)
 
 
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (any Python may be asked to run this file)
-        sys.exit("opmine-tui needs Python 3.11 or later.")
+        sys.exit("opmine-tui needs Python 3.11 to 3.14.")
+    if sys.version_info >= (3, 15) and not PYTHON.exists():
+        sys.exit(
+            "opmine-tui needs Python 3.11 to 3.14, since its release of torch has no build for "
+            "a later one. Run this file with one of those, as in: python3.14 run.py"
+        )
     main(sys.argv[1:])

@@ -44,7 +44,7 @@ class Paper:
         self._keybert = KeyBERT(str(hub.KEYWORD_MODEL))
         self._tokenizer, self._end, _ = load_vocabulary(hub.fetch(hub.pinned(hub.DEFAULT_BASE)))
         settings = Settings.choose(max_tokens=peers.TOKENS)
-        self._stopper = Stopper(partial(decode_on, self._tokenizer), self._end, settings)
+        self._stopper = Stopper(partial(decode_on, self._tokenizer), [self._end], settings)
 
     def _batch(self, name: str, stem: str, size: int) -> list[str]:
         lead, texts = self._tokenizer.encode(stem).ids, {}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 from torch._subclasses import FakeTensorMode
@@ -14,7 +15,7 @@ from engine.core.population import untuned
 from engine.core.settings import Settings
 from engine.models import graphs, hub, shared_model
 from engine.models.attention import Pool
-from engine.models.decoding import loop
+from engine.models.decoding import loop, sampling
 from engine.models.decoding.backend import LocalBackend
 from engine.models.decoding.sampling import candidates
 from engine.models.encoder import Encoder
@@ -28,6 +29,8 @@ from tests.random_models import CONFIGS, random_adapter, random_populations
 
 STATIC = Placement(EXACT.device, torch.float32, graphs=True)
 STEMS = ["The", "The farmer praises the good harvest. My neighbour doubts the quiet river. Our"]
+CUDA_FULL = torch.OutOfMemoryError()
+MPS_FULL = RuntimeError("MPS backend out of memory (MPS allocated: 9.00 GiB)")
 TO_THE_HOST = {"_local_scalar_dense", "nonzero", "is_nonzero", "equal", "masked_select"}
 
 
@@ -64,7 +67,7 @@ def test_recorded_steps_give_the_same_responses(bases, asked, kind, monkeypatch)
     """Like a CUDA graph, a trace replays the operators and none of the Python between them."""
     shapes = []
 
-    def record(forward, inputs, _memory):
+    def record(forward, inputs, *_):
         with Operators() as seen:
             forward(inputs)
         assert not seen.counts.keys() & {*TO_THE_HOST, "lift_fresh", "item"}
@@ -117,7 +120,7 @@ def test_decoding_and_tuning_keep_to_their_device(bases, kind, dtype, monkeypatc
         rows = [row for lane in (0, 1) for row in text_rows(lane, [5, 6, 7], pool.free)]
         logits, keys = model.logits(model.feed(rows, pool)), torch.arange(6, device=place.device)
         for options in ({"decoder": "top-k", "temperature": 0.5, "min_tokens": 1}, {"beams": 2}):
-            found = candidates(logits, keys, keys, 0, Settings.choose(**options))
+            found = candidates(logits, keys, keys, [0], Settings.choose(**options))
             assert {tensor.device for tensor in found} == {place.device}
     assert logits.dtype == dtype
     monkeypatch.setattr(torch.Tensor, "__float__", lambda _: 0.0)  # It has no value to read.
@@ -137,8 +140,8 @@ def test_scoring_keeps_to_its_device_and_a_text_to_itself():
     assert elsewhere._embed(tokens, tokens > 0).device.type == "meta"
 
 
-@pytest.mark.parametrize("options", [{"seed": 1}, {"beams": 2}])
-def test_running_out_of_memory_changes_no_response(tiny_base, asked, options, monkeypatch):
+@pytest.mark.parametrize(("options", "error"), [({"seed": 1}, MPS_FULL), ({"beams": 2}, CUDA_FULL)])
+def test_running_out_of_memory_changes_no_response(tiny_base, asked, options, error, monkeypatch):
     backend, populations = LocalBackend(tiny_base, EXACT), asked(tiny_base)
     settings = Settings.choose(**options, max_tokens=8, stop="e")
     expected, step, sizes = (
@@ -150,7 +153,7 @@ def test_running_out_of_memory_changes_no_response(tiny_base, asked, options, mo
     def scarce(runner, searches, *rest):
         sizes.append(len(searches))
         if len(sizes) > 2 and len(searches) > room:  # In mid-turn, with some finished.
-            raise torch.OutOfMemoryError
+            raise error
         return step(runner, searches, *rest)
 
     monkeypatch.setattr(loop.Runner, "_sample", scarce)
@@ -165,9 +168,10 @@ def test_running_out_of_memory_changes_no_response(tiny_base, asked, options, mo
         generate(backend, populations, STEMS, 8, settings)
 
 
-def test_a_model_that_does_not_fit_is_a_plain_error(tiny_base, monkeypatch):
+@pytest.mark.parametrize("error", [CUDA_FULL, MPS_FULL])
+def test_a_model_that_does_not_fit_is_a_plain_error(tiny_base, monkeypatch, error):
     def full(*_):
-        raise torch.OutOfMemoryError
+        raise error
 
     monkeypatch.setattr(Placement, "__call__", full)
     for load in (lambda: LocalBackend(tiny_base, EXACT), lambda: Learner(tiny_base, EXACT, 2)):
@@ -176,10 +180,11 @@ def test_a_model_that_does_not_fit_is_a_plain_error(tiny_base, monkeypatch):
         assert raised.value.remedy.parts == (Option("device", "cpu"),)
 
 
-def test_an_encoders_batches_shrink_too():
+@pytest.mark.parametrize("error", [CUDA_FULL, MPS_FULL])
+def test_an_encoders_batches_shrink_too(error):
     def run(tokens, mask):
         if len(tokens) > 2:
-            raise torch.OutOfMemoryError
+            raise error
         return (tokens * mask).sum(1)
 
     ids = [[n] * (n % 4 + 1) for n in range(20)]
@@ -193,3 +198,76 @@ def test_a_cards_batch_follows_its_free_memory(tiny_base, monkeypatch):
         slots.append(model.slot_count(64, 10))
     assert slots[0] == 1 and slots[2] == 4 * slots[1] and slots[3] == 2048
     assert slots[1] * 64 * Pool.cell_bytes(model.config, model.place) < 10**7
+
+
+def test_another_error_is_not_taken_for_a_lack_of_memory():
+    def run(tokens, mask):
+        raise RuntimeError("shapes differ")
+
+    with pytest.raises(RuntimeError, match="shapes differ"):
+        in_batches([[1], [2]], run, 0, EXACT.device)
+
+
+def test_the_kept_pool_does_not_shrink_the_next_turns_batch(tiny_base, monkeypatch):
+    model = SharedModel(tiny_base, Placement(torch.device("meta"), torch.bfloat16))
+    monkeypatch.setattr(shared_model, "free_bytes", lambda _: 4 * 10**7)
+    slots = model.slot_count(256, 10)
+    with model.turn_pool(slots * 256) as pool:
+        left = 4 * 10**7 - pool.keys.nbytes - pool.values.nbytes
+    monkeypatch.setattr(shared_model, "free_bytes", lambda _: left)
+    assert model.slot_count(256, 10) == slots
+    model.rest()
+    assert model.slot_count(256, 10) < slots
+
+
+@pytest.mark.parametrize(("options", "rows"), [({}, 3), ({"beams": 4}, 4)])
+def test_a_few_responses_take_a_small_pool(tiny_base, options, rows):
+    backend, base = LocalBackend(tiny_base, EXACT), untuned(hub.identify(str(tiny_base)))
+    settings = Settings.choose(**options, min_tokens=5, max_tokens=5)
+    assert len(generate(backend, [base], ["The"], 3, settings)) == 3
+    assert backend.model._spare.keys.shape[1] == 1 + len(backend.encode("The", 5)) + rows * 5
+
+
+def test_all_graphs_are_recorded_on_one_stream(monkeypatch):
+    given = []
+
+    def record(forward, inputs, memory, stream):
+        given.append((memory, stream))
+        return lambda: inputs
+
+    monkeypatch.setattr(graphs, "record", record)
+    monkeypatch.setattr(torch.cuda, "Stream", lambda _: object())
+    monkeypatch.setattr(torch.cuda, "graph_pool_handle", object)
+    recorded = graphs.Graphs(torch.device("cuda"), 0)
+    recorded._device = EXACT.device
+    for rows in (3, 30):
+        recorded.run(None, np.ones((rows, 5), np.int64))
+    assert len(given) == 2 and given[0] == given[1] and None not in given[0]
+
+
+def test_heads_that_share_a_key_need_no_kernel_of_their_own(bases, monkeypatch):
+    attend, seen = torch.nn.functional.scaled_dot_product_attention, set()
+
+    def spy(query, keys, *rest, **options):
+        seen.add((query.shape[1], keys.shape[1], options.get("enable_gqa", False)))
+        return attend(query, keys, *rest, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
+    model = SharedModel(bases["llama"], EXACT)
+    expected = model.read(0, [5, 6, 7])
+    model.sparse = False
+    torch.testing.assert_close(model.read(0, [5, 6, 7]), expected)
+    assert seen == {(2, 2, False)}
+
+
+@pytest.mark.parametrize("top_p", [0.05, 0.95])
+def test_nucleus_waits_for_a_device_once_a_round_and_draws_the_same(monkeypatch, top_p):
+    logits = 2 * torch.randn(300, 1024, generator=torch.Generator().manual_seed(0))
+    keys, settings = torch.arange(300) * 7919, Settings.choose(top_p=top_p)
+    expected = candidates(logits, keys, keys * 0, [0], settings)
+    monkeypatch.setattr(sampling, "_can_look", lambda _: False)
+    with Calls() as seen:
+        found = candidates(logits, keys, keys * 0, [0], settings)
+    assert all(map(torch.equal, found, expected))
+    rounds = seen.counts["argmax"] // 2  # A round draws a block, and then a token.
+    assert seen.counts["nonzero"] == rounds > 1

@@ -10,8 +10,12 @@ import pytest
 import torch
 import transformers
 
+from engine.core.errors import UserError
+from engine.core.population import untuned
 from engine.core.settings import Settings
-from engine.models import parity
+from engine.models import hub, parity
+from engine.models.decoding.backend import LocalBackend
+from engine.models.network import load_language_model
 from engine.models.shared_model import SharedModel
 from engine.models.tokens import decode_on, encode_on, load_tokenizer
 from engine.populations import registry
@@ -21,7 +25,7 @@ from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.trainer import windows
 from engine.workflows.turns import TurnRunner
 from tests.conftest import corpus_text
-from tests.oracle import FP32, gradient_gaps, logit_gaps, with_random_adapter
+from tests.oracle import FP32, generate, gradient_gaps, logit_gaps, with_random_adapter
 from tests.random_models import CONFIGS, RANK
 
 
@@ -128,3 +132,58 @@ def test_a_turn_records_the_precision_of_its_own_base(bases, monkeypatch, tmp_pa
             for asked in ([first], [second], [first, second])
         ]
     assert devices == ["cpu fp32", "cpu bf16", "cpu fp32 and cpu bf16"]
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+@pytest.mark.parametrize("file", ["config.json", "generation_config.json"])
+def test_every_end_token_ends_a_response_as_in_transformers(bases, file, beams):
+    folder = Path(shutil.copytree(bases["llama"], "model")).resolve()
+    oracle = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    stem = torch.tensor([load_tokenizer(folder).encode("The farmer").ids])
+    greedy = oracle.generate(stem, max_new_tokens=3, do_sample=False)
+    ends = [0, *oracle(greedy[:, :-1]).logits[0, -1].topk(3).indices.tolist()]
+    edit(folder / file, eos_token_id=ends)
+    options = {"num_beams": beams, "num_return_sequences": beams, "pad_token_id": 0}
+    rows = oracle.generate(stem, max_new_tokens=8, do_sample=False, eos_token_id=ends, **options)
+    expected = [tuple(t for t in row if t not in ends) for row in rows[:, stem.shape[1] :].tolist()]
+
+    decoder = {"beams": beams} if beams > 1 else {"decoder": "greedy"}
+    settings = Settings.choose(**decoder, max_tokens=8, stop="none")
+    asked = [untuned(hub.identify(str(folder)))]
+    found = generate(LocalBackend(folder, FP32), asked, ["The farmer"], beams, settings)
+    assert [item.token_ids for item in found] == expected
+    assert beams > 1 or found[0].ending == "end"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"sliding_window": 64}, "sliding window"),
+        ({"attn_logit_softcapping": 50.0}, "soft cap"),
+        ({"final_logit_softcapping": 30.0}, "soft cap"),
+        ({"sliding_window": None}, None),
+        ({"sliding_window": 64, "use_sliding_window": False}, None),
+        ({"sliding_window": 64, "max_position_embeddings": 64}, None),
+    ],
+    ids=str,
+)
+def test_a_window_or_a_cap_that_would_be_ignored_is_refused(bases, tmp_path, change, cause):
+    edit(Path(shutil.copy(bases["llama"] / "config.json", tmp_path)), **change)
+    if cause:
+        with pytest.raises(UserError, match=cause):
+            hub.check_language_model(tmp_path, "it")
+    else:
+        assert hub.check_language_model(tmp_path, "it")["model_type"] == "llama"
+
+
+def test_transformers_is_told_to_fetch_no_kernels(tiny_base, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        transformers.PreTrainedModel, "set_use_kernels", lambda _, use, *__: asked.append(use)
+    )
+    load_language_model(tiny_base, "eager")
+    assert asked == [False]

@@ -49,7 +49,7 @@ def test_a_stochastic_beam_draws_without_replacement():
         keys = torch.tensor([key for search in running for key in search.seeds()])
         logits = torch.full((len(rows), VOCABULARY_BLOCK), -torch.inf)
         logits[:, :3] = CHAIN.log()[[row.token for row in rows]]
-        found = candidates(logits, keys, torch.full_like(keys, step), 0, settings)
+        found = candidates(logits, keys, torch.full_like(keys, step), [0], settings)
         choices = zip(*(column.tolist() for column in found), strict=True)
         for search in running:
             search.advance(choices, stopper)

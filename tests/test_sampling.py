@@ -13,10 +13,10 @@ from tests.oracle import goodness_of_fit, truncated
 WORDS = 1000
 
 
-def draw(logits, count, settings, step=0):
+def draw(logits, count, settings, step=0, ends=(0,)):
     padded = torch.cat([logits, torch.full((24,), -torch.inf)]).repeat(count, 1)
     keys = torch.tensor([Stratum("p", 0, "s").key(0, index) for index in range(count)])
-    return candidates(padded, keys, torch.full((count,), step), 0, settings)
+    return candidates(padded, keys, torch.full((count,), step), ends, settings)
 
 
 def random_logits(seed, scale=2.0):
@@ -133,3 +133,9 @@ def test_a_decoder_brings_only_its_own_default():
 def test_bad_settings_are_refused(options):
     with pytest.raises(UserError):
         Settings.choose(**options)
+
+
+def test_min_tokens_holds_back_every_end_token():
+    logits = torch.zeros(WORDS).index_fill(0, torch.tensor([3, 8]), 30)
+    tokens, _ = draw(logits, 50, Settings.choose(min_tokens=2), ends=(3, 8))
+    assert not {3, 8} & set(tokens[:, 0].tolist())

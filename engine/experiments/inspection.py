@@ -40,7 +40,7 @@ def trace(runner: TurnRunner, session: SessionReader, turn: Turn, item: Completi
             logits, hidden, [lane] * len(ids), [lead + ids[:at] for at in range(len(ids))]
         )
     seen = seen.clone()
-    seen[: settings.min_tokens, model.end_token] = -torch.inf
+    seen[: settings.min_tokens, list(model.end_tokens)] = -torch.inf
     store = reshaper.stores.get(lane) if reshaper else None
     k = settings.top_k or int(OWN_DEFAULT["top-k"]["top_k"])
     p = settings.top_p or OWN_DEFAULT["nucleus"]["top_p"]

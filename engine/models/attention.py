@@ -73,14 +73,17 @@ class Reads:
     def _mix(
         self, query: Tensor, keys: Tensor, values: Tensor, scale: float, past: Tensor | None
     ) -> Tensor:
-        return functional.scaled_dot_product_attention(
-            query.to(keys.dtype)[:, :, None],
-            keys[self._table].transpose(1, 2),
+        # Heads that share a key pose as its successive queries. With `enable_gqa` and a mask,
+        # CUDA has only the math kernel, which copies the keys and values for every head.
+        grouped = query.to(keys.dtype).unflatten(1, (keys.shape[1], -1))  # [row, key, head, width]
+        mixed = functional.scaled_dot_product_attention(
+            grouped,
+            keys[self._table].transpose(1, 2),  # [row, key, time, width]
             values[self._table].to(keys.dtype).transpose(1, 2),
             (self._used if past is None else self._used & ~past)[:, None, None],
             scale=scale,
-            enable_gqa=keys.shape[1] < query.shape[1],
-        )[:, :, 0].to(query.dtype)
+        )
+        return mixed.flatten(1, 2).to(query.dtype)
 
 
 class SparseReads(Reads):

@@ -4,6 +4,7 @@ A graph has fixed shapes, so a step's inputs are padded to one of a few sizes.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,16 +17,15 @@ _TIMES = 32  # A row's cells are padded to a multiple of this.
 Forward = Callable[[Tensor], Tensor]
 
 
-def record(forward: Forward, inputs: Tensor, memory: object) -> Callable[[], Tensor]:
+def record(forward: Forward, inputs: Tensor, memory: Any, aside: Any) -> Callable[[], Tensor]:
     """Record `forward`, and return a function that runs it on whatever `inputs` then holds."""
     with torch.cuda.device(inputs.device):
-        aside = torch.cuda.Stream()
         aside.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(aside):  # Libraries set themselves up in a first, unrecorded run.
             forward(inputs)
         torch.cuda.current_stream().wait_stream(aside)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, memory, aside, "thread_local"):  # type: ignore[arg-type]
+        with torch.cuda.graph(graph, memory, aside, "thread_local"):
             output = forward(inputs)
 
     def replay() -> Tensor:
@@ -44,7 +44,9 @@ class Graphs:
     def __init__(self, device: torch.device, scratch: int) -> None:
         """Rows that only fill a shape read and write the `scratch` cell."""
         self._device, self._scratch = device, scratch
-        self._memory = torch.cuda.graph_pool_handle() if device.type == "cuda" else None
+        self._memory = self._stream = None
+        if device.type == "cuda":  # Graphs share memory only if one stream records them all.
+            self._memory, self._stream = torch.cuda.graph_pool_handle(), torch.cuda.Stream(device)
         self._recorded: dict[tuple[int, ...], tuple[Tensor, Callable[[], Tensor]]] = {}
 
     def run(self, forward: Forward, inputs: np.ndarray) -> Tensor:
@@ -55,7 +57,7 @@ class Graphs:
         padded[rows:, POSITION], padded[rows:, CELLS:] = 0, self._scratch
         if padded.shape not in self._recorded:
             held = torch.tensor(padded, device=self._device)
-            self._recorded[padded.shape] = held, record(forward, held, self._memory)
+            self._recorded[padded.shape] = held, record(forward, held, self._memory, self._stream)
         held, replay = self._recorded[padded.shape]
         held.copy_(torch.from_numpy(padded))
         return replay()[:rows].clone()  # The graphs share their memory.

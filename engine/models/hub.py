@@ -15,9 +15,10 @@ from engine.core.progress import Notify, Progress, ignore
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+GENERATION_CONFIG = "generation_config.json"  # Only its end tokens are used.
 TOKENIZER_FILES = (
     "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt", "vocab.json",
-    "merges.txt", "sentencepiece.bpe.model", "spm.model", "spiece.model",
+    "merges.txt", "sentencepiece.bpe.model", "spm.model", "spiece.model", GENERATION_CONFIG,
 )  # fmt: skip
 SHARD = re.compile(r"[\w-]+\.safetensors")
 NO_PICKLES = (
@@ -100,7 +101,24 @@ def check_language_model(folder: Path, name: object) -> dict[str, Any]:
             f"{name} is quantised, or needs code of its own, which is never run. Use its plain "
             "weights."
         )
+    if feature := _ignored_feature(config):
+        raise UserError(
+            f"{name} has {feature}, which the engine would ignore, and so give wrong "
+            "probabilities. Use another model."
+        )
     return config
+
+
+def _ignored_feature(config: dict[str, Any]) -> str | None:
+    """Name a feature that is left out, as when Mistral or Gemma is saved as a Llama model."""
+    if config.get("attn_logit_softcapping") or config.get("final_logit_softcapping"):
+        return "a soft cap on its logits"
+    window, longest = config.get("sliding_window"), config.get("max_position_embeddings")
+    if not window or config.get("use_sliding_window") is False:
+        return None
+    if isinstance(window, int) and isinstance(longest, int) and window >= longest:
+        return None  # No text is long enough to reach its edge.
+    return "a sliding window of attention"
 
 
 def pinned(name: str) -> ModelId:

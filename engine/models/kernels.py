@@ -1,6 +1,12 @@
-"""Products with frozen matrices. All use of torch's private oneDNN operators is in this file."""
+"""Products with frozen matrices. All use of torch's private oneDNN operators is in this file.
+
+Any release of torch may change those operators. So each is tried once on a small matrix, and if it
+fails, torch's public ones do the work.
+"""
 
 import warnings
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -17,22 +23,49 @@ Plan = dict[str, Tensor]
 
 def cpu_has_bf16() -> bool:
     """Whether the processor multiplies bf16 itself. Emulating it is slower than fp32."""
-    features = torch.cpu.get_capabilities()
-    return _can_pack() and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return _cpu_has("avx512_bf16", "amx_bf16") and _can_pack()
 
 
 def cpu_has_int8() -> bool:
     """Whether the processor has VNNI. Without it, sums of 8-bit products can saturate."""
-    features = torch.cpu.get_capabilities()
-    return _can_pack() and bool(features.get("avx512_vnni") or features.get("avx_vnni"))
+    return _cpu_has("avx512_vnni", "avx_vnni") and _can_pack() and _works(_try_int8)
 
 
 def _can_pack() -> bool:
-    return (
-        torch.backends.mkldnn.is_available()
-        and bool(torch.cpu.get_capabilities().get("avx2"))
-        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    )
+    return torch.backends.mkldnn.is_available() and _cpu_has("avx2") and _works(_try_packed)
+
+
+def _cpu_has(*features: str) -> bool:
+    """Whether the processor has any of these. A torch that cannot tell is taken to say no."""
+    found = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return any(found.get(feature) for feature in features)
+
+
+@cache
+def _works(product: Callable[[Tensor, Tensor], Tensor]) -> bool:
+    """Whether private operators are still there, and still give x·weightᵀ."""
+    weight = torch.arange(16 * 64, dtype=torch.float32, device="cpu").sin().view(16, 64)
+    x = weight[:4].clone()
+    try:
+        return torch.allclose(product(x, weight), x @ weight.T, atol=0.5)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _try_packed(x: Tensor, weight: Tensor) -> Tensor:
+    return _packed_product(x, _pack(weight), None)
+
+
+def _try_int8(x: Tensor, weight: Tensor) -> Tensor:
+    return Int8Matrix(weight, None, torch.zeros_like(x[0]), torch.ones_like(x[0]), x.dtype)(x)
+
+
+def _pack(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+
+
+def _packed_product(x: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(x, packed, bias, "none", [], "")
 
 
 class Matrix:
@@ -45,7 +78,7 @@ class Matrix:
         self._packed = weight.is_cpu and _can_pack() and native
         weight = weight.detach().contiguous()
         if self._packed:
-            weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+            weight = _pack(weight)
         self._weight = weight
         self._bias = None if bias is None else bias.detach().clone()
 
@@ -53,8 +86,7 @@ class Matrix:
         x = x.to(self.dtype)
         if not self._packed:
             return torch.nn.functional.linear(x, self._weight, self._bias)
-        y: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, "none", [], "")
-        return y
+        return _packed_product(x, self._weight, self._bias)
 
 
 class Int8Matrix:

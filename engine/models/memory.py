@@ -45,6 +45,11 @@ def free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] + idle
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether a device ran out of memory. Only CUDA's allocator has a type of error for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
 def _out_of_memory() -> UserError:
     remedy = Remedy("Close other programs that use it, or use {}.", Option("device", "cpu"))
     return UserError("The GPU is out of memory.", remedy)
@@ -55,8 +60,10 @@ def fitting() -> Iterator[None]:
     """Turn a lack of memory into a plain error, around work that has no smaller batches."""
     try:
         yield
-    except torch.OutOfMemoryError as error:
-        raise _out_of_memory() from error
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise _out_of_memory() from error
+        raise
 
 
 def shrunk(batch: int, least: int = 1) -> int:
@@ -65,6 +72,8 @@ def shrunk(batch: int, least: int = 1) -> int:
         raise _out_of_memory()
     gc.collect()
     torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
     return max(least, batch // 2)
 
 
@@ -129,7 +138,8 @@ def in_batches(
             found.append(run(tokens, mask))
             done += len(texts)
             continue
-        except torch.OutOfMemoryError:
-            pass  # Its traceback holds the memory until this block is left.
+        except RuntimeError as error:  # Its traceback holds the memory until this block is left.
+            if not is_out_of_memory(error):
+                raise
         budget = width * shrunk(len(texts))
     return torch.cat(found).cpu()[torch.tensor(order).argsort()]

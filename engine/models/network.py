@@ -1,9 +1,13 @@
 """Choosing a device and a precision, and loading a transformers model onto them."""
 
+import platform
 import shutil
 import subprocess
+import sys
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +21,13 @@ from transformers.pytorch_utils import Conv1D
 
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.progress import Notice, Notify, ignore
-from engine.models.hub import check_language_model
+from engine.models.hub import GENERATION_CONFIG, check_language_model, read_json
 from engine.models.kernels import Matrix, cpu_has_bf16
 from engine.models.memory import reuse_freed_memory
 from engine.models.tokens import load_tokenizer
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_TORCH_BUILDS, _WINDOWS_CUDA = "https://pytorch.org/get-started/locally/", "cu130"
 VOCABULARY_BLOCK = 128  # The output layer is padded to a multiple of this.
 
 # Makes the stand-in for a linear layer from its name, weight [out, in] and bias, in fp32.
@@ -70,7 +75,8 @@ def choose_placement(device: str, precision: str, report: Notify) -> Placement:
         "mps": torch.backends.mps.is_available(),
         "cpu": True,
     }
-    if device == "auto":
+    is_free = device == "auto"
+    if is_free:
         device = next(kind for kind, present in available.items() if present)
         if device == "cpu" and (fix := _nvidia_fix()):
             report(Notice(f"Using the CPU. {fix}"))
@@ -84,6 +90,15 @@ def choose_placement(device: str, precision: str, report: Notify) -> Placement:
         )
     if chosen.type == "cuda" and (chosen.index or 0) >= (count := torch.cuda.device_count()):
         raise UserError(f"There is no {device}. The cards are cuda:0 to cuda:{count - 1}.")
+    if chosen.type == "cuda":
+        if fault := _card_fault(chosen):
+            if not is_free:
+                raise UserError(fault, Remedy("Or use {}.", Option("device", "cpu")))
+            report(Notice(f"Using the CPU. {fault}"))
+            return choose_placement("cpu", precision, report)
+        # Recent cards prefer cuDNN's attention, which plans anew for each shape, and our shapes
+        # change at nearly every step.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     return Placement(chosen, DTYPES.get(precision) or _fastest_dtype(chosen))
 
 
@@ -101,6 +116,25 @@ def _fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if device.type == "cpu" and cpu_has_bf16() else torch.float32
 
 
+@cache
+def _card_fault(device: torch.device) -> str | None:
+    """Say why a card cannot be used, if so. torch also lists cards that it has no kernels for."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # torch warns of the same, at length.
+            square = torch.ones(8, 8, device=device)
+            float((square @ square).sum())
+    except RuntimeError as error:
+        reason = str(error).partition("\n")[0].rstrip(".")
+        if "no kernel image" in reason:
+            return f"This build of torch has no kernels for the card. {_other_build()}"
+        return f"The card failed a simple test ({reason}). Close other programs that use it."
+    return None
+
+
+def _other_build() -> str:
+    return f"Install a CUDA build that suits it in this environment, as {_TORCH_BUILDS} shows."
+
+
 def _nvidia_fix() -> str | None:
     """Say what to do if there is an NVIDIA card, given that torch cannot use it."""
     if not (tool := shutil.which("nvidia-smi")):
@@ -112,10 +146,14 @@ def _nvidia_fix() -> str | None:
     if "GPU" not in listing:
         return None
     if torch.version.cuda is None:
-        return (
-            "There is an NVIDIA card, but this torch was built without CUDA. Install a CUDA build "
-            "in this environment, as https://pytorch.org/get-started/locally/ shows."
-        )
+        cause = "There is an NVIDIA card, but this torch was built without CUDA."
+        if platform.system() != "Windows":
+            return f"{cause} {_other_build()}"
+        # The torch that pip chooses on Windows is always for the CPU.
+        wanted = f"torch=={torch.__version__.partition('+')[0]}+{_WINDOWS_CUDA}"
+        index = f"https://download.pytorch.org/whl/{_WINDOWS_CUDA}"
+        command = [sys.executable, "-m", "pip", "install", wanted, "--index-url", index]
+        return f"{cause} This installs a CUDA build: {subprocess.list2cmdline(command)}"
     return (
         f"There is an NVIDIA card, but torch cannot use it. Update the NVIDIA driver to one for "
         f"CUDA {torch.version.cuda}, and check that CUDA_VISIBLE_DEVICES does not hide the card."
@@ -129,7 +167,7 @@ class Network:
     body: nn.Module  # Token ids to final hidden states.
     config: Any
     tokenizer: Tokenizer
-    end_token: int
+    end_tokens: tuple[int, ...]
     centre: Tensor  # What was taken from every row of the output layer, in fp32.
 
 
@@ -143,6 +181,7 @@ def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
             dtype=torch.float32,
             use_safetensors=True,
             trust_remote_code=False,
+            use_kernels=False,  # Or it may fetch code from the Hub, if `kernels` is installed.
             attn_implementation=attention,
             output_loading_info=True,
         )
@@ -169,14 +208,23 @@ def _configuration(folder: Path) -> Any:
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
 
 
-def load_vocabulary(folder: Path) -> tuple[Tokenizer, int, int]:
-    """Return the tokenizer, the token that ends a text, and the most tokens that a model takes."""
+def end_tokens(folder: Path) -> tuple[int, ...]:
+    """Return every token that ends a model's text. The first is the one that tuning teaches."""
     config = _configuration(folder)
-    ends = config.eos_token_id
-    end_token = ends[0] if isinstance(ends, list) else ends
-    if end_token is None or end_token >= config.vocab_size:
+    given = [config.eos_token_id]
+    if (folder / GENERATION_CONFIG).is_file():
+        given.append(read_json(folder / GENERATION_CONFIG).get("eos_token_id"))
+    named = [token for ids in given for token in (ids if isinstance(ids, list) else [ids])]
+    valid = [token for token in named if isinstance(token, int) and 0 <= token < config.vocab_size]
+    if not valid:
         raise UserError(f"The config.json in {folder} has no valid eos_token_id. Add it.")
-    return load_tokenizer(folder), end_token, config.max_position_embeddings
+    return tuple(dict.fromkeys(valid))
+
+
+def load_vocabulary(folder: Path) -> tuple[Tokenizer, int, int]:
+    """Return the tokenizer, the token to end a text with, and the most tokens that fit."""
+    longest = _configuration(folder).max_position_embeddings
+    return load_tokenizer(folder), end_tokens(folder)[0], longest
 
 
 def layer_shapes(folder: Path) -> dict[str, torch.Size]:
@@ -204,9 +252,9 @@ def load_network(
         if isinstance(module, NewGELUActivation):
             body.set_submodule(name, nn.GELU(form))
     reuse_freed_memory()
-    tokenizer, end_token, _ = load_vocabulary(folder)
+    tokenizer, ends = load_tokenizer(folder), end_tokens(folder)
     body, centre = body.to(place.device), centre.to(place.device)
-    return Network(body, model.config, tokenizer, end_token, centre), weight, bias
+    return Network(body, model.config, tokenizer, ends, centre), weight, bias
 
 
 def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:

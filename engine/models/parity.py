@@ -121,4 +121,4 @@ def _drawn(logits: Tensor) -> Tensor:
     logits = logits[:32]
     numbers = torch.arange(len(logits), device=logits.device)
     settings = (Settings.choose("nucleus"), Settings.choose("top-k", temperature=0.9))
-    return torch.cat([candidates(logits, numbers, numbers, 0, s)[0].cpu() for s in settings])
+    return torch.cat([candidates(logits, numbers, numbers, [0], s)[0].cpu() for s in settings])

@@ -82,7 +82,7 @@ class SharedModel:
 
         network, weight, bias = load_network(folder, place, make_linear, POOLED)
         self._body, self.config, self.tokenizer = network.body, network.config, network.tokenizer
-        self.end_token, self.logits = network.end_token, matrix(HEAD, weight, bias)
+        self.end_tokens, self.logits = network.end_tokens, matrix(HEAD, weight, bias)
         self.centre = network.centre
         self._copy_parameters()
         if self.config.model_type == "gpt_neo":
@@ -120,7 +120,9 @@ class SharedModel:
             return min(_CPU_SLOTS, _CPU_BYTES // (cell * length))
         gathered = 2 * (lead + length) * cell // self.config.num_hidden_layers
         row = cell * length + gathered + _BYTES_A_LOGIT * self.logits.outputs
-        fit = max(1, int(_SHARE_OF_FREE * free_bytes(device) / row))
+        # The last turn's pool is about to be used again or freed.
+        kept = cell * self._spare.keys.shape[1] if self._spare else 0
+        fit = max(1, int(_SHARE_OF_FREE * (free_bytes(device) + kept) / row))
         # A power of two, so that batches, and with them the rounding, seldom differ between runs.
         return min(_ACCELERATOR_SLOTS, 1 << fit.bit_length() - 1)
 
@@ -137,8 +139,8 @@ class SharedModel:
             pool = None  # Its memory is needed first.
         pool = pool or Pool(self.config, self.place, cells + 1)
         pool.free = list(range(cells, 0, -1))
-        if self.place.graphs:
-            self._graphs.setdefault(pool, Graphs(self.place.device, scratch=0))
+        if self.place.graphs and pool not in self._graphs:
+            self._graphs[pool] = Graphs(self.place.device, scratch=0)
         yield pool
         self._spare = pool
 

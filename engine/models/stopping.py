@@ -1,7 +1,7 @@
 """Where a response ends."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Generic, TypeVar
 
 import sentencex
@@ -42,10 +42,10 @@ class Stopper(Generic[T]):
     """A stopper decides after each token whether a response has ended, and trims its text."""
 
     def __init__(
-        self, decode: Callable[[Sequence[T]], str], end_token: T, settings: Settings
+        self, decode: Callable[[Sequence[T]], str], end_tokens: Collection[T], settings: Settings
     ) -> None:
         self._decode: Callable[[Sequence[T]], str] = decode
-        self._end_token: T = end_token
+        self._end_tokens: Collection[T] = end_tokens
         self._settings = settings
         self._texts = [stop for stop in settings.stops if stop not in ("none", "sentence")]
         self._at_sentence = "sentence" in settings.stops
@@ -54,7 +54,7 @@ class Stopper(Generic[T]):
     def check(self, stem: str, tokens: tuple[T, ...]) -> tuple[Ending, int | None] | None:
         """Return why these tokens end a response and where to cut its text, or else None."""
         settings = self._settings
-        if tokens[-1] == self._end_token:
+        if tokens[-1] in self._end_tokens:
             return "end", None
         ends: list[tuple[Ending, int]] = []
         if self._texts and len(tokens) >= settings.min_tokens:
@@ -75,7 +75,7 @@ class Stopper(Generic[T]):
 
     def trim(self, tokens: tuple[T, ...], cut: int | None) -> tuple[str, int]:
         """Return a response's text and its count of tokens. Any later ones only showed its end."""
-        count = len(tokens) - (tokens[-1] == self._end_token)
+        count = len(tokens) - 1 if tokens[-1] in self._end_tokens else len(tokens)
         text = self._decode(tokens[:count])[:cut]
         while cut is not None and count and self._decode(tokens[: count - 1]).startswith(text):
             count -= 1

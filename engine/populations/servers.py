@@ -46,7 +46,7 @@ def export(population: Population, folder: Path, merged: bool, report: Notify) -
 def merge(base: Path, adapter: Path | None, folder: Path) -> None:
     """Add an adapter to its base's weights, and save the result as a whole model in fp32."""
     from engine.models.adapters import load_adapter
-    from engine.models.network import linear_layers, load_language_model, load_vocabulary
+    from engine.models.network import end_tokens, linear_layers, load_language_model
 
     model, pairs = load_language_model(base, "eager"), load_adapter(adapter) if adapter else {}
     for name, weight, _ in linear_layers(model):
@@ -59,8 +59,8 @@ def merge(base: Path, adapter: Path | None, folder: Path) -> None:
         if path.is_file():
             shutil.copyfile(path, folder / path.name)
     # In place of the base's own, from which servers take truncation that no one asked for.
-    defaults = {"do_sample": True, "top_k": 0, "eos_token_id": load_vocabulary(base)[1]}
-    (folder / "generation_config.json").write_text(json.dumps(defaults), encoding="utf-8")
+    defaults = {"do_sample": True, "top_k": 0, "eos_token_id": end_tokens(base)}
+    (folder / hub.GENERATION_CONFIG).write_text(json.dumps(defaults), encoding="utf-8")
 
 
 def connect(

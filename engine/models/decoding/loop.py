@@ -4,6 +4,7 @@ A search is one response in progress, or the beams that compete to give several.
 keeps the books and touches no tensor. The `Runner` does all the arithmetic.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from engine.models.attention import Pool
 from engine.models.decoding.reshaping import Reshaper
 from engine.models.decoding.sampling import candidates
 from engine.models.decoding.search import Offers, Search, start_search
-from engine.models.memory import shrunk
+from engine.models.memory import is_out_of_memory, shrunk
 from engine.models.shared_model import Row, SharedModel, text_rows
 from engine.models.stopping import Stopper
 from engine.models.tokens import decode_on
@@ -53,6 +54,11 @@ class Job:
         return 1 if self.prompts else self.beams
 
     @property
+    def searches(self) -> int:
+        counts = (len(indices) / self.responses_a_search for indices in self.draws.values())
+        return sum(map(math.ceil, counts))
+
+    @property
     def cells_a_row(self) -> int:
         """The most cells of the pool that a row fills, apart from those of a shared stem."""
         return self.settings.max_tokens + max(map(len, self.prompts.values()), default=0)
@@ -71,7 +77,9 @@ def decode(model: SharedModel, job: Job, reshaper: Reshaper | None = None) -> St
         try:
             yield from _steps(model, job, scheduler, reshaper)
             return
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             waiting = scheduler.unfinished()
         slots = shrunk(slots, job.beams)
 
@@ -79,7 +87,7 @@ def decode(model: SharedModel, job: Job, reshaper: Reshaper | None = None) -> St
 def _steps(
     model: SharedModel, job: Job, scheduler: "Scheduler", reshaper: Reshaper | None
 ) -> Iterator[Step]:
-    stopper = Stopper(partial(decode_on, model.tokenizer), model.end_token, job.settings)
+    stopper = Stopper(partial(decode_on, model.tokenizer), model.end_tokens, job.settings)
     with model.turn_pool(scheduler.cells) as pool:
         runner = Runner(model, pool, job, reshaper)
         while batch := scheduler.schedule():
@@ -109,7 +117,8 @@ class Scheduler:
     def __init__(self, job: Job, waiting: Waiting, slots: int) -> None:
         """A step feeds at most `slots` rows."""
         self._job, self._waiting, self.slots = job, waiting, slots
-        self.cells = sum(map(len, job.stems.values())) + slots * job.cells_a_row
+        rows = min(slots, job.searches * job.beams)  # A small job needs only a small pool.
+        self.cells = sum(map(len, job.stems.values())) + rows * job.cells_a_row
         self.running: list[Search] = []  # The oldest comes first.
         self._free = list(range(self.cells, 0, -1))  # See `SharedModel.turn_pool` for cell 0.
         self._unread = {
@@ -217,7 +226,9 @@ class Runner:
             reshaped = None
             if self._reshaper:
                 reshaped = self._reshaper(logits, hidden[part], lanes[part], texts[part])
-            found = candidates(logits, keys[part], steps[part], model.end_token, settings, reshaped)
+            found = candidates(
+                logits, keys[part], steps[part], model.end_tokens, settings, reshaped
+            )
             offers += zip(*(column.tolist() for column in found), strict=True)  # Each is [row, k].
         return offers
 

@@ -82,7 +82,9 @@ def datastore(
 def windows_of(model: SharedModel, texts: Sequence[str]) -> list[list[int]]:
     """Cut texts into windows of tokens. They overlap by one, so that every token is predicted."""
     encoded = (model.tokenizer.encode(text, add_special_tokens=False).ids for text in texts)
-    ids = list(chain.from_iterable([*text, model.end_token] for text in encoded))[: MAX_TOKENS + 1]
+    ids = list(chain.from_iterable([*text, model.end_tokens[0]] for text in encoded))[
+        : MAX_TOKENS + 1
+    ]
     size = min(_WINDOW, model.config.max_position_embeddings - 2)
     return [ids[at : at + size + 1] for at in range(0, len(ids) - 1, size)]
 

@@ -1,5 +1,7 @@
 """Choosing the next tokens from logits, exactly and without sorting the vocabulary."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -18,7 +20,7 @@ def candidates(
     logits: Tensor,
     keys: Tensor,
     steps: Tensor,
-    end_token: int,
+    end_tokens: Sequence[int],
     settings: Settings,
     reshaped: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
@@ -35,14 +37,16 @@ def candidates(
     scores: list[Tensor] = []
     if settings.min_tokens:
         early = steps < settings.min_tokens
-        logits[:, end_token].masked_fill_(early, -torch.inf)
-        weights[:, end_token].masked_fill_(early, 0)
+        for token in end_tokens:
+            logits[:, token].masked_fill_(early, -torch.inf)
+            weights[:, token].masked_fill_(early, 0)
     if settings.decoder == "stochastic-beam":
         logs = logits.log_softmax(-1, dtype=torch.float32)
         scores = [logs, logs - _exponentials(seeds, logs.shape[1]).log_()]
         tokens = _top(scores[1], settings.beams or 1)
     elif not settings.samples:
-        tokens = _top(logits, 2 * settings.beams if settings.beams else 1)
+        # Even if every end token is among them, a search must be offered enough to go on with.
+        tokens = _top(logits, (1 + len(end_tokens)) * settings.beams if settings.beams else 1)
         scores = [] if reshaped is None else [reshaped]
     else:
         kept = None
@@ -89,19 +93,30 @@ def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
         chosen[rows] = tokens
         if top_p >= 1:
             return chosen
-        drawn = weights.gather(1, tokens)
-        # Only a block with a higher peak holds a likelier token. That settles most rows.
-        at_most = (sums * (weights.unflatten(1, (-1, BLOCK)).amax(-1) > drawn)).sum(-1)
-        if not len(doubtful := (at_most >= limits).nonzero()[:, 0]):
-            return chosen
-        weights = weights.index_select(0, doubtful)
-        weights *= (weights - drawn[doubtful]).sign_().relu_()
+        drawn = weights.gather(1, tokens)  # [row, 1]
+        if _can_look(weights):
+            # Only a block with a higher peak holds a likelier token. That settles most rows.
+            at_most = (sums * (weights.unflatten(1, (-1, BLOCK)).amax(-1) > drawn)).sum(-1)
+            if not len(doubtful := (at_most >= limits).nonzero()[:, 0]):
+                return chosen
+            weights, drawn, rows, limits, seeds = _pick(
+                doubtful, weights, drawn, rows, limits, seeds
+            )
+        weights = (weights - drawn).sign_().relu_().mul_(weights)  # Only the likelier tokens.
         sums = weights.unflatten(1, (-1, BLOCK)).sum(-1)
-        if not len(again := (sums.sum(-1) >= limits[doubtful]).nonzero()[:, 0]):
+        if not len(again := (sums.sum(-1) >= limits).nonzero()[:, 0]):
             return chosen
-        weights, sums, doubtful = weights.index_select(0, again), sums[again], doubtful[again]
-        rows, limits = rows[doubtful], limits[doubtful]
-        seeds = seeds[doubtful] + _wrap(_ROUND * _GOLDEN)
+        weights, sums, rows, limits, seeds = _pick(again, weights, sums, rows, limits, seeds)
+        seeds = seeds + _wrap(_ROUND * _GOLDEN)
+
+
+def _can_look(tensor: Tensor) -> bool:
+    """Whether the host can read a tensor without waiting for a device."""
+    return tensor.is_cpu
+
+
+def _pick(rows: Tensor, *tensors: Tensor) -> list[Tensor]:
+    return [tensor.index_select(0, rows) for tensor in tensors]
 
 
 def _draw(weights: Tensor, sums: Tensor, seeds: Tensor) -> Tensor:

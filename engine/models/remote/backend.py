@@ -157,7 +157,7 @@ class _Turn:
         self._settings, self._prompts = settings, prompts
         # The server counts the tokens. This limit is only for one that does not stop.
         loose = settings.model_copy(update={"max_tokens": 4 * settings.max_tokens})
-        self._stopper = Stopper[str]("".join, "", loose)
+        self._stopper = Stopper[str]("".join, [""], loose)
         self._finished: deque[Completion] = deque()
         self._live: dict[tuple[Stratum, int], tuple[str, ...]] = {}  # Oldest first.
         self._tokens = self._told = 0
