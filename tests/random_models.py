@@ -88,13 +88,15 @@ def random_gpt2(folder: Path) -> ModelId:
     return hub.identify(str(folder))
 
 
-def random_populations(base: ModelId, count: int, scratch: Path) -> list[Population]:
+def random_populations(
+    base: ModelId, count: int, scratch: Path, size: float = 0.01
+) -> list[Population]:
     torch.manual_seed(0)
     populations = []
     for name in (f"random{number}" for number in range(count)):
         card = Card(name=name, label=name, base=base)
         for folder in (replicate_folder(scratch / name, number) for number in range(2)):
-            save_adapter(random_adapter(hub.fetch(base), 0.01), folder, base.name, base.revision)
+            save_adapter(random_adapter(hub.fetch(base), size), folder, base.name, base.revision)
             card.replicates.append(ReplicateFacts(sha256=hash_adapter(folder)))
         populations.append(Population(card, scratch / name))
     return populations

@@ -59,6 +59,9 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.heeds, self.rejects, self.key = {"temperature", "top_p", "top_k"}, set(), None
+        self.only_model = None  # If set, this one answers, whatever name is asked for.
+        self.extras = {}  # Fields of every chunk.
+        self.is_tgi = False
         self.requests, self.faults, self.together = [], [], None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -69,6 +72,11 @@ class Mock(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": [{"id": self.server.only_model}]}).encode())
 
     def do_POST(self):
         mock, body = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -87,16 +95,21 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(fault, int):
             self.wfile.write(f"No good: {given}".encode())
             return
+        if mock.is_tgi and body.get("top_p") == 1:
+            self._send({"error": "top_p must be below 1", "error_type": "validation"})
+            return
         heeded = {name: body.get(name) for name in mock.heeds}
         greedy = not heeded.get("temperature") or heeded.get("top_k") == 1
-        rng = random.Random(0 if greedy or heeded.get("top_p", 1) < 0.01 else body["seed"])
+        seed = 0 if greedy or heeded.get("top_p", 1) < 0.01 else body["seed"]
+        rng = random.Random(f"{mock.only_model or body['model']} {seed}")
         pieces = [f" {word}" for word in rng.choices(WORDS, k=8)] + [".", " More", " words"]
         for piece in pieces[: 3 if fault else body["max_tokens"]]:
             self._send({"choices": [{"text": piece, "finish_reason": None}]})
         if fault == "error":
             self._send({"error": {"message": "out of memory"}})
         elif fault != "cut":
-            self._send({"choices": [{"text": "", "finish_reason": fault or "length"}]})
+            ending = fault or ("eos_token" if mock.is_tgi else "length")
+            self._send({"choices": [{"text": "", "finish_reason": ending}]})
 
     def _send(self, chunk):
-        self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        self.wfile.write(f"data: {json.dumps(chunk | self.server.extras)}\n\n".encode())

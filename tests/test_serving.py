@@ -53,7 +53,7 @@ def connect(cli, mock):
 
 @pytest.fixture
 def near(tiny_base):
-    [population] = random_populations(hub.identify(str(tiny_base)), 1, user_populations())
+    [population] = random_populations(hub.identify(str(tiny_base)), 1, user_populations(), 0.05)
     population.card.save(population.folder)
     return population
 
@@ -277,3 +277,61 @@ def test_adapters_are_exported_as_peft_has_them(cli, near):
         (Path(folder) / "adapter_model.safetensors").read_bytes() for folder in out.split()
     ] == [(folder / "adapter_model.safetensors").read_bytes() for folder in near.adapters]
     assert "exists" in cli("populations", "export", near.name, "--as", "lora", "-o", "out")[2]
+
+
+def test_replicates_that_are_one_model_are_refused(connect, mock):
+    mock.only_model = "base"
+    code, _, err = connect("--model", "b")
+    assert code == 2 and "one model" in err and "far" not in registry.names()
+
+
+def test_so_they_are_if_the_server_changes_after_connecting(cli, connect, mock, home):
+    assert connect("--model", "b")[0] == 0
+    mock.only_model = "a"
+    code, _, err = cli(*ASK)
+    assert code == 2 and "one model" in err and not list(home.glob("sessions/*.sqlite"))
+
+
+def test_a_server_that_answers_as_another_model_is_refused(connect, mock):
+    mock.only_model, mock.extras = "base", {"model": "base"}
+    assert 'answered with "base"' in connect()[2]
+    mock.only_model, mock.extras = "a", {"model": "a@main"}  # Its own name for the same one.
+    assert connect()[0] == 0
+
+
+def first_response(**options):
+    draws, settings = {Stratum("far", 0, "I"): range(1)}, Settings.choose(**options)
+    steps = ServerBackend(print).generate([registry.find("far")], draws, settings)
+    [item] = (item for step in steps for item in step.finished)
+    return item
+
+
+def test_llama_cpp_is_told_to_apply_the_temperature_first_and_no_penalty(connect, mock):
+    connect()
+    first_response(temperature=0.7)
+    request = mock.requests[-1]
+    assert request["samplers"] == ["temperature", "top_k", "top_p"]
+    assert request["repeat_penalty"] == 1
+
+
+def test_a_server_that_refuses_llama_cpps_fields_keeps_its_top_k(connect, mock):
+    mock.rejects = {"samplers"}
+    connect()
+    first_response(decoder="top-k", top_k=7)
+    assert mock.requests[-1]["top_k"] == 7 and "samplers" not in mock.requests[-1]
+
+
+def test_tgi_is_sent_no_top_p_of_one_and_its_ending_is_understood(connect, mock):
+    mock.is_tgi, mock.heeds = True, {"temperature", "top_p"}
+    _, out, err = connect()
+    assert "nucleus, temperature and greedy" in out and "takes no top-k" in err
+    assert first_response(decoder="temperature", stop="none").ending == "end"
+    assert "top_p" not in mock.requests[-1]
+    first_response(top_p=0.5)
+    assert mock.requests[-1]["top_p"] == 0.5
+
+
+def test_ollama_gets_a_caution_that_names_the_cure(connect, mock):
+    mock.heeds, mock.extras = {"temperature", "top_p"}, {"system_fingerprint": "fp_ollama"}
+    code, _, err = connect("--model", "b")
+    assert code == 0 and err.count("Modelfile") == 1

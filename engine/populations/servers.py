@@ -102,8 +102,7 @@ def connect(
             server=server,
         )
     with registry.claimed([name]), registry.drafting(folder := registry.new_folder(name)) as draft:
-        report(Progress("Trying the server", stage="loading"))
-        first, *rest = dialects_of([(server, endpoint) for endpoint in server.endpoints])
+        first, *rest = dialects_of(server, report)
         card.save(draft)
         if original and (terms := original.weights_folder() / STATISTICS_FILE).exists():
             shutil.copyfile(terms, draft / STATISTICS_FILE)

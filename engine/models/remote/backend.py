@@ -23,10 +23,10 @@ from engine.core.draws import (
     in_turn,
 )
 from engine.core.population import Population
-from engine.core.progress import Notify, Progress
+from engine.core.progress import Notice, Notify, Progress
 from engine.core.settings import Settings
 from engine.models.remote.client import Client, connections
-from engine.models.remote.dialects import Dialect, discover
+from engine.models.remote.dialects import Dialect, caution, discover
 from engine.models.stopping import Stopper
 
 T = TypeVar("T")
@@ -65,17 +65,21 @@ def _beside(work: Callable[[], Coroutine[Any, Any, T]]) -> Iterator["Future[T]"]
         thread.join()
 
 
-def dialects_of(replicates: Sequence[tuple[Server, Endpoint]]) -> list[Dialect]:
-    """Try all these replicates' servers at once, and return each one's dialect."""
+def dialects_of(server: Server, report: Notify) -> list[Dialect]:
+    """Try a population's replicates, and return each one's dialect."""
 
-    async def work() -> list[Dialect]:
-        async with connections() as http, asyncio.TaskGroup() as group:
-            clients = [Client(http, *replicate) for replicate in replicates]
-            tasks = [group.create_task(discover(client)) for client in clients]
-        return [task.result() for task in tasks]
+    async def work() -> list[tuple[Client, Dialect]]:
+        async with connections() as http:
+            clients = [Client(http, server, endpoint) for endpoint in server.endpoints]
+            return list(zip(clients, await discover(clients), strict=True))
 
+    report(Progress("Trying the server", stage="loading"))
     with _beside(work) as outcome:
-        return outcome.result()
+        tried = outcome.result()
+    for text in dict.fromkeys(caution(client, dialect) for client, dialect in tried):
+        if text:
+            report(Notice(text))
+    return [dialect for _, dialect in tried]
 
 
 class ServerBackend:
@@ -83,7 +87,7 @@ class ServerBackend:
 
     def __init__(self, report: Notify) -> None:
         self._report = report
-        self._dialects: dict[Endpoint, Dialect] = {}
+        self._dialects: dict[tuple[Endpoint, ...], list[Dialect]] = {}
 
     def generate(
         self,
@@ -99,13 +103,12 @@ class ServerBackend:
             if (server := population.card.server)
             for number, endpoint in enumerate(server.endpoints)
         }
-        if new := {pair[1]: pair for pair in replicates.values() if pair[1] not in self._dialects}:
-            self._report(Progress("Trying the server", stage="loading"))
-            self._dialects.update(zip(new, dialects_of(list(new.values())), strict=True))
-        requests = {
-            (name, number): self._dialects[endpoint].request(settings, name)
-            for (name, number), (_, endpoint) in replicates.items()
-        }
+        requests = {}
+        for (name, number), (server, _) in replicates.items():
+            if server.endpoints not in self._dialects:
+                self._dialects[server.endpoints] = dialects_of(server, self._report)
+            dialect = self._dialects[server.endpoints][number]
+            requests[name, number] = dialect.request(settings, name)
         return self._steps(_Turn(replicates, requests, draws, settings, prompts or {}))
 
     def _steps(self, turn: "_Turn") -> Steps:

@@ -19,6 +19,8 @@ ATTEMPTS, FIRST_WAIT = 6, 0.5  # The wait doubles, so a server has about 16 seco
 _LONGEST_WAIT = 60
 _TIMEOUT = httpx2.Timeout(120, connect=5)  # The first is of silence, in a server's queue too.
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504)
+_INVALID = (400, 422)
+_MODEL_ENDED = ("stop", "eos_token")  # The second is TGI's word.
 _QUOTED = 200  # The most characters of a server's complaint that are shown.
 _LOCAL_OPTIONS = ("min_tokens", "no_repeat", "repetition_penalty", "knn")
 
@@ -60,15 +62,27 @@ class Client:
     def __init__(self, http: httpx2.AsyncClient, server: Server, endpoint: Endpoint) -> None:
         self._http, self.endpoint, self._variable = http, endpoint, server.key_variable
         self.retries = 0
+        self.answered_as = self.software = ""  # What the server last called its model, and itself.
         self._key = os.environ.get(self._variable, "").strip() if self._variable else ""
         if self._variable and not (self._key and self._key.isascii() and self._key.isprintable()):
             raise UserError(f"{self._variable} must hold the key of {endpoint.url}. Set it.")
 
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
+    async def listed_models(self) -> list[str]:
+        """Return the names of the server's models, or none if it does not list them."""
+        try:
+            response = await self._http.get(f"{self.endpoint.url}/models", headers=self._headers)
+            return [str(entry["id"]) for entry in response.json()["data"]]
+        except (httpx2.RequestError, ValueError, KeyError, TypeError):
+            return []
+
     async def pieces(self, request: Mapping[str, Any]) -> AsyncGenerator[str, None]:
         """Yield the text as it comes. If the model itself ended it, an empty piece comes last."""
         body = {"model": self.endpoint.model, "stream": True, **request}
-        headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-        url = f"{self.endpoint.url}/completions"
+        url, headers = f"{self.endpoint.url}/completions", self._headers
         try:
             async with self._http.sse(url, method="POST", json=body, headers=headers) as events:
                 await self._check(events.response)
@@ -78,12 +92,12 @@ class Client:
                     text, ending = self._read(event.data) if event.data else ("", None)
                     if text:
                         yield text
-                    if ending == "stop":
+                    if ending in _MODEL_ENDED:
                         yield ""
-                    if ending in ("stop", "length"):
+                    if ending in (*_MODEL_ENDED, "length"):
                         return
                     if ending:  # Such as "abort". Its text is no whole response.
-                        raise _Passing(f'it ended a response with "{self._quoted(ending)}"')
+                        raise _Passing(f'it ended a response with "{self.quoted(ending)}"')
         except httpx2.SSEError as error:
             raise self._not_a_server() from error
         except httpx2.RequestError as error:
@@ -93,7 +107,7 @@ class Client:
                 ) from error
             silent = isinstance(error, httpx2.TimeoutException)
             raise _Passing(
-                "it was silent" if silent else self._quoted(error) or "it broke off"
+                "it was silent" if silent else self.quoted(error) or "it broke off"
             ) from error
         raise _Passing("it broke off")
 
@@ -101,7 +115,13 @@ class Client:
         try:
             chunk = json.loads(data)
             if error := chunk.get("error"):
-                raise _Passing(self._quoted(error))
+                # TGI has begun its stream by the time that it finds a request invalid.
+                status = error.get("http_status_code") if isinstance(error, dict) else None
+                if status in _INVALID or chunk.get("error_type") == "validation":
+                    raise Refused(f"{self.endpoint.url} refused a request: {self.quoted(error)}.")
+                raise _Passing(self.quoted(error))
+            self.answered_as = str(chunk.get("model") or "")
+            self.software = str(chunk.get("system_fingerprint") or "")
             choice = next(iter(chunk["choices"]), {"text": ""})
             # JSON can hold half a surrogate pair, and a session cannot.
             text = (choice["text"] or "").encode(errors="replace").decode()
@@ -112,7 +132,7 @@ class Client:
     async def _check(self, response: httpx2.Response) -> None:
         if (status := response.status_code) == 200:
             return
-        said = self._quoted(await anext(response.aiter_text(), ""))
+        said = self.quoted(await anext(response.aiter_text(), ""))
         url, model = self.endpoint.url, self.endpoint.model
         if status in _PASSING:
             wait = 0.0
@@ -125,7 +145,7 @@ class Client:
             raise UserError(
                 f"{url} wants a key.", Remedy("Connect with {}.", Option("key_variable"))
             )
-        error = Refused if status in (400, 422) else UserError
+        error = Refused if status in _INVALID else UserError
         raise error(
             f'{url} refused a request for "{model}": {status} {said}. Check the model\'s name, '
             'and the URL, which for most servers ends in "/v1".'
@@ -134,7 +154,8 @@ class Client:
     def _not_a_server(self) -> UserError:
         return UserError(f"{self.endpoint.url} does not stream completions. Check the URL.")
 
-    def _quoted(self, said: object) -> str:
+    def quoted(self, said: object) -> str:
+        """Shorten what the server said, and take the key out of it, so that it can be shown."""
         text = str(said).replace(self._key, "[key]") if self._key else str(said)
         return " ".join(text.split())[:_QUOTED].rstrip(".")
 
