@@ -210,10 +210,10 @@ def test_another_error_is_not_taken_for_a_lack_of_memory():
 
 def test_the_kept_pool_does_not_shrink_the_next_turns_batch(tiny_base, monkeypatch):
     model = SharedModel(tiny_base, Placement(torch.device("meta"), torch.bfloat16))
-    monkeypatch.setattr(shared_model, "free_bytes", lambda _: 4 * 10**7)
+    monkeypatch.setattr(shared_model, "free_bytes", lambda _: 33 * 10**6)
     slots = model.slot_count(256, 10)
     with model.turn_pool(slots * 256) as pool:
-        left = 4 * 10**7 - pool.keys.nbytes - pool.values.nbytes
+        left = 33 * 10**6 - pool.keys.nbytes - pool.values.nbytes
     monkeypatch.setattr(shared_model, "free_bytes", lambda _: left)
     assert model.slot_count(256, 10) == slots
     model.rest()
