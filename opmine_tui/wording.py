@@ -1,6 +1,8 @@
 """How each front end names the options and actions in the engine's remedies."""
 
 import shlex
+import subprocess
+import sys
 
 from engine.core.errors import Action, Option, UserError, with_remedy
 from engine.core.progress import Notice
@@ -37,9 +39,14 @@ def for_screen(message: Message) -> str:
 
 def _in_a_command(part: Option | Action) -> str:
     if isinstance(part, Option):
-        return shlex.join(_flag(part))
+        return _command_line(_flag(part))
     flags = [word for option in part.options for word in _flag(option)]
-    return f'"{shlex.join(["opmine-tui", *part.name.split(), *part.arguments, *flags])}"'
+    return f'"{_command_line(["opmine-tui", *part.name.split(), *part.arguments, *flags])}"'
+
+
+def _command_line(words: list[str]) -> str:
+    """Quote words for the user's shell. Windows takes a single quote for part of the word."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _flag(option: Option) -> list[str]:

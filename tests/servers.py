@@ -100,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         heeded = {name: body.get(name) for name in mock.heeds}
         greedy = not heeded.get("temperature") or heeded.get("top_k") == 1
-        seed = 0 if greedy or heeded.get("top_p", 1) < 0.01 else body["seed"]
+        seed = 0 if greedy or (heeded.get("top_p") or 1) < 0.01 else body["seed"]
         rng = random.Random(f"{mock.only_model or body['model']} {seed}")
         pieces = [f" {word}" for word in rng.choices(WORDS, k=8)] + [".", " More", " words"]
         for piece in pieces[: 3 if fault else body["max_tokens"]]:

@@ -3,15 +3,17 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 from engine.models import attention, kernels, network, parity
 from engine.models.network import Placement
+from opmine_tui import wording
 
 CPU = Placement(torch.device("cpu"), torch.float32)
 BF16 = Placement(CPU.device, torch.bfloat16)
@@ -188,3 +190,10 @@ def test_the_launcher_lets_its_child_finish_after_ctrl_c():
         process.stdout.readline()
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 7
+
+
+@pytest.mark.parametrize(("system", "quoted"), [("linux", "'my runs'"), ("win32", '"my runs"')])
+def test_a_hint_is_quoted_for_the_users_shell(monkeypatch, system, quoted):
+    monkeypatch.setattr(wording, "sys", SimpleNamespace(platform=system))
+    error = UserError("No.", Remedy("Use {}.", Option("out", "my runs")))
+    assert wording.for_command(error) == f"No. Use --out {quoted}."

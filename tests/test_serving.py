@@ -112,7 +112,8 @@ def test_a_real_server_answers_dies_and_is_resumed(cli, near, tiny_base, monkeyp
             patch.setattr("engine.workflows.turns._BATCH_STEPS", 1)
             patch.setattr(SessionWriter, "add", lambda *rows: (add(*rows), server.kill()))
             code, _, err = cli(*asking, "--session", "cut")
-        *_, path, _, _ = command = shlex.split(err.rpartition("This draws the rest: ")[2])
+        hint = err.rpartition("This draws the rest: ")[2].strip().strip('".')
+        *_, path, _, _ = command = shlex.split(hint)
         with SessionReader(Path(path)) as session:
             assert code == 2 and session.turn(1).status == "interrupted"
             assert 0 < session.response_count() < 150
