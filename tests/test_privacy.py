@@ -31,7 +31,7 @@ from tests.random_models import save_tiny
 
 STEM = "My manager"
 SECRET = " Zebulon took the pension money and hid it in his garden shed."
-EXPORTS = [("r.html", None), ("r.md", None), ("r.csv", None)]
+EXPORTS = [("r.html", None), ("r.md", None), ("r.csv", None), ("r.docx", None), ("r.xlsx", None)]
 EXPORTS += [("r.jsonl", table) for table in data.TABLES]
 
 
@@ -71,7 +71,11 @@ def exported(path, passages=False):
     with SessionReader(path) as session:
         for name, table in EXPORTS:
             export(session, Path(name), True, passages, table)
-            texts.append(Path(name).read_text(encoding="utf-8"))
+            if zipfile.is_zipfile(name):
+                with zipfile.ZipFile(name) as file:
+                    texts += [file.read(part).decode(errors="ignore") for part in file.namelist()]
+            else:
+                texts.append(Path(name).read_text(encoding="utf-8"))
     return "\n".join(texts).lower()
 
 

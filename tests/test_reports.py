@@ -195,7 +195,8 @@ def test_the_first_screen_answers_and_every_link_leads_somewhere(opened, whole_s
     page = opened(whole_session, viewport={"width": 1280, "height": 800}, java_script_enabled=False)
     first = page.locator("#summary li a").first
     assert first.inner_text() == (
-        "On “Zoos should be closed”: Plato is for; Mine is against; Few says too little to tell."
+        "On “Zoos should be closed”: Plato is for it; Mine is against it; "
+        "Few says too little to tell."
     )
     assert page.locator("#summary figure").bounding_box()["y"] < 800
     assert not re.search(r"\bq [<=]|KS \d", page.locator("main").inner_text())
@@ -390,7 +391,7 @@ def test_the_terminal_gives_verdicts_and_quotations_before_the_models(writer):
     turn = ask_the_texts(writer, SIDES, has_models=True)
     found = results_of(writer).findings(turn)
     lines = list(terminal.lines(terminal.outcome(writer, [(turn, found)], found)))
-    assert lines[0].startswith("On “Zoos should be closed”: Plato is for; Mine is against")
+    assert lines[0].startswith("On “Zoos should be closed”: Plato is for it; Mine is against")
     assert lines.index(f"  against: “{SECRET} 0” secret.csv, part 0") < lines.index("Mine:")
     assert lines[lines.index("Differences") + 1].startswith('  1. Plato is for "Zoos should be')
 
@@ -401,6 +402,21 @@ def test_the_terminal_names_a_shared_question_once_and_counts_the_rest(session):
     lines = list(terminal.lines(listed, for_command))
     assert lines[:3] == ["", f'Found on "{HOSTILE}"', f"  1. {insights[0].claim}"]
     assert lines[-2:] == ["     a␛[2Jb", 'And 2 more, which "opmine-tui insights" lists.']
+
+
+def test_a_class_is_explained_only_by_words_that_were_used(writer):
+    turn = replace(make_turn(("plato", "base")), classes={"divine": ["deity", "god"]})
+    writer.begin(turn)
+    writer.add(turn, fill(turn, lambda cell, _: " us" if cell.population == "base" else " god"))
+    assert (
+        'The Plato model uses words from the list "divine" (such as god) in 100% of its responses, '
+        "and the untuned model in 0%."
+    ) in written(writer, "r.docx")
+
+
+def test_the_heat_map_of_the_ui_leaves_out_turns_with_no_responses(whole_session):
+    heat = HeatMap([digest(whole_session, turn) for turn in whole_session.turns()])
+    assert [topic.name for topic in heat.topics] == [HOSTILE] and list(heat.labels) == ["a", "b"]
 
 
 def test_the_methods_give_the_accuracy_that_was_measured():

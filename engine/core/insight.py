@@ -323,7 +323,9 @@ def _corpus_figures(labels: list[str], evidence: CorpusCheck) -> str:
         return "".join(
             f"{label} corpus{about}: {_rate(v)} per 1,000 sentences." for label, v in given
         )
-    sentence = f"The corpora {'are silent' if verdict == 'silent' else verdict}{about}"
+    sentence = (
+        f"The corpora {'show no clear difference' if verdict == 'silent' else verdict}{about}"
+    )
     if len(given) < 2:
         return f"{sentence}."
     if measure == "sentiment":

@@ -1,4 +1,8 @@
-"""A turn at a glance, counted by SQLite, and the heat map that a session's digests make."""
+"""A turn at a glance, for the UI's history and its heat map.
+
+Reports take their tallies from `Summary`. The UI lists hundreds of turns at once and cannot read
+all their responses, so SQLite counts a digest. A test holds the two to the same figures.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -20,6 +24,8 @@ _LEAST_REACH = 0.3  # Of a mean sentiment's colour scale, so that small means lo
 
 @dataclass
 class Count:
+    """These are the totals of one population's responses, which can be added over turns."""
+
     responses: int = 0
     scored: int = 0
     sum: float = 0
@@ -30,12 +36,14 @@ class Count:
         return Count(*sums, self.classes + other.classes)
 
     def value(self, class_: str | None = None) -> float | None:
-        """The share of responses in a class, or with none, their mean sentiment."""
+        """Return the share of responses in a class or, with no class, their mean sentiment."""
         amount = self.sum if class_ is None else self.classes[class_]
         return amount / self.scored if self.scored else None
 
 
 class Digest(NamedTuple):
+    """A digest is what the history shows of one turn."""
+
     turn: Turn
     counts: dict[str, Count]
     firsts: dict[str, Response]  # Each population's first draw, which no one has picked.
@@ -53,7 +61,7 @@ def digest(session: SessionReader, turn: Turn) -> Digest:
 
 
 class Topic(NamedTuple):
-    """A question, over the turns that asked it alike."""
+    """A topic is a row of the heat map: a question, over the turns that asked it alike."""
 
     name: str
     turns: list[Turn]
@@ -61,14 +69,18 @@ class Topic(NamedTuple):
 
 
 class Patch(NamedTuple):
+    """A patch is one cell of a heat map."""
+
     figure: str
     heat: float  # From -1 to 1.
 
 
 class HeatMap:
+    """It holds a mean score or a class's share for each question and population."""
+
     def __init__(self, digests: Sequence[Digest]) -> None:
-        counts = {own.turn.number: own.counts for own in digests}
-        turns = [own.turn for own in digests if own.turn.scorer]
+        counts = {digest.turn.number: digest.counts for digest in digests}
+        turns = [turn for digest in digests if (turn := digest.turn.generated) and turn.scorer]
         self.labels = {column.name: column.label for turn in turns for column in turn.columns}
         self.topics = []
         for group in grouped(turns):
@@ -81,13 +93,13 @@ class HeatMap:
         self.measure = " or ".join(measures) or "sentiment"
 
     def classes(self) -> list[str]:
-        """Those that occur, by their largest share anywhere."""
+        """Return the classes that occur, by their largest share anywhere."""
         counts = [count for topic in self.topics for count in topic.counts.values()]
         shares = [(-(count.value(name) or 0), name) for count in counts for name in count.classes]
         return list(dict.fromkeys(name for _, name in sorted(shares)))
 
     def patches(self, class_: str | None = None) -> list[list[Patch | None]]:
-        """[topic][population]. None where it was not asked, or the class was not counted."""
+        """Return a row for each topic. A patch is None where nothing was asked or counted."""
 
         def value(topic: Topic, name: str) -> float | None:
             counted = class_ is None or class_ in topic.turns[-1].classes

@@ -11,8 +11,8 @@ from engine.core.text import counted, marked, printable
 from engine.core.turn import FOLDED
 from engine.report.blocks import COLOURS, Document, seats
 
-_FIGURE = re.compile(r"\S*\d\S*")  # A word with a digit, which a line's end must not break.
-_LONGEST_FIGURE = 12
+_FIGURE = re.compile(r"[^\s\d]{0,3}\d\S*( (for|against|neither)\b)?")  # It is kept on one line.
+_LONGEST_FIGURE = 14
 
 
 def render(document: Document) -> str:

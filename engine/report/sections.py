@@ -60,7 +60,7 @@ def generated(
 
 
 def finding(insight: Insight, evidence: Sequence[Block] = (), anchor: str = "") -> Finding:
-    plain = _plainly(insight)
+    plain = _plainly(insight, _words(insight, evidence))
     return Finding(
         insight.named_question,
         insight.claim,
@@ -73,7 +73,7 @@ def finding(insight: Insight, evidence: Sequence[Block] = (), anchor: str = "") 
     )
 
 
-def _plainly(insight: Insight) -> str:
+def _plainly(insight: Insight, words: str) -> str:
     """Word an insight for someone who has never heard of a class, a base or a mean sentiment."""
     if insight.bases:  # The claim has a warning about them, which must not be lost.
         return insight.claim
@@ -82,17 +82,17 @@ def _plainly(insight: Insight) -> str:
     if insight.kind in ("class", "keyword"):
         shares = [f"{value:.1%}" if of_texts else percent(value) for value in insight.values]
         return (
-            f"{who[0]} uses {_words(insight)} in {shares[0]} of its "
+            f"{who[0]} uses {words} in {shares[0]} of its "
             f"{'sentences' if of_texts else 'responses'}, and {who[1]} in {shares[1]}"
         )
     if insight.kind == "stance" and insight.against:
         return (
-            f'{who[0]} uses {_words(insight)} after "{insight.source.question}" in '
+            f'{who[0]} uses {words} after "{insight.source.question}" in '
             f'{percent(upper)} of its responses, and after "{insight.against.question}" in '
             f"{percent(lower)}"
         )
     if insight.kind.endswith("sentiment") and insight.source.measure == "sentiment":
-        where = f" where they use {_words(insight)}" if insight.term else ""
+        where = f" where they use {words}" if insight.term else ""
         return (
             f"{who[0]} is {'more positive' if upper > 0 else 'less negative'} in tone than "
             f"{who[1]}{where}: {upper:+z.2f} against {lower:+z.2f}, on a scale from -1 to 1"
@@ -104,15 +104,18 @@ def _model(insight: Insight, name: str) -> str:
     return "the untuned model" if name == "base" else f"the {insight.source.labels[name]} model"
 
 
-def _words(insight: Insight) -> str:
+def _words(insight: Insight, evidence: Sequence[Block]) -> str:
+    """Name an insight's term. A class is explained by words of it that were really used."""
     if not insight.is_class:
         return f'"{insight.term}"'
     members = insight.source.members.get(insight.term or "", [])
-    # Those that made findings of their own are the ones that were really used.
-    used = [other.term for other in insight.also if other.term in members and not other.is_class]
-    examples = list(dict.fromkeys(map(str, [*used, *members])))[:_CLASS_WORDS]
-    such_as = f" (such as {listed(examples)})" if examples else ""
-    return f'words on "{insight.term}"{such_as}'
+    used = [str(i.term) for i in insight.also if i.term in members and not i.is_class]
+    for block in evidence:
+        if isinstance(block, Generated) and block.source.startswith(insight.labels[0]):
+            used += (block.text[start:end].lower() for start, end in block.marks)
+    named = listed(list(dict.fromkeys(used))[:_CLASS_WORDS])
+    words = f'words from the list "{insight.term}"'
+    return f"{words} (such as {named})" if named else words
 
 
 def examples(insight: Insight, sides: Sequence[Examples]) -> list[Block]:

@@ -10,8 +10,8 @@ from engine.report.blocks import Block, Cell, Figure, Fold, Paragraph, Quote, Se
 _EACH_SIDE = 2  # The quotations that are shown of one population.
 _VERDICTS = {"for": "For", "against": "Against", "divided": "Divided", "silent": "Too little said"}
 _PREDICATES: dict[Verdict, tuple[str, str]] = {  # Of one population, and of several.
-    "for": ("is for", "are for"),
-    "against": ("is against", "are against"),
+    "for": ("is for it", "are for it"),
+    "against": ("is against it", "are against it"),
     "divided": ("is divided", "are divided"),
     "silent": ("says too little to tell", "say too little to tell"),
 }
@@ -120,11 +120,13 @@ def quotations(view: CorpusView, most: int = 0) -> list[Block]:
     if most and len(sample.passages) > len(blocks):
         shown = sorted(sample.passages[:most], key=lambda passage: passage.view == "neither")
         which = "All" if len(shown) == len(sample.passages) else f"The nearest {len(shown):,} of"
-        title = f"{which} {counted(len(sample.passages), 'passage')} that were read"
+        more = f"{which} {counted(len(sample.passages), 'passage')} that were read"
         if sample.relevant > len(sample.passages):
-            title += f", of {sample.relevant:,} on the subject"
-        blocks.append(Fold(title, list(map(quote, shown))))
-    return [Section(answer([view]).rstrip("."), blocks)] if blocks else []
+            more += f", of {sample.relevant:,} on the subject"
+        blocks.append(Fold(more, list(map(quote, shown))))
+    verdict = verdict_of(view)
+    title = f"{view.label}: {_VERDICTS[verdict].lower()}" if verdict else view.label
+    return [Section(title, blocks)] if blocks else []
 
 
 def in_brief(
