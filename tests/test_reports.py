@@ -26,7 +26,7 @@ from engine.core.turn import Answer, Choice, Column, Passage, Pin
 from engine.core.views import CorpusSample, Match, ReadPassage, Subject, ViewScore
 from engine.corpus.terms import places, terms
 from engine.populations import registry
-from engine.report import blocks, data, document, methods, office, terminal
+from engine.report import blocks, data, document, methods, office, sections, terminal
 from engine.report.digests import HeatMap, digest
 from engine.report.evidence import Focus, gather, gather_all
 from engine.report.export import FORMATS, export
@@ -404,14 +404,15 @@ def test_the_terminal_names_a_shared_question_once_and_counts_the_rest(session):
     assert lines[-2:] == ["     a␛[2Jb", 'And 2 more, which "opmine-tui insights" lists.']
 
 
-def test_a_class_is_explained_only_by_words_that_were_used(writer):
-    turn = replace(make_turn(("plato", "base")), classes={"divine": ["deity", "god"]})
-    writer.begin(turn)
-    writer.add(turn, fill(turn, lambda cell, _: " us" if cell.population == "base" else " god"))
-    assert (
-        'The Plato model uses words from the list "divine" (such as god) in 100% of its responses, '
+def test_a_class_is_explained_only_by_words_that_were_used():
+    classes = {"divine": ["deity", "god"]}
+    source = Origin("responses", (1,), {"a": "A", "base": "Base"}, "Q", members=classes)
+    insight = Insight(source, "class", ("a", "base"), (0.8, 0), (0.7, 0.9), 0, 0, "divine", True)
+    evidence = [blocks.Generated("A", " my God", marks=[(4, 7)])]
+    assert sections.finding(insight, evidence).plain == (
+        'The A model uses words from the list "divine" (such as god) in 80% of its responses, '
         "and the untuned model in 0%."
-    ) in written(writer, "r.docx")
+    )
 
 
 def test_the_heat_map_of_the_ui_leaves_out_turns_with_no_responses(whole_session):

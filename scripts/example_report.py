@@ -1,0 +1,12 @@
+"""Write sessions/example.md from the recorded session, short enough to read in a browser."""
+
+from pathlib import Path
+
+from engine.report.export import export
+from engine.sessions.reader import SessionReader
+
+ROOT = Path(__file__).parents[1]
+
+if __name__ == "__main__":
+    with SessionReader(ROOT / "opmine_tui/tui/example.sqlite") as session:
+        export(session, ROOT / "sessions/example.md", overwrite=True, max_responses=240)
