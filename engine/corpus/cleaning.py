@@ -101,6 +101,7 @@ _GLUED_SENTENCE = re.compile(
     r"(?=[A-Z][a-z]|[AI](?!\w|\.))"
 )
 _GLUED_HEADING = re.compile(r"([A-Z][a-z]{2,}|[A-Z]{2,}|\b[a-z]{3,})(?=([A-Z][a-z]+|A$))")
+_GLUED_WORD = re.compile(r"[A-Z](?<=[a-z].)[a-z]+")
 _ADDRESS = re.compile(r"[@#/_]|www\.|\.(?:com|org|net|js|pdf|docx?)\b|\w\(", re.I)
 _SENTENCE_OPENERS = frozenset(
     ("The", "This", "These", "That", "There", "We", "Our", "They", "When", "While", "If", "Since")
@@ -252,7 +253,8 @@ def _unglued(paragraph: str) -> list[str]:
     if not _INNER_CAPITAL.search(paragraph):
         return [paragraph]
     # Where many breaks were lost, "AbundanceCoal" is two words. Elsewhere it may be a brand.
-    is_damaged = len(_GLUED_SENTENCE.findall(paragraph)) >= _MANY_LOST_BREAKS
+    openers = sum(word in _SENTENCE_OPENERS for word in _GLUED_WORD.findall(paragraph))
+    is_damaged = openers + len(_GLUED_SENTENCE.findall(paragraph)) >= _MANY_LOST_BREAKS
     chunks = paragraph.split(" ")
     counts = Counter(_WORD.findall(paragraph) if is_damaged else ())
 
