@@ -6,7 +6,7 @@ left out before the block is made, so a renderer only has to escape what it is g
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from engine.core.progress import Notice
@@ -69,11 +69,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure(Table):
-    """A table whose cells are drawn as charts or shades. It must have a key."""
+    """A table whose cells are drawn as charts or shades, where the format can draw them."""
 
-    def __post_init__(self) -> None:
-        if not self.key:
-            raise ValueError("A figure needs a key.")
+    legend: str = field(kw_only=True)  # What the drawing means. It is shown only beside one.
 
 
 @dataclass(frozen=True)

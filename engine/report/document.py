@@ -235,11 +235,10 @@ class _Builder:
         measures = list(dict.fromkeys(s.measure for row in tallies for s in row.values()))
         scale = ", from -1 (negative) to 1 (positive)" if measures == ["sentiment"] else ""
         key = (
-            f"The mean {' or '.join(measures)} of the generated responses{scale}. Blue is above 0 "
-            "and orange below. It describes, and tests nothing. Compare along a row, since a "
-            "question's own words move its scores."
+            f"The mean {' or '.join(measures)} of the generated responses{scale}. It describes, "
+            "and tests nothing. Compare along a row, since a question's own words move its scores."
         )
-        return [Figure(rows, key)] if scored else []
+        return [Figure(rows, key, legend="Blue is above 0, and orange below.")] if scored else []
 
     def _populations(self) -> list[Block]:
         rows: list[list[Cell | str]] = [["Population", "What it is"]]

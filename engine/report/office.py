@@ -24,6 +24,7 @@ from engine.report.blocks import (
     Bullets,
     Cell,
     Document,
+    Figure,
     FindingList,
     Fold,
     Generated,
@@ -151,7 +152,9 @@ class _WordWriter:
                 run.font.size, run.bold = Pt(9), number == 0
                 if isinstance(cell, Cell) and cell.heat:
                     _shade(place, cell.heat)
-        self._aside(self.word.add_paragraph(), block.key)
+        has_charts = any(isinstance(c, Cell) and c.chart for row in block.rows for c in row)
+        legend = block.legend if isinstance(block, Figure) and not has_charts else ""
+        self._aside(self.word.add_paragraph(), f"{block.key} {legend}".strip())
 
 
 def _shade(cell: _Cell, heat: float) -> None:

@@ -132,15 +132,15 @@ def examples(insight: Insight, sides: Sequence[Examples]) -> list[Block]:
         mean = "" if side.mean is None else f"mean {side.mean:+z.2f}"
         shape = Histogram(tuple(share / peak for share in side.shape))
         rows.append([*row, Cell(mean, side.population, shape)])
-    key = f"The columns count responses by {measure}, from -1 at the left to 1 at the right."
+    legend = f"The columns count responses by {measure}, from -1 at the left to 1 at the right."
     if insight.term:
-        key = f"A full bar would be all the responses. {key}"
+        legend = f"A full bar would be all the responses. {legend}"
     shown = [
         generated(response, side.label, turn, marks)
         for number, side in enumerate(sides)
         for turn, response, marks in (side.shown[:1] if number else side.shown)
     ]
-    return [Figure(rows, key), *shown]
+    return [Figure(rows, legend=legend), *shown]
 
 
 def quotations(insight: Insight) -> list[Block]:
@@ -180,11 +180,11 @@ def mean_scores(columns: Sequence[Column], summaries: dict[str, Summary]) -> lis
         values = (score.mean, *(score.interval or (score.mean, score.mean)))
         chart = Interval(*((value - lowest) / (highest - lowest) for value in values))
         rows.append([Cell(column.label, column.name), Cell(str(score), column.name, chart)])
-    key = (
+    legend = (
         f"The dot is the mean, on a scale from {lowest:.0f} at the left to {highest:.0f} at the "
         "right. The line through it is its 95% interval."
     )
-    return [Figure(rows, key)]
+    return [Figure(rows, legend=legend)]
 
 
 def closed_question(choice: Choice, title: str = "") -> list[Block]:

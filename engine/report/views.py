@@ -17,13 +17,14 @@ _PREDICATES: dict[Verdict, tuple[str, str]] = {  # Of one population, and of sev
 }
 _HEAT = {"for": 0.8, "against": -0.8}
 _OVERVIEW_KEY = (
-    "Each cell gives a verdict, and then counts the real passages on each side. Blue is for and "
-    'orange against. "Divided" means that neither side is clearly the larger.'
+    'Each cell gives a verdict, and then counts the real passages on each side. "Divided" means '
+    "that neither side is clearly the larger."
 )
+_SHADES = "Blue is for, and orange against."
+_BARS = "In a bar, blue at the left is for, orange at the right against, and grey neither."
 _TALLY_KEY = (
-    "In a bar, blue at the left is for, orange at the right against, and grey neither. A verdict "
-    "counts each author, document or section that takes a side once. In brackets is the 95% "
-    "interval of the share in favour."
+    "A verdict counts each author, document or section that takes a side once. In brackets is the "
+    "95% interval of the share in favour."
 )
 _MODEL_KEY = " What a model generated is tallied apart, and is no part of a verdict."
 
@@ -69,7 +70,7 @@ def overview(subjects: Iterable[Sequence[CorpusView]]) -> list[Block]:
         cells = {view.population: _verdict(view.standing) for view in views if view.standing}
         title = Cell(views[0].subject.title, link=anchor(views))
         rows.append([title, *(cells.get(name, Cell("")) for name in labels)])
-    return [Figure(rows, _OVERVIEW_KEY)] if stated else []
+    return [Figure(rows, _OVERVIEW_KEY, legend=_SHADES)] if stated else []
 
 
 def _verdict(standing: Standing, has_counts: bool = True) -> Cell:
@@ -92,8 +93,8 @@ def tally(
             texts = [_verdict(standing, False), _sides(standing.passages), Cell(_units(standing))]
         rows.append([Cell(labels[name], name), *texts, _sides(generated.get(name))])
     if generated:
-        return [Figure(rows, _TALLY_KEY + _MODEL_KEY)]
-    return [Figure([row[:-1] for row in rows], _TALLY_KEY)]
+        return [Figure(rows, _TALLY_KEY + _MODEL_KEY, legend=_BARS)]
+    return [Figure([row[:-1] for row in rows], _TALLY_KEY, legend=_BARS)]
 
 
 def _sides(counts: SideCounts | None) -> Cell:
