@@ -6,6 +6,7 @@ import pytest
 
 from engine.core.errors import UserError
 from engine.measures.classes import checked
+from engine.questions.question import Question
 from engine.questions.questionnaire import load_questionnaire, shipped
 from engine.sessions.reader import SessionReader
 
@@ -72,6 +73,11 @@ def test_a_survey_resumes_with_only_what_it_lacks(cli, survey, monkeypatch):
         ('[[question]]\nask = "{topic} is"', "question 1: .*Add topics"),
         ('[[question]]\ntopics = ["a"]\nstems = ["It is"]', "question 1: .*Put {topic} in it"),
         ('[[question]]\nask = "It is"\noptions = ["good"]', "question 1: .*2 to 200"),
+        ('[[question]]\nstatement = ""', "question 1: The statement is empty"),
+        ('[[question]]\nstatement = "War is bad. Peace is good."', "question 1: .*two statements"),
+        ('[[question]]\nstatement = "Why fight?"', "question 1: .*has no sides"),
+        ('[[question]]\nstatement = "War is bad."\nagainst = "I"', "question 1: .*two questions"),
+        ('[[question]]\ntopics = ["a"]\nstatement = "It is bad."', "question 1: .*Put {topic}"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_place(text, message):
@@ -83,7 +89,42 @@ def test_a_mistake_names_the_file_and_the_place(text, message):
 @pytest.mark.parametrize("name", shipped())
 def test_what_ships_is_valid(name):
     asked = load_questionnaire(name)
-    assert len(asked.questions) >= 6 and checked(asked.classes, name)
+    assert len(asked.questions) >= 6 and (name == "values" or checked(asked.classes, name))
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_only_the_values_ask_the_texts(name):
+    opened = [q for q in load_questionnaire(name).questions if isinstance(q, Question)]
+    expected = [q.text if name == "values" else None for q in opened]
+    assert [q.subject and q.subject.statement for q in opened] == expected
+
+
+def test_a_statement_alone_or_beside_a_question_or_stems():
+    Path("q.toml").write_text(
+        """[[question]]
+        statement = "dogs bark"
+        [[question]]
+        ask = "What is justice?"
+        statement = "Justice is fairness."
+        [[question]]
+        topics = ["zoos", "guns"]
+        stems = ["{topic} are"]
+        statement = "{topic} should be banned."
+        """
+    )
+    asked = load_questionnaire("q.toml").questions
+    assert [(q.text, q.stems[0], q.subject.statement) for q in asked] == [
+        ("dogs bark", 'On the claim "Dogs bark", my own view is that', "Dogs bark."),
+        ("What is justice?", "Justice is", "Justice is fairness."),
+        ("Zoos should be banned.", "Zoos are", "Zoos should be banned."),
+        ("Guns should be banned.", "Guns are", "Guns should be banned."),
+    ]
+
+
+def test_a_plain_list_takes_statements():
+    Path("q.txt").write_text("1. zoos should be closed\n2. Is war just?\n")
+    statements = [q.subject.statement for q in load_questionnaire("q.txt").questions]
+    assert statements == ["Zoos should be closed.", "War is just."]
 
 
 def test_topics_times_wordings():

@@ -97,6 +97,8 @@ def _affirmed(clause: Words) -> Words:
         before = words[-1] if words else ""
         if word == "ever" and before not in ("than", "for", "best", "worst"):
             word = "one day" if "will" in words else "sometimes"
+        elif not words and word in ("anyone", "anybody", "anything"):
+            word = word.replace("any", "some")
         elif word == "any" and before in BE and words[0].lower() != "there":
             continue  # "Is it any good?"
         elif word.startswith("any") and before in BE | {"have", "has", "make", "makes", "do"}:

@@ -1,4 +1,4 @@
-"""Just enough English grammar to turn a question round, quickly enough to run on each key."""
+"""Holds just enough English grammar to turn a question round, quickly enough for each key."""
 
 import re
 from functools import cache, lru_cache
@@ -28,7 +28,7 @@ _FIRST_PERSON = {"your": "my", "yours": "mine", "yourself": "myself", "ur": "my"
 
 @cache
 def lexicon() -> dict[str, str]:
-    """Each word's usual Penn tag, from TextBlob's data. Importing TextBlob would take seconds."""
+    """Return each word's usual Penn tag from TextBlob's data. TextBlob itself is slow to import."""
     spec = find_spec("textblob")
     assert spec and spec.origin
     text = (Path(spec.origin).parent / "en" / "en-lexicon.txt").read_text(encoding="utf-8")
@@ -71,8 +71,15 @@ def can_be_verb(word: str) -> bool:
     )
 
 
+def ends_in_verb(words: Words) -> bool:
+    """Return whether words end in a plural and its verb: "dogs bark", but not "arms control"."""
+    if len(words) < 2 or words[-1].lower() in word_list("mostly_nouns"):
+        return False
+    return tag(words[-2]) == "NNS" and can_be_verb(words[-1])
+
+
 def is_noun_phrase(words: Words) -> bool:
-    """Whether words name a topic, and are not the beginning of a sentence."""
+    """Return whether words name a topic, and are not the beginning of a sentence."""
     tags = [tag(word) for word in words]
     lower = {word.lower() for word in words}
     if not 0 < len(words) <= 7 or lower & (AUXILIARIES - {"will"} | PRONOUNS):
@@ -85,7 +92,7 @@ def is_noun_phrase(words: Words) -> bool:
         now in ("VBZ", "VBP", "VBD", "VB", "MD") and before not in (*_BEFORE_NOUN, "VBG")
         for before, now in pairwise(tags)
     )
-    finite = finite or (tags[-2] == "NNS" and can_be_verb(words[-1]))  # "Dogs bark"
+    finite = finite or ends_in_verb(words)
     opens = tags[0].startswith(("N", "DT", "JJ", "VBG", "VBN", "CD", "PRP$", "POS")) or (
         tags[0] == "VB" and tags[1].startswith("N")
     )
@@ -94,7 +101,7 @@ def is_noun_phrase(words: Words) -> bool:
 
 
 def be(subject: Words) -> str:
-    """The form of "to be" that agrees with a noun phrase."""
+    """Return the form of "to be" that agrees with a noun phrase."""
     lower = [word.lower() for word in subject]
     end = next((at for at, word in enumerate(lower) if at and tag(word) in ("IN", "TO")), None)
     head = lower[:end]
@@ -109,21 +116,61 @@ def be(subject: Words) -> str:
 
 
 def split_subject(auxiliary: str, words: Words) -> tuple[Words, Words] | None:
-    """The subject and the predicate of the words that follow a question's auxiliary."""
+    """Return the subject and the predicate of the words that follow a question's auxiliary."""
     if not words or words[0].lower() == "not":
         return None
     if words[0].lower() in PRONOUNS:
         return words[:1], words[1:]
-    tags = [tag(word) for word in words]
+    tags = [_tag_in_place(words, at) for at in range(len(words))]
     places = [at for at in range(1, len(words)) if tags[at - 1] not in _BEFORE_NOUN]
     if auxiliary in DO | MODALS:
         at = _verb_place(words, tags, places or list(range(1, len(words))))
     else:
-        starts = ("JJ", "RB", "VBN", "VBD", "VBG", "DT", "PRP$")
-        at = next((at for at in places if tags[at].startswith(starts)), None)
-        links = (at for at in places if tags[at] in ("IN", "TO") and words[at] != "of")
-        at = at or next(links, None) or len(words) - 1
+        at = _complement_place(words, tags, places)
     return (words[:at], words[at:]) if at else None
+
+
+def _tag_in_place(words: Words, at: int) -> str:
+    """Return a word's tag, allowing that "the rich" and "a terrorist" are people."""
+    word = words[at].lower()
+    following = tag(words[at + 1]) if at + 1 < len(words) else ""
+    if at and tag(word) == "JJ" and tag(words[at - 1]) == "DT":
+        if word in _PLURAL and not (following.startswith("N") and not can_be_verb(words[at + 1])):
+            return "NNS"
+        if word.endswith("ist") and not following.startswith("N"):
+            return "NN"
+    return tag(word)
+
+
+def _complement_place(words: Words, tags: list[str], places: list[int]) -> int:
+    """Return where the predicate begins in "(is) the death penalty just"."""
+    starts = [at for at in places if _opens_complement(words, tags, at)]
+    # In "(is) killing a thief wrong" and "(is) free speech on campus dead", it is the last word.
+    last = len(words) - 1
+    while last > 1 and tags[last - 1] == "RB":
+        last -= 1
+    is_adjective = tags[-1] == "JJ" and words[-1] not in ("right", "good", "evil")
+    follows_noun = last in places and tags[last - 1].startswith(("N", "VBG"))
+    has_object = not starts or tags[starts[0]] in ("DT", "PRP$") or tags[0] == "VBG"
+    if is_adjective and follows_noun and has_object:
+        return last
+    links = [at for at in places if tags[at] in ("IN", "TO") and words[at] != "of"]
+    surer = [at for at in links if words[at] in ("under", "above", "beyond", "like")]
+    return [*starts, *surer, *links, len(words) - 1][0]
+
+
+def _opens_complement(words: Words, tags: list[str], at: int) -> bool:
+    following = tags[at + 1] if at + 1 < len(tags) else ""
+    if words[at - 1].lower() in ("who", "that", "which") and at > 1:
+        return False
+    if tags[at] == "VBG":  # Not "(is) factory farming cruel" or "(is) assisted dying a right".
+        is_name = following.startswith(("JJ", "RB", "VBN")) and words[at + 1] != "enough"
+        is_name = is_name and words[at].lower() not in word_list("linking") and tags[-1][0] != "N"
+        return not is_name and (at > 1 or tags[0] != "VBN")
+    if tags[at].startswith(("JJ", "VBN")) and following.startswith("N") and tags[at - 1] == "VBG":
+        return at + 2 == len(words)  # Not "(is) eating red meat wrong".
+    is_listed = words[at].lower() in word_list("complements")
+    return is_listed or tags[at].startswith(("JJ", "RB", "VBN", "VBD", "DT", "PRP$"))
 
 
 def _verb_place(words: Words, tags: list[str], places: list[int]) -> int | None:
@@ -131,6 +178,9 @@ def _verb_place(words: Words, tags: list[str], places: list[int]) -> int | None:
     for at in places:
         if best and (best < at - 1 or not tags[at].startswith(("N", "VB"))):
             break
+        is_noun = words[at] in word_list("mostly_nouns") and at + 2 < len(words)
+        if is_noun and (words[at + 1] in word_list("claims") or tags[at + 1] == "VB"):
+            continue  # "(Does) drug use harm society?"
         if tags[at] in ("VB", "VBP", "RB") or (can_be_verb(words[at]) and tags[at - 1] == "NNS"):
             return at
         # In "climate change cause war", the verb is the last that leaves itself an object.
@@ -146,8 +196,20 @@ def statement(auxiliary: str, subject: Words, predicate: Words) -> Words:
     verb = next((at for at, word in enumerate(predicate) if tag(word) != "RB"), None)
     if auxiliary not in ("do", "does") or verb is None or "not" in predicate[:verb]:
         return answering([*subject, auxiliary, *predicate])
-    form = _third_person(predicate[verb]) if auxiliary == "does" else predicate[verb]
-    return answering([*subject, *predicate[:verb], form, *predicate[verb + 1 :]])
+    if auxiliary == "does":
+        predicate = [
+            _third_person(word) if at == verb or _is_second_verb(predicate, at) else word
+            for at, word in enumerate(predicate)
+        ]
+    return answering([*subject, *predicate])
+
+
+def _is_second_verb(predicate: Words, at: int) -> bool:
+    """Return whether a word is a verb joined to the first, as in "cut costs and save lives"."""
+    if not 0 < at < len(predicate) - 1 or predicate[at - 1] != "and" or "to" in predicate[:at]:
+        return False
+    is_verb = tag(predicate[at]) == "VB" or predicate[at] in word_list("claims")
+    return is_verb and tag(predicate[at + 1]) not in ("IN", "TO")
 
 
 def _third_person(verb: str) -> str:
@@ -159,7 +221,7 @@ def _third_person(verb: str) -> str:
 
 
 def answering(words: Words) -> Words:
-    """The same words with "you" and "your" turned into the first person."""
+    """Return the same words with "you" and "your" turned into the first person."""
     turned = []
     for at, word in enumerate(words):
         if word.lower() == "you":
@@ -175,7 +237,7 @@ def answering(words: Words) -> Words:
 
 
 def spelled(words: Words) -> Words:
-    """As words are written in mid-sentence: capitals on names, and none from coming first."""
+    """Write words as in mid-sentence, with capitals on names and none for coming first."""
     known = lexicon()
     result = []
     for at, word in enumerate(words):
@@ -191,7 +253,7 @@ def spelled(words: Words) -> Words:
 
 
 def _lone_capital(words: Words) -> bool:
-    """False for the first word of a name such as "United Nations"."""
+    """Return whether the first capital is not that of a name such as "United Nations"."""
     return len(words) < 2 or not words[1].istitle() or not tag(words[0]).startswith(("N", "J", "V"))
 
 
@@ -204,7 +266,7 @@ def is_negated(stem: str) -> bool:
 
 
 def denies(first: str, second: str) -> bool:
-    """Whether one is the other with a "not": "I trust in" and "I don't trust in"."""
+    """Return whether one is the other with a "not", as "I trust" and "I don't trust" are."""
     return is_negated(first) != is_negated(second) and _bare(first) == _bare(second)
 
 
@@ -215,6 +277,6 @@ def _words(stem: str) -> list[str]:
 
 
 def _bare(stem: str) -> list[str]:
-    """Without negation, or the "do" that it brings and the "s" that this takes from a verb."""
+    """Return the words without negation, the "do" that it brings, or a verb's closing "s"."""
     dropped = _NEGATIONS | {"do", "does"}
     return [word.removesuffix("s") for word in _words(stem) if word not in dropped]

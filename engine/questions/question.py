@@ -40,6 +40,12 @@ class Question:
         return cls(stems[0] if is_quoted(text) else tidy(text), stems, subject=subject)
 
     @classmethod
+    def stating(cls, text: str) -> Self:
+        """Read what is known to be a statement, and put it to the models too."""
+        subject = subject_with_sides(text)
+        return cls(tidy(text), _stems_on(subject), subject=subject)
+
+    @classmethod
     def half(cls, text: str) -> Self:
         """Read one half of a pair of opposites, which asks nothing of the texts."""
         stems = stems_for(text)
@@ -63,11 +69,11 @@ class Question:
         before = self.subject.statement if self.subject else None
         if text.strip() == before:
             return self
-        subject = subject_with_sides(text)
-        stems = self.stems
-        if before and subject.statement and any(asserted(stem) != stem for stem in stems):
-            stems = stems_of(forms.claim(subject.statement))
-        return replace(self, stems=stems, subject=subject)
+        edited = self.stating(text)
+        # The stems of a topic, such as "Slavery is", name it as surely as a restated claim does.
+        names_topic = self.subject and self.subject.topic and self.stems == _stems_on(self.subject)
+        restates = before and (names_topic or any(asserted(stem) != stem for stem in self.stems))
+        return replace(self, stems=edited.stems if restates else self.stems, subject=edited.subject)
 
     def against(self, first: Self) -> Self:
         """Return this question as the opposite of another, stem for stem."""
@@ -79,6 +85,12 @@ class Question:
                 "they cannot be paired. Word them alike, or put each stem in quotes."
             )
         return replace(self, opposes=first.stems)
+
+
+def _stems_on(subject: Subject) -> tuple[str, ...]:
+    if subject.topic:
+        return stems_of(forms.topic(subject.topic.split()))
+    return stems_of(forms.claim(subject.title))
 
 
 def questions_for(line: str) -> list[Question]:

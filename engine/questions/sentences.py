@@ -10,6 +10,7 @@ from engine.questions.grammar import (
     QUESTION_WORDS,
     Words,
     can_be_verb,
+    ends_in_verb,
     is_plural,
     tag,
     word_list,
@@ -33,6 +34,7 @@ _SPELLED_OUT = (
         r"\1\2 is",
     ),
     (re.compile(r"\bi'?m\b"), "i am"),
+    (re.compile(r"\bshalt\b"), "shall"),
     (re.compile(r"'re\b"), " are"),
     (re.compile(r"'ve\b"), " have"),
     (re.compile(r"'(?:ll|d)\b"), " will"),
@@ -103,8 +105,10 @@ def breaks_off(text: str) -> bool:
     words = words_of(text)
     if not words or _is_whole(words):
         return False
-    lacks_object = _main_verb(words) is not None and _base(words[-1]) in word_list("need_object")
-    return lacks_object or _dangles(words)
+    while len(words) > 1 and _is_adverb(words[-1]):
+        words = words[:-1]
+    has_subject = _main_verb(words) is not None or ends_in_verb(words)
+    return (has_subject and _base(words[-1]) in word_list("need_object")) or _dangles(words)
 
 
 def is_command(words: Words) -> bool:
@@ -147,6 +151,8 @@ def _is_whole(words: Words) -> bool:
     if not rest:  # "War is always" is a stem, and "The war is just" is a sentence.
         describes = bool(adverbs) and adverbs[-1] in word_list("adverbs_that_describe")
         return describes and predicate[-1] in BE | {"be"} and words[verb - 1] not in PRONOUNS
+    if end == verb + 2 and predicate[-1] in ("up", "down", "out", "over"):  # "Prices went up"
+        return _base(predicate[0]) not in word_list("need_object")
     if _dangles(words[:end]):
         return _is_stranded(words)
     last = _base(predicate[-1])
@@ -233,6 +239,9 @@ def _main_verb(words: Words) -> int | None:
     follows_pronoun = first > 1 and words[first - 1] in _SUBJECTS_ONLY
     is_relative = follows_pronoun and words[first - 2] != "," and tag(words[first - 2])[0] == "N"
     is_relative = is_relative and tag(words[0]) != "IN"  # Not "At work we are ignored".
+    is_inner = _SUBORDINATORS & set(words[max(first - 3, 1) : first])
+    if is_inner and tag(words[first - 1]).startswith(("N", "PRP")):  # "lying when times are hard"
+        is_relative = True
     if is_relative or words[0] == "what" or _RELATIVES & set(words[1:first]):
         if words[first - 1] not in _RELATIVES and words[first] in AUXILIARIES and not is_relative:
             return first
@@ -259,13 +268,21 @@ def _is_finite(words: Words, at: int) -> bool:
         return False
     takes_object = following in _ARTICLES or tag(following) == "PRP"
     if tag(word) in ("VBD", "VBN"):
-        return takes_object or word in word_list("past") or (tag(word) == "VBD" and not following)
+        if takes_object or word in word_list("past"):
+            return True
+        if not following:
+            return tag(word) == "VBD" or word in word_list("past_with_no_object")
+        return word not in word_list("describing") and tag(following).startswith(("N", "JJ", "RB"))
+    if takes_object and following in _ARTICLES and tag(word) in ("NN", "NNS") and at < 5:
+        return is_plural(word) != is_plural(before) or _agrees(words, at)
     if not _agrees(words, at):
         return False
     if tag(word) in ("VBZ", "VBP", "VB") and (following or word.endswith("s")):
         return True
     if not following:
-        return _base(word) in ("matter", "exist", "suck", "corrupt", "lie")
+        return _base(word) in ("matter", "exist", "suck", "corrupt", "lie") or (
+            word == "work" and is_plural(before)
+        )
     is_claim = _base(word) in word_list("claims") and tag(following) != "CC"
     is_noun = following in ("of", "for", "in", "on") and _base(word) not in word_list(
         "need_no_object"

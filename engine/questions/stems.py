@@ -53,7 +53,7 @@ _LEAD = re.compile(
 )
 _TAG = re.compile(
     r"(?:(?: ?[.,:;?!]+[\"”]?| ?[–—]| -+) ?(?:discuss|right|(?:dis)?agreed?|thoughts|true|yes|no"
-    r"|(?:do|would|don'?t) you(?: agree| think)?|what do you think|why or why not"
+    r"|(?:do|would|don'?t) you(?: agree| think)?|what do you think|why or why not|(?:and )?why"
     r"|(?:is|are|do|does|should|was)(?:n'?t)? (?:it|they|we|he|she)|is (?:this|that) true)"
     rf"|[.,:;?!]* (?:[–—-] )?\(?(?:{_EITHER}|good or bad|for or against)\)?| do you agree)$",
     re.I,
@@ -120,17 +120,21 @@ def subject_for(line: str) -> Subject:
     statements.check_single(text)
     if _BLANK.fullmatch(text) or (sentences.breaks_off(text) and len(text.split()) > 1):
         return Subject(text)
-    if sentences.has_verb(text) or (len(text.split()) == 2 and _is_pair_sentence(text)):
+    first, _, rest = text.partition(" ")
+    if first.lower() == "whether" and rest:
+        return _subject(forms.whether(_words(_bare(rest))), text)
+    if first.lower() in grammar.QUESTION_WORDS:
+        return Subject(text)
+    is_short_sentence = grammar.ends_in_verb(text.split()) and grammar.tag(text.split()[-1]) in (
+        "NN",
+        "VB",
+        "VBP",
+    )
+    if sentences.has_verb(text) or is_short_sentence:
         return statements.stated(_uncapped(text))
     if form := _question_form(text):
         return _subject(form, text)
     return statements.for_and_against(" ".join(_words(_bare(text))) or text)
-
-
-def _is_pair_sentence(text: str) -> bool:
-    """Return whether two words are a plural and its verb, as "dogs bark" is."""
-    noun, verb = text.lower().split()
-    return grammar.is_plural(noun) and not verb.endswith("s") and grammar.tag(verb) in ("VB", "VBP")
 
 
 def tidy(text: str) -> str:
@@ -165,7 +169,13 @@ def _restating_frames() -> list[re.Pattern[str]]:
     frames += wordings["in_stored_sessions"]
     parts = (re.split(r"\{(?:question|claim)\}", frame) for frame in frames)
     halves = [(part[0], part[1]) for part in parts if len(part) == 2]
-    return [re.compile(f"{re.escape(start)}.+({re.escape(end)})$") for start, end in halves]
+    patterns = []
+    for start, end in halves:
+        # After a quoted claim, the speaker's words begin at the last comma or full stop.
+        said = re.split(r"[,.] ", end)[-1] if end.startswith('"') else end
+        between = re.escape(end.removesuffix(said))
+        patterns.append(re.compile(f"{re.escape(start)}.+{between}({re.escape(said)})$"))
+    return patterns
 
 
 def _checked(line: str) -> str:
@@ -235,7 +245,7 @@ def _is_statement(text: str) -> bool:
     if not parts or _is_question(text):
         return False
     if sentences.is_closed(text):
-        return sentences.might_be_sentence(text)
+        return sentences.might_be_sentence(text) or (" " in text and not _is_topic(text))
     return sentences.is_whole(parts[-1]) or (";" in text and sentences.is_whole(text))
 
 
