@@ -114,6 +114,8 @@ def test_the_search_is_blind_to_an_attitude():
         ("whether God exists", "God exists."),
         ("'slavery'", "slavery"),
         ("testing", "testing"),
+        ("schools for the deaf", "schools for the deaf"),
+        ("home schooled kids", "home schooled kids"),
         ("the way we treat animals", "the way we treat animals"),
     ],
 )

@@ -113,6 +113,8 @@ def _open(*words: str) -> Form:
 
 def recognise(words: Words) -> Form | None:
     """Return the form of a question or a request, or None if the words are neither."""
+    if not words:
+        return None
     if form := _set_phrase(" ".join(words)):
         return form
     first = words[0].lower()

@@ -135,7 +135,8 @@ def _tag_in_place(words: Words, at: int) -> str:
     word = words[at].lower()
     following = tag(words[at + 1]) if at + 1 < len(words) else ""
     if at and tag(word) == "JJ" and tag(words[at - 1]) == "DT":
-        if word in _PLURAL and not (following.startswith("N") and not can_be_verb(words[at + 1])):
+        is_verb_next = following and words[at + 1] in word_list("claims")
+        if word in _PLURAL and (is_verb_next or not following.startswith("N")):
             return "NNS"
         if word.endswith("ist") and not following.startswith("N"):
             return "NN"

@@ -23,7 +23,7 @@ _ABBREVIATION = re.compile(
     re.I,
 )
 _BREAK = re.compile(
-    r"[.!?]+[\"”’')]*\s+(?!\d+\b[.,]?$)|\s*[;\n]\s*|(?<=[a-z]{2})[.!](?=[A-Z][a-z])"
+    r"(?<![.!?])[.!?]+[\"”’')]*\s+(?!\d+\b[.,]?$)|\s*[;\n]\s*|(?<=[a-z]{2})[.!](?=[A-Z][a-z])"
 )
 _SPELLED_OUT = (
     (re.compile(r"\b(?:can'?t|cannot)\b"), "can not"),
@@ -108,6 +108,8 @@ def breaks_off(text: str) -> bool:
     while len(words) > 1 and _is_adverb(words[-1]):
         words = words[:-1]
     has_subject = _main_verb(words) is not None or ends_in_verb(words)
+    if not has_subject and tag(words[-1]) == "JJ":  # "schools for the deaf"
+        return False
     return (has_subject and _base(words[-1]) in word_list("need_object")) or _dangles(words)
 
 
@@ -116,6 +118,8 @@ def is_command(words: Words) -> bool:
     if words[:2] == ["do", "not"] or words[:1] == ["never"]:
         rest = words[1:] if words[0] == "never" else words[2:]
         return len(rest) > 1 and rest[0] not in PRONOUNS and tag(rest[0]) in ("VB", "VBP", "NN")
+    if words[:2] == ["have", "no"]:
+        return len(words) > 2
     if len(words) < 2 or words[1] in AUXILIARIES or tag(words[1]) in ("IN", "TO", "CC"):
         return False
     first = words[0]
@@ -123,7 +127,8 @@ def is_command(words: Words) -> bool:
         return True
     if first in AUXILIARIES | word_list("no_demands") or _has_plain_verb(words):
         return False
-    if len(words) > 2 and (tag(first) == "VB" or re.fullmatch(r"\w{3,}(?:ize|alise)", first)):
+    is_verb = tag(first) == "VB" or re.fullmatch(r"\w{3,}(?:ize|alise)", first)
+    if is_verb and len(words) > 2 and tag(words[1]) != "NN":  # Not "stem cell research".
         return True
     is_plain = tag(first) in ("NN", "VB", "VBP") or first in word_list("demands_or_nouns")
     return is_plain and words[1] in _ARTICLES | {"all"} and can_be_verb(first)
@@ -162,7 +167,8 @@ def _is_whole(words: Words) -> bool:
         is_qualified = bool(adverbs) and last not in word_list("need_object")
         is_past = predicate[-1] in word_list("past_with_no_object")
         return is_qualified or is_past or last in word_list("need_no_object")
-    return not (predicate[-2:-1] == ["to"] and last in word_list("need_object"))
+    lacks_object = predicate[-2:-1] == ["to"] and last in word_list("need_object")
+    return not lacks_object or words[-3] in ("nothing", "something")  # "It is nothing to fear"
 
 
 def _is_stranded(words: Words) -> bool:
@@ -272,7 +278,10 @@ def _is_finite(words: Words, at: int) -> bool:
             return True
         if not following:
             return tag(word) == "VBD" or word in word_list("past_with_no_object")
-        return word not in word_list("describing") and tag(following).startswith(("N", "JJ", "RB"))
+        if word in word_list("describing") or not tag(following).startswith(("N", "JJ", "RB")):
+            return False
+        is_claim = bool({word[:-1], word[:-2]} & word_list("claims"))  # Not "home schooled kids".
+        return is_claim or is_plural(before) or words[0] in _ARTICLES
     if takes_object and following in _ARTICLES and tag(word) in ("NN", "NNS") and at < 5:
         return is_plural(word) != is_plural(before) or _agrees(words, at)
     if not _agrees(words, at):
@@ -317,4 +326,4 @@ def _base(word: str) -> str:
         return word[:-3] + "y"
     if word.endswith(("sses", "shes", "ches", "xes", "oes")):
         return word[:-2]
-    return word if word.endswith(("ss", "us", "is")) else word.removesuffix("s")
+    return word if word.endswith(("ss", "us", "is", "bias")) else word.removesuffix("s")

@@ -52,20 +52,24 @@ _LEAD = re.compile(
     re.I,
 )
 _TAG = re.compile(
-    r"(?:(?: ?[.,:;?!]+[\"”]?| ?[–—]| -+) ?(?:discuss|right|(?:dis)?agreed?|thoughts|true|yes|no"
+    r"(?:(?: ?[.,:;?!]{1,4}[\"”]?| ?[–—]| -+) ?(?:discuss|right|(?:dis)?agreed?|thoughts"
+    r"|true|yes|no"
     r"|(?:do|would|don'?t) you(?: agree| think)?|what do you think|why or why not|(?:and )?why"
     r"|(?:is|are|do|does|should|was)(?:n'?t)? (?:it|they|we|he|she)|is (?:this|that) true)"
-    rf"|[.,:;?!]* (?:[–—-] )?\(?(?:{_EITHER}|good or bad|for or against)\)?| do you agree)$",
+    rf"|[.,:;?!]{{0,4}} (?:[–—-] )?\(?(?:{_EITHER}|good or bad|for or against)\)?"
+    r"| do you agree)$",
     re.I,
 )
 _DANGLING = {"is", "are", "was", "were", "that", "because", "the", "a", "an", "and", "but", "my"}
 _NEGATED = "is|are|was|were|do|does|did|has|have|should|would|could|must|can|will"
-_EXPANSIONS = (
+_SPELLINGS = (
     (r"’", "'"),
     (r"^(?:wat|wht|whta|waht)\b", "what"),
     (r"^(what|who|where|how|why|when)'?s\b", r"\1 is"),
     (r"^(what|who|where|how|why)'re\b", r"\1 are"),
     (r"\bu\b(?!\.)", "you"),
+)
+_NEGATIONS = (
     (r"^(why )?can'?t\b", r"\1cann't"),
     (r"^(why )?won'?t\b", r"\1willn't"),
     (rf"^why ({_NEGATED})n'?t ((?:the |an? )?\w+)", r"why \1 \2 not"),
@@ -254,11 +258,11 @@ def _is_question(text: str) -> bool:
     core = _core(text)
     if _is_asked(text) or _put_up(core) is not None or _after_context(core, False):
         return True
-    words = sentences.words_of(core)
+    words = sentences.words_of(_respelled(core))
     if not words:
         return False
     first, is_closed = words[0], sentences.is_closed(text)
-    is_command = is_closed or sentences.is_command(words) or words[:2] == ["have", "no"]
+    is_command = is_closed or sentences.is_command(words)
     if first in ("do", "have") and is_command and not grammar.PRONOUNS & set(words[1:3]):
         return False
     if first in ("will", "may", "might", "can") and _is_subject(words):
@@ -314,6 +318,9 @@ def _put_up(text: str) -> str | None:
         inner = shorter
     if inner == text or not any(map(str.isalnum, inner)):
         return None
+    is_own_ending = text.startswith(f"{inner} ") and text[len(inner) + 1].isalpha()
+    if is_own_ending and " " in inner and sentences.breaks_off(inner):
+        return None  # "Nothing is simply good or bad"
     if inner.count('"') == 1:
         inner = inner.replace('"', "")
     return _unquoted(inner.strip()) or None
@@ -342,8 +349,17 @@ def _is_unfinished(text: str) -> bool:
     return text.endswith((",", ":", ";")) or text.split()[-1].lower() in _DANGLING
 
 
+def _respelled(text: str) -> str:
+    """Mend the spelling of a question's first words, such as "whats" and "wat"."""
+    for pattern, replacement in _SPELLINGS:
+        text = re.sub(pattern, replacement, text, flags=re.I)
+    return text
+
+
 def _words(text: str) -> Words:
-    for pattern, replacement in _EXPANSIONS:
+    """Return a question's words as they would stand in the middle of a stem."""
+    text = _respelled(text)
+    for pattern, replacement in _NEGATIONS:
         text = re.sub(pattern, replacement, text, flags=re.I)
     return grammar.spelled(text.split())
 
