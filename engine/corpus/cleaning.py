@@ -10,6 +10,7 @@ import re
 import unicodedata
 from collections import Counter
 from itertools import pairwise
+from string import ascii_uppercase
 
 from pydantic import BaseModel
 
@@ -95,6 +96,11 @@ _ESCAPED = {"n": "\n", "r": "", "t": " ", '"': '"', "'": "'"}
 _EXCEL_ESCAPE = re.compile(r"_x(00[01][\dA-F])_")
 
 # Words that ran together.
+# Each capital becomes "A", what may stand before one becomes a space, and all else "a".
+_SHAPES = bytes(
+    ord("A" if chr(byte) in ascii_uppercase else " " if chr(byte) in " (-" else "a")
+    for byte in range(256)
+)
 _INNER_CAPITAL = re.compile(r"[A-Z](?<=[\w.?!\"”)].)(?<!\s..)(?:(?<![A-Z].)|[a-z])")
 _GLUED_SENTENCE = re.compile(
     r"(?:(?<=[a-z\d]{2}[.?!])|(?<=[A-Z]{3}[.?!])|(?<=[a-z][.?!][\"”)])|(?<=[a-z][\"”)][.?!]))"
@@ -163,10 +169,10 @@ def paragraphs(text: str, rules: Cleaning) -> list[str]:
 
 def mended(text: str) -> str:
     """Remove a terminal's colour codes, and undo garbled UTF-8 such as "donâ€™t"."""
-    if "\x1b" in text or "[" in text:
+    if "\x1b" in text or "\\" in text or "^" in text or "␛" in text:
         text = _TERMINAL_CODE.sub("", text)
-        if "[0m" in text:  # The escape characters are lost, and the rest of each code is left.
-            text = _BARE_COLOUR.sub("", text)
+    if "[" in text and "[0m" in text:  # The escape characters are lost, and the rest is left.
+        text = _BARE_COLOUR.sub("", text)
     if text.isascii() or not _GARBLED.search(text):
         return text
     import ftfy
@@ -250,6 +256,10 @@ def _unglued(paragraph: str) -> list[str]:
 
     A sentence gains a space, as in "jobs.The". A heading ends its paragraph, as in "PLATFORMThis".
     """
+    # Looking at the shape of its bytes is several times as quick as any pattern.
+    shape = paragraph.encode(errors="replace").translate(_SHAPES)
+    if b"aA" not in shape and b"AAa" not in shape:
+        return [paragraph]
     if not _INNER_CAPITAL.search(paragraph):
         return [paragraph]
     # Where many breaks were lost, "AbundanceCoal" is two words. Elsewhere it may be a brand.

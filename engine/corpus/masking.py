@@ -42,7 +42,8 @@ _HANDLE = re.compile(
     r"|(?<![\w/])/?u/[\w-]{3,}"  # Reddit's.
 )
 _DASH = r"\-‐‑‒–"
-_ASCII_DIGIT = re.compile("[0-9]")  # It is found many times as quickly as any script's.
+# In UTF-8, no script's digit begins with one of these. Deleting them is far quicker than a search.
+_NO_DIGIT_BYTES = bytes(set(range(256)) - set(b"0123456789\xd9\xdb\xdf\xe0\xe1\xea\xef\xf0"))
 _SEVEN_DIGITS = re.compile(rf"\d(?:[ ()./{_DASH}]{{0,3}}\d){{6}}")
 _CARD = re.compile(
     rf"(?<![\d+])(?:\d{{4}}([ .{_DASH}]?|\ -\ )\d{{4}}\1\d{{4}}\1\d{{4}}(?:\d{{1,3}}|\1\d{{3}}\b)?"
@@ -135,7 +136,8 @@ def masked_contacts(text: str, counts: Counter[str]) -> str:
         text = _EMAIL.sub(lambda _: mask("email"), text)
     if ("dot" in text or "DOT" in text or _DOMAIN_ENDING.search(text)) and _AT_WORD.search(text):
         text = _SPELLED_EMAIL.sub(lambda _: mask("email"), text)
-    if (not text.isascii() or _ASCII_DIGIT.search(text)) and _SEVEN_DIGITS.search(text):
+    digits = text.encode(errors="replace").translate(None, _NO_DIGIT_BYTES)
+    if len(digits) >= 7 and _SEVEN_DIGITS.search(text):
         text = _CARD.sub(lambda match: mask("card") if _is_card(match[0]) else match[0], text)
         text = _NUMBER.sub(lambda match: mask("phone") if _is_phone(match) else match[0], text)
     return text

@@ -72,7 +72,9 @@ def find_exclusions(
             found.append(Exclusion(column.at, is_interviewer, "interviewer's turn"))
         elif column is authors or (keys[0] == "role" and "role" not in grouping):
             # Here a moderator or a researcher may well be one of those who were asked.
-            found.append(Exclusion(column.at, _one_of("interviewer"), "interviewer's turn"))
+            is_interviewer = _one_of("interviewer")
+            if any(map(is_interviewer, column.cells)):
+                found.append(Exclusion(column.at, is_interviewer, "interviewer's turn"))
     return found
 
 
