@@ -226,3 +226,11 @@ def test_handles_are_no_finding_and_a_comparison_lists_what_was_left_out(cli):
     _, out, notes = cli(*command, "--json")
     assert not json.loads(out)["insights"] and "zorblat" not in out and "quuxly" not in out
     assert "1 × deletion mark" in notes and "120 × handle" in notes
+
+
+def test_a_finding_names_a_numbered_group_with_its_column():
+    rng = random.Random(0)
+    rows = [(1, "", text) for text in remarks(rng, 99, "soup")]
+    rows += [(2, "", text) for text in remarks(rng, 99, "pizza")]
+    [found] = [found for found in compared(reading_of(rows)).insights if found.term == "pizza"]
+    assert found.text.startswith("side 2 mentions") and found.populations == ("2", "1")

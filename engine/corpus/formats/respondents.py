@@ -72,9 +72,9 @@ def find_exclusions(
             found.append(Exclusion(column.at, is_interviewer, "interviewer's turn"))
         elif column is authors or (keys[0] == "role" and "role" not in grouping):
             # Here a moderator or a researcher may well be one of those who were asked.
-            is_interviewer = _one_of("interviewer")
-            if any(map(is_interviewer, column.cells)):
-                found.append(Exclusion(column.at, is_interviewer, "interviewer's turn"))
+            says_interviewer = _one_of("interviewer")
+            if any(map(says_interviewer, column.cells)):
+                found.append(Exclusion(column.at, says_interviewer, "interviewer's turn"))
     return found
 
 
