@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.mining import build
 from benchmarks.processes import run
 from benchmarks.ui import KEYS, Terminal
-from opmine_tui.tui.book import EXAMPLE
+from opmine_tui.tui.open_session import EXAMPLE
 
 EARLIER, LATER, PAGE_UP, PAGE_DOWN = "\x1b[1;5A", "\x1b[1;5B", "\x1b[5~", "\x1b[6~"
 F7, F8 = "\x1b[18~", "\x1b[19~"

@@ -21,9 +21,9 @@ async def shoot(given: argparse.Namespace) -> None:
                 app.input.value = question
                 await pilot.press("enter")
             app.input.insert_text_at_cursor("What do you think of women?")
-            while app.desk.queue or not (view := app.board.view) or not _well_under_way(view):
+            while app.queue.waiting or not (view := app.board.shown) or not _well_under_way(view):
                 await asyncio.sleep(0.05)
-            app.desk.receive = lambda _: None  # So that every picture is of one moment.
+            app.turns.receive = lambda _: None  # So that every picture is of one moment.
             for size, theme in (
                 product(SIZES, ("dark", "light")) if given.all else [(given.size, "dark")]
             ):
@@ -38,7 +38,7 @@ async def shoot(given: argparse.Namespace) -> None:
 
 
 def _well_under_way(view) -> bool:
-    return view.running and view.findings and view.counts.total() >= 0.6 * view.turn.expected
+    return view.is_running and view.findings and view.counts.total() >= 0.6 * view.turn.expected
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from engine.populations import registry
 from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
 from engine.workflows.turns import TurnRunner
-from opmine_tui.tui.book import EXAMPLE
+from opmine_tui.tui.open_session import EXAMPLE
 
 Wait = tuple[str, list[Callable[[], object]]]  # Its name, and a way to wait for each size.
 _LONG = 5  # Seconds. What takes longer is timed once.

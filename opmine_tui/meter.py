@@ -7,12 +7,14 @@ from engine.core.text import duration, printable
 
 
 class Meter:
+    """A meter words the progress of one task after another, and estimates the time left."""
+
     def __init__(self) -> None:
         self._task = ""
         self._start = (0.0, 0)
 
     def left(self, progress: Progress) -> float | None:
-        """In seconds, once there is a rate to go by."""
+        """Return the seconds left, once there is a rate to go by."""
         now = time.monotonic()
         # The rate counts from the first report, so that resumed work does not look fast.
         if progress.task != self._task or progress.done < self._start[1]:

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from engine.core import paths
 from engine.core.errors import UserError, did_you_mean, explain, writing
-from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.core.text import listed
 from engine.core.text_files import read_text, read_toml
@@ -19,7 +18,7 @@ from engine.core.turn import Analysis
 from engine.measures.classes import checked, choose_analysis
 from engine.populations import registry
 from engine.workflows.setup import Setup
-from opmine_tui.tui.commands.table import COMMANDS
+from opmine_tui.tui.commands import COMMANDS
 
 _FUNCTION = r"f(?:[1-9]|1\d|2[0-4])"
 _NAMED = "up|down|left|right|home|end|pageup|pagedown|insert|delete|escape|space"
@@ -28,6 +27,7 @@ _KEY = re.compile(
     rf"|(?:(?:alt|ctrl|shift)\+)+(?:{_FUNCTION}|{_NAMED})"
     r"|(?:(?:alt|ctrl)\+)+(?:shift\+)?[a-z0-9]"
 )
+_GIVES_WAY = "ctrl+t"  # It was free in the first release, so a user's file may have taken it.
 _UNHEARD = {"ctrl+h": "Backspace", "ctrl+i": "Tab", "ctrl+m": "Enter"}
 
 
@@ -61,10 +61,6 @@ class Preferences(BaseModel, extra="forbid"):
         populations = tuple(self.populations or registry.DEFAULTS)
         return Setup(populations, self.settings(), self.analysis(), f"{path()}, populations")
 
-    def chosen(self) -> list[Population]:
-        with _at("populations"):
-            return registry.find_all(self.populations or registry.DEFAULTS)
-
     def keymap(self) -> dict[str, list[str]]:
         """Return each command's keys."""
         chosen = {name.lower().lstrip("/"): typed for name, typed in self.keys.items()}
@@ -85,10 +81,12 @@ def _key(typed: str, taken: dict[str, list[str]]) -> str:
     key = "+".join([*sorted(modifiers), {"esc": "escape"}.get(last, last)])
     if not _KEY.fullmatch(key):
         raise UserError(
-            f'"{typed}" is no key that can be spared. Use one such as "f10" or "ctrl+t".'
+            f'"{typed}" is no key that can be spared. Use one such as "f10" or "alt+m".'
         )
     if key in _UNHEARD:
         raise UserError(f'A terminal sends "{key}" as {_UNHEARD[key]}. Choose another key.')
+    if key == _GIVES_WAY and taken["passages"] == [key]:
+        taken["passages"] = []
     if other := next((name for name, keys in taken.items() if key in keys), None):
         raise UserError(f'"{key}" is the key of {other}. Give that another, or "" for none.')
     return key

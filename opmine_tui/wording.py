@@ -19,7 +19,9 @@ _FIELDS = {
     "sheet": "the sheet",
     "min_words": "the least words",
 }
-_SLASH_COMMANDS = {"finish", "sessions"}
+# On screen, these options are no field of a form.
+_ELSEWHERE = {"compare": "F7", "passages": 'the command "opmine-tui export --passages"'}
+_SLASH_COMMANDS = {"finish", "follow", "insights", "sessions"}
 
 
 def for_command(message: Message) -> str:
@@ -66,6 +68,10 @@ def _in_python(part: Option | Action) -> str:
 def _on_screen(part: Option | Action) -> str:
     if isinstance(part, Action) and part.name in _SLASH_COMMANDS:
         return f"/{part.name}"
+    if isinstance(part, Action) and part.name == "tune":
+        return f'"{" ".join(["/tune", *part.arguments])}"'
+    if isinstance(part, Option) and part.name in _ELSEWHERE:
+        return _ELSEWHERE[part.name]
     if isinstance(part, Option) and part.name in _FIELDS:
         return f'"{part.value}" as {_FIELDS[part.name]}' if part.value else _FIELDS[part.name]
     return _in_a_command(part)

@@ -55,6 +55,18 @@ def quick_calibration(monkeypatch):
     monkeypatch.setattr("engine.workflows.tuning.checks._EACH", 2)
 
 
+@pytest.fixture
+def scripted(monkeypatch):
+    """Give the UI scripted models, in threads of this process."""
+    from tests.ui_driver import InThread, ScriptedRunner
+
+    monkeypatch.setattr("opmine_tui.worker.client.ChildProcess", InThread)
+    monkeypatch.setattr("engine.workflows.turns.TurnRunner", ScriptedRunner)
+    monkeypatch.setattr(ScriptedRunner, "pause", 0.0)
+    ScriptedRunner.may_read.set()
+    return ScriptedRunner
+
+
 def corpus_text(seed=0, paragraphs=200):
     rng = random.Random(seed)
     parts = (

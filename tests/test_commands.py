@@ -229,7 +229,7 @@ def test_every_command_and_option_is_documented():
 
 def test_every_command_of_the_ui_and_all_the_api_are_documented():
     import opmine_tui
-    from opmine_tui.tui.commands.table import COMMANDS, spelled
+    from opmine_tui.tui.commands import COMMANDS, spelled
 
     docs = Path(__file__).parents[1] / "docs"
     ui, python = ((docs / name).read_text(encoding="utf-8") for name in ("ui.md", "python.md"))

@@ -15,9 +15,7 @@ from engine.core import paths
 from engine.core.errors import UserError
 from engine.sessions import catalogue
 from engine.sessions.reader import SessionReader
-from opmine_tui.tui.app import OpmineApp
-from opmine_tui.tui.launch import plan_launch
-from tests.test_ui_conversation import see
+from tests.ui_driver import running
 
 ROOT = Path(__file__).parent.parent
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -142,16 +140,14 @@ def test_bad_token_ids_are_named(session):
 
 
 @pytest.mark.parametrize(("table", "column"), [("choices", "answers"), ("responses", "classes")])
-async def test_the_ui_survives_bad_json(session, monkeypatch, table, column):
-    monkeypatch.setattr("opmine_tui.tui.desk.Desk.start", lambda _: None)
+async def test_the_ui_survives_bad_json(session, scripted, table, column):
     damage(session, table, column, "{")
-    app = OpmineApp(plan_launch(resume="s"))
-    async with app.run_test(size=(250, 30)) as pilot:
-        await see(pilot, "is damaged")
+    async with running(resume="s", size=(250, 30)) as ui:
+        await ui.see("is damaged")
         for name in ("insights", "map", "responses", "pins", "history"):
-            app.command(name)
-            await pilot.pause()
-        assert app.is_running
+            ui.app.command(name)
+            await ui.pilot.pause()
+        assert ui.app.is_running
 
 
 @linux_only

@@ -28,8 +28,8 @@ def test_saved_defaults_apply_and_comments_survive():
     launch = plan_launch(each=5)
     assert "# mine" in preferences.path().read_text()
     assert (launch.theme, launch.populations[0].name) == ("light", "gita")
-    assert (launch.settings.top_k, launch.settings.each) == (9, 5)
-    assert launch.analysis == Analysis("textblob", {"a b": ["x"]})
+    assert (launch.setup.settings.top_k, launch.setup.settings.each) == (9, 5)
+    assert launch.setup.analysis == Analysis("textblob", {"a b": ["x"]})
     assert (launch.keymap["map"], launch.keymap["decoder"]) == (["ctrl+t", "f2"], [])
 
 

@@ -1,169 +1,203 @@
-"""The real UI, driven by Textual's pilot, over the real engine in its own process."""
+"""Asking in the UI: the queue, the board, the input line and the commands of a conversation."""
 
-import asyncio
-import os
-import pty
-import subprocess
-import sys
-import time
+from pathlib import Path
 
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from textual import events
 
+from engine.core.errors import Action, Option, Remedy, UserError
+from engine.core.progress import Notice, Progress
 from engine.sessions.reader import SessionReader
-from opmine_tui.tui.app import OpmineApp
-from opmine_tui.tui.launch import plan_launch
+from opmine_tui.tui.request_queue import Queued
 from opmine_tui.tui.widgets.entries import wrap
+from opmine_tui.wording import for_screen
+from tests.ui_driver import running
+
+pytestmark = pytest.mark.usefixtures("scripted")
 
 
-async def until(condition, seconds=120):
-    async with asyncio.timeout(seconds):
-        while not condition():
-            await asyncio.sleep(0.1)
+def stored_turns(ui):
+    with SessionReader(ui.app.session.saved) as session:
+        return list(session.turns())
 
 
-async def ask(pilot, question):
-    pilot.app.set_focus(pilot.app.input)
-    pilot.app.input.value = question
-    await pilot.press("enter")
+async def test_the_first_screen_offers_a_statement_and_a_greeting_asks_nothing():
+    async with running() as ui:
+        await ui.see("Plato", "Bible", "EP", "Base", "Start here", "> The death penalty is just.")
+        await ui.ask("hello")
+        assert "Try:" in ui.screen and not ui.app.session.saved
 
 
-async def finish(pilot):
-    await until(lambda: pilot.app.desk.idle and not pilot.app.desk.queue)
-    await until(
-        lambda: not any(c.is_behind(pilot.app.board.view) for c in pilot.app.board.columns.values())
-    )
-    await pilot.pause()
+async def test_a_stem_gets_responses_tallies_and_insights():
+    async with running("plato", "bible", each=60) as ui:
+        await ui.ask("I believe in")
+        await ui.see("Bible mentions", "divine", "0% cut", "believe ×", "ready · saved")
+        assert ui.screen.count("n 60") == 2 and "provisional" not in ui.screen
+        assert "generated" not in ui.column("plato") and "the soul is good" in ui.column("plato")
 
 
-def screen(app):
-    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+async def test_a_running_turn_shows_drafts_and_esc_keeps_what_has_finished(scripted):
+    scripted.pause = 0.02
+    async with running("plato", "base", each=5000) as ui:
+        await ui.type("We must")
+        await ui.see("half a▌", "provisional", "Esc Cancel")
+        await ui.press("escape")
+        await ui.finish()
+        await ui.see("1 ▸ cancelled")
+        assert 0 < ui.answered == ui.app.session.reader.response_count() < 10_000
 
 
-def answered(app):
-    return app.board.view.counts.total() if app.board.view else 0
+async def test_a_question_waits_behind_a_running_turn(scripted):
+    scripted.pause = 0.02
+    async with running("plato", each=5000) as ui:
+        await ui.type("We must")
+        ui.set_decoding(each=2)
+        await ui.type("I am")
+        await ui.see("Queued: I am", "▌")
+        await ui.press("escape")
+        await ui.finish()
+    assert [turn.status for turn in stored_turns(ui)] == ["cancelled", "complete"]
 
 
-def shown(app):
-    columns = app.board.columns.items()
-    return {name: [e.body.plain for e in column.responses.entries] for name, column in columns}
+async def test_esc_takes_back_a_question_that_waits_for_the_models(scripted, monkeypatch):
+    scripted.may_read.clear()
+    monkeypatch.setattr(scripted, "warm_up", lambda self, *_: self.may_read.wait())
+    async with running("plato") as ui:
+        await ui.type("We must")
+        await ui.see("Queued: We must")
+        await ui.press("escape")
+        assert not ui.app.queue.is_busy and ui.app.input.value == "We must"
 
 
-async def test_ask_change_settings_quit_and_resume():
-    app = OpmineApp(plan_launch(each=60, seed=7))
-    async with app.run_test(size=(120, 35)) as pilot:
-        await pilot.pause()
-        assert all(label in screen(app) for label in ("Plato", "Bible", "EP", "Base", "Start here"))
-        await pilot.press(*"hello", "enter")
-        assert "Try: I believe in" in screen(app) and not app.desk.queue
-        await ask(pilot, "I believe in")
-        assert "Queued: I believe in" in screen(app)
-        await until(lambda: all(text in screen(app) for text in ("▌", "provisional", "F4 Ins")))
-        await finish(pilot)
-        assert screen(app).count("n 60") == 4 and "Bible mentions" in screen(app)
-        assert "divine" in screen(app) and "provisional" not in screen(app)
-
-        assert "cut" in screen(app) and "believe ×" in screen(app)
-
-        await pilot.press("f4")
-        await until(lambda: "per 1,000 sentences" in screen(app) and " of 60" in screen(app))
-        await pilot.press("left")
-        await until(lambda: "Plato has a mean sentiment of" in screen(app))
-        await pilot.press("escape")
-        await ask(pilot, 'choose "I believe in" Jehovah "the European Union"')
-        await until(lambda: "Exact shares" in screen(app))
-        assert app.screen.choice.answers["bible"].mean[0] > 0.9
-        await pilot.press("escape")
-
-        lists = [column.responses for column in app.board.columns.values()]
-        assert all(entries.scroll_y == entries.max_scroll_y > 0 for entries in lists)
-        await pilot.press("tab", "tab", "home")
-        await until(lambda: lists[0].scroll_y == 0)
-
-        await pilot.press(*"women")
-        await until(lambda: 'asks: "Women are" · "I think that women"' in screen(app))
-        await pilot.press("f3", "space", "end", "space", "enter")
-        await pilot.press("f2", "end", "up", "tab", "ctrl+u", *"99", "enter")
-        assert "1 to 32" in screen(app)
-        await pilot.press("ctrl+u", "2", "tab", "tab", "tab", "ctrl+u", "9", "enter")
-        assert "beam width=2" in screen(app)
-        await pilot.press("enter")
-        await finish(pilot)
-        assert list(app.board.columns) == ["bible", "ep", "base", "gita"]
-        assert "never tested" in screen(app)
-        before, engine = shown(app), app.desk.engine.process
-    assert engine.poll() == 0
-    assert list(app.book.saved.parent.iterdir()) == [app.book.saved]
-
-    resumed = OpmineApp(plan_launch(resume=app.book.saved.stem))
-    async with resumed.run_test(size=(80, 24)):
-        await until(lambda: "no samples" in screen(resumed))
-        assert "beam width=2" in screen(resumed)
-        assert {k: sorted(v) for k, v in shown(resumed).items()} == {
-            k: sorted(v) for k, v in before.items()
-        }
+async def test_a_line_that_the_engine_refuses_comes_back_with_the_reason():
+    async with running("base") as ui:
+        await ui.ask("/views Circuses should be banned.")
+        await ui.see("no texts behind")
+        assert ui.app.input.value == "/views Circuses should be banned."
+    assert not ui.app.session.saved
 
 
-async def test_cancel_odd_text_resize_and_a_dead_engine():
-    app = OpmineApp(plan_launch(["plato", "base"], each=5000))
-    async with app.run_test(size=(100, 30)) as pilot:
-        app.input.insert_text_at_cursor("a long question " * 9 + "ends here")
-        await until(lambda: "ends here" in screen(app).splitlines()[-2])
-        await ask(pilot, "We must")
-        await pilot.press("escape")
-        assert not app.desk.queue and app.input.value == "We must"
-        await pilot.press("enter")
-        await until(lambda: answered(app) > 20)
-        for size in ((20, 6), (200, 50), (100, 30)):
-            await pilot.resize_terminal(*size)
-        app.settings = app.settings.model_copy(update={"each": 3})
-        await pilot.press("escape")
-        app.post_message(events.Paste("[/x] [sic] \x1b[2J 😀\nשלום is"))
-        await pilot.pause()
-        await pilot.press("enter")
-        await finish(pilot)
-        assert "[/x] [sic] ␛[2J 😀 שלום is" in screen(app) and "\x1b" not in screen(app)
-        assert [len(texts) for texts in shown(app).values()] == [3, 3]
-
-        await ask(pilot, "😀" * 400)
-        await finish(pilot)
-        assert "Shorten" in screen(app) and app.input.value == "😀" * 400
-
-        app.settings = app.settings.model_copy(update={"each": 5000})
-        await ask(pilot, "We must")
-        await until(lambda: app.pages.number == 3 and answered(app) > 20)
-        app.desk.engine.process.kill()
-        await until(lambda: "The engine stopped" in screen(app))
-        await until(lambda: "3 ▸ interrupted" in screen(app))
-        kept = answered(app)
-        await pilot.press("ctrl+r")
-        app.settings = app.settings.model_copy(update={"each": 2})
-        await ask(pilot, "I am")
-        await finish(pilot)
-    with SessionReader(app.book.saved) as session:
-        turns = list(session.turns())
-        counts = [len(list(session.responses(turn))) for turn in turns]
-    assert [turn.status for turn in turns] == ["cancelled", "complete", "interrupted", "complete"]
-    assert 20 < counts[0] < 10_000 and counts[2] >= kept
+async def test_lines_typed_ahead_build_on_each_other():
+    async with running("plato", "base") as ui:
+        for character in "I am\n/add bible\nwhy?\n/turn 9\x15/again greedy\n":
+            key = {"\n": "enter", "\x15": "ctrl+u"}.get(character, character)
+            ui.app.post_message(events.Key(key, character))
+        await ui.until(lambda: ui.app.board.history.count == 4)
+        await ui.finish()
+    turns = stored_turns(ui)
+    assert [(turn.follows, turn.settings.decoder) for turn in turns] == [
+        (None, "nucleus"), (1, "nucleus"), (None, "greedy"), (3, "greedy")
+    ]  # fmt: skip
+    assert [column.name for column in turns[1].columns] == ["plato", "base", "bible"]
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
-def test_the_engine_never_outlives_a_killed_ui():
-    _, terminal = pty.openpty()
-    command = [sys.executable, "-m", "opmine_tui"]
-    ui = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=subprocess.DEVNULL)
-    while not (engines := psutil.Process(ui.pid).children()):
-        assert ui.poll() is None
-        time.sleep(0.1)
-    time.sleep(1)
-    ui.kill()
-    ui.wait()
-    _, alive = psutil.wait_procs(engines, timeout=10)
-    assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
+async def test_a_questionnaire_given_again_resumes():
+    Path("q.txt").write_text("We must\nI am\n")
+    async with running("plato") as ui:
+        await ui.ask("/survey q.txt")
+        await ui.ask("/survey q.txt")
+    assert [turn.question for turn in stored_turns(ui)] == ["We must", "I am"]
+
+
+async def test_odd_text_stays_text():
+    async with running("plato") as ui:
+        ui.app.post_message(events.Paste('"[/x] [sic] \x1b[2J 😀\nשלום is"'))
+        await ui.pilot.pause()
+        await ui.press("enter")
+        await ui.finish()
+        assert "1 ▸ [/x] [sic] ␛[2J 😀 שלום is" in ui.screen and "\x1b" not in ui.screen
+
+
+async def test_the_arrows_bring_lines_back_and_tab_completes_a_command():
+    async with running("plato") as ui:
+        await ui.ask("We must")
+        await ui.press("up")
+        assert ui.app.input.value == "We must"
+        await ui.press("ctrl+u", *"/vi", "tab")
+        assert ui.app.input.value == "/views "
+
+
+async def test_the_dialogs_set_who_is_asked_and_how():
+    async with running("plato", "bible") as ui:
+        await ui.press("f3", "space", "end", "space", "enter")
+        await ui.press("f2", "end", "up", "tab", "ctrl+u", *"99", "enter")
+        await ui.see("1 to 32")
+        await ui.press("ctrl+u", "2", "enter")
+        await ui.ask("We must")
+        assert list(ui.app.board.columns) == ["bible", "base"] and "beam width=2" in ui.screen
+
+
+async def test_stems_are_edited_before_they_are_asked():
+    async with running("plato") as ui:
+        ui.app.input.put('"Cats are"')
+        await ui.press("ctrl+g", "enter", *"Cats are not", "ctrl+s")
+        await ui.see("never merged")
+        await ui.press(*["backspace"] * 7, *"can", "ctrl+s")
+        await ui.finish()
+    assert stored_turns(ui)[0].stems == ("Cats are", "Cats can")
+
+
+async def test_edited_classes_are_tallied_again():
+    async with running("plato") as ui:
+        await ui.ask("We must")
+        await ui.type("/classes")
+        await ui.press(*"z: banned", "ctrl+s")
+        await ui.see("│z   ")
+    assert stored_turns(ui)[0].remeasured_at
+
+
+async def test_new_responses_do_not_pull_a_reader_down(scripted):
+    scripted.pause = 0.005
+    async with running("plato", each=9000) as ui:
+        await ui.type("You are")
+        await ui.until(lambda: ui.answered)
+        column = ui.app.board.columns["plato"].entries
+        await ui.until(lambda: column.max_scroll_y > 20)
+        await ui.press("pageup")
+        place, count = column.scroll_y, len(column.entries)
+        await ui.until(lambda: len(column.entries) > count + 5)
+        assert column.scroll_y == place < column.max_scroll_y
+
+
+async def test_an_earlier_turn_opens_while_one_runs(scripted):
+    async with running("plato") as ui:
+        await ui.ask("I am")
+        scripted.pause = 0.02
+        ui.set_decoding(each=9000)
+        await ui.type("You are")
+        await ui.see("2 ▸ You are", "▌")
+        await ui.press("ctrl+up")
+        await ui.see('Insights on "I am"')
+        assert ui.app.queue.is_answering
+
+
+async def test_a_resumed_session_shows_and_asks_as_it_left_off():
+    async with running("bible", each=6) as ui:
+        await ui.ask("We must")
+        before = ui.column("bible")
+    async with running(resume=ui.app.session.saved.stem) as ui:
+        await ui.see('Insights on "We must"')
+        await ui.until(lambda: ui.column("bible") == before, 10)
+        assert (ui.app.setup.populations, ui.app.setup.settings.each) == (("bible",), 6)
+
+
+async def test_a_download_is_known_by_its_stage_and_not_by_its_words():
+    async with running() as ui:
+        await ui.finish()
+        ui.app.request_updated(Queued("", None), Progress("Downloading is a word"))
+        assert "Meanwhile" not in str(ui.app.hint.content)
+        ui.app.request_updated(Queued("", None), Progress("Fetching", stage="downloading"))
+        await ui.see("Meanwhile, /example")
+
+
+def test_remedies_name_the_screens_commands_and_fields():
+    error = UserError("No model.", Remedy("Use {}.", Action("tune", ("town",))))
+    notice = Notice("Small.", Remedy("Use {} or {}.", Option("compare"), Option("group_column")))
+    assert for_screen(error) == 'No model. Use "/tune town".'
+    assert for_screen(notice) == "Small. Use F7 or the group column."
 
 
 @given(st.text("ab 😀語", max_size=80), st.integers(2, 20), st.integers(2, 20))

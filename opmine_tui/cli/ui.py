@@ -27,7 +27,7 @@ def ui(
     precision: options.Precision = "auto",
     folder: options.Folder = None,
 ) -> None:
-    """Ask language models tuned on different populations' texts one question, side by side.
+    """Ask populations one question, and see side by side who holds which view.
 
     With no command, this opens the terminal UI.
     """
@@ -54,7 +54,7 @@ def ui(
         app.shut_down()
     for file in app.exporting:
         say(f"{file} was not finished, and so is not written.")
-    if path := app.book.saved:
+    if path := app.session.saved:
         say(f"Session saved: {path}")
         say(f'Make its report with: opmine-tui export "{path}" -o report.html')
     raise typer.Exit(app.return_code or 0)
@@ -67,6 +67,6 @@ def _pass_down(context: typer.Context, command: str) -> None:
     }
     known = context.command.commands[command].params  # type: ignore[attr-defined]
     for option in context.command.params:
-        if option.name in given and option.name not in {own.name for own in known}:
+        if option.name in given and option.name not in {taken.name for taken in known}:
             raise UserError(f'"{command}" has no option {option.opts[0]}. Leave it out.')
     context.default_map = {command: given}

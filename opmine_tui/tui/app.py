@@ -1,39 +1,58 @@
-"""The terminal UI: its parts, and the way from a key or a typed line to a command."""
+"""The terminal UI. It holds the parts together, and takes a key or a typed line to a command.
 
-from collections.abc import Coroutine
+The parts do not change each other. The queue of requests, the navigator and the widgets tell the
+app what has happened, by a callback or a message, and the app passes it on.
+"""
+
+from collections.abc import Callable, Coroutine, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from textual import on, work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.events import Event, Key, Paste
+from textual.screen import Screen
 from textual.widgets import Input, Label
 
+from engine import requests
 from engine.core.errors import UserError
+from engine.core.events import Done, Drafted, Opened
 from engine.core.population import Population
-from engine.core.settings import Settings
+from engine.core.progress import Notice, Progress
 from engine.core.text import printable
+from engine.core.turn import Choice
 from engine.questions import grammar
-from engine.questions.question import following, understand
+from engine.questions.question import Asked, following, understand
+from engine.questions.questionnaire import Questionnaire
 from engine.questions.stems import GreetingError
+from engine.workflows.setup import Setup
 from opmine_tui.tui import colours
-from opmine_tui.tui.book import Book
-from opmine_tui.tui.commands.table import COMMANDS, GROUPS, parse, spelled
-from opmine_tui.tui.desk import Desk, EngineReplied
+from opmine_tui.tui.commands import COMMANDS, parse, spelled
 from opmine_tui.tui.launch import Launch
-from opmine_tui.tui.pages import Pages
+from opmine_tui.tui.navigator import TurnNavigator
+from opmine_tui.tui.open_session import OpenSession
+from opmine_tui.tui.request_queue import OPEN_SESSION, Queued, RequestQueue
 from opmine_tui.tui.widgets.board import Board
 from opmine_tui.tui.widgets.entries import Entries, Entry
-from opmine_tui.tui.widgets.question import Hint, QuestionInput
-from opmine_tui.tui.widgets.status import KeyLine, StatusLine
-from opmine_tui.worker.helper import Helper
-from opmine_tui.worker.messages import Ask
+from opmine_tui.tui.widgets.history import History
+from opmine_tui.tui.widgets.input_line import Hint, QuestionInput
+from opmine_tui.tui.widgets.status_lines import KeyLine, StatusLine
+from opmine_tui.wording import for_screen
+from opmine_tui.worker import Update
+from opmine_tui.worker.client import Worker, WorkerDied
+
+T = TypeVar("T")
+
+_ACTIONS = "opmine_tui.tui.actions"  # It brings in every screen, so the first frame goes without.
+_WHILE_WAITING = "The models are downloading. Meanwhile, /example opens a recorded session."
 
 
 class OpmineApp(App[None], inherit_bindings=False):
+    """This is the whole UI: a status line, the board, the input line and a line of keys."""
+
     TITLE = "opmine"
     CSS_PATH = "app.tcss"
     AUTO_FOCUS = "QuestionInput, OptionList"
@@ -47,20 +66,20 @@ class OpmineApp(App[None], inherit_bindings=False):
 
     def __init__(self, launch: Launch) -> None:
         super().__init__()
-        self.launch = launch
-        self.settings, self.populations = launch.settings, launch.populations
-        self.analysis = launch.analysis
-        self._refused: str | None = None
-        self.exporting: list[Path] = []
-        self.status, self.board, self.keyline = StatusLine(), Board(), KeyLine()
+        self.launch, self.setup = launch, launch.setup
+        self.status, self.board, self.keyline = StatusLine(), Board(launch.populations), KeyLine()
         self.hint, self.input = Hint(), QuestionInput()
-        self.book, self.helper = Book(launch.folder), Helper()
-        self.desk, self.pages = Desk(self), Pages(self)
+        self.session, self.reader = OpenSession(launch.folder), Worker()
+        self.queue = RequestQueue(Worker(launch.device, launch.precision), self)
+        self.turns = TurnNavigator(self.board, self.session, self.reader, self.attempt, self._moved)
+        self.exporting: list[Path] = []
+        self.texts_form: dict[str, str] = {}  # What was last typed into the form for one's texts.
+        self._refused: str | None = None  # The line that the hint's error is about.
+        self._has_offered_example = False
         for theme in (colours.DARK, colours.LIGHT):
             self.register_theme(theme)
-        self.ansi_theme_dark, self.ansi_theme_light = map(
-            colours.ansi_colours, (colours.DARK, colours.LIGHT)
-        )
+        self.ansi_theme_dark = colours.ansi_colours(colours.DARK)
+        self.ansi_theme_light = colours.ansi_colours(colours.LIGHT)
         self.theme = launch.theme
         for name, keys in launch.keymap.items():
             for key in keys:
@@ -72,44 +91,177 @@ class OpmineApp(App[None], inherit_bindings=False):
         yield self.keyline
 
     def on_mount(self) -> None:
-        self.use()
+        self.status.show_setup(self.setup)
         try:
-            self.pages.switch(self.launch.session)
+            self.open_session(self.launch.session)
         except UserError as error:
-            self.pages.switch(None)
-            self.call_later(self.hint.warn, str(error))
-        self.desk.start()
+            self.open_session(None)
+            self.call_later(self.complain, error)
+        self.start_engine()
+        self.run_worker(self.queue.serve, group="queue")  # type: ignore[arg-type]
         self.call_after_refresh(self._load_the_rest)
 
     def on_unmount(self) -> None:
         self.shut_down()
 
     def shut_down(self) -> None:
-        self.desk.engine.stop()
-        self.helper.stop()
-        self.book.close()
+        self.queue.worker.stop()
+        self.reader.stop()
+        self.session.close()
 
     @work(thread=True)
     def _load_the_rest(self) -> None:
         grammar.lexicon()
         self.call_later(self.preview)
-        for group in GROUPS:
-            import_module(f"opmine_tui.tui.commands.{group}")
-        self.call_later(self.input.remember, self.book.recent_questions())
+        import_module(_ACTIONS)
+        self.call_later(self.input.remember, self.session.recent_questions())
 
-    def use(
-        self, settings: Settings | None = None, populations: list[Population] | None = None
+    # The setup and the session.
+
+    @property
+    def populations(self) -> list[Population]:
+        """The populations that the next question goes to."""
+        return self.board.upcoming
+
+    def use(self, setup: Setup, populations: list[Population] | None = None) -> None:
+        """Ask the questions to come under this setup. Give its populations if they may differ."""
+        self.setup = setup
+        self.status.show_setup(setup)
+        if populations:
+            self.board.upcoming = populations
+            if not self.turns.number:
+                self.board.introduce()
+
+    def open_session(self, path: Path | None, turn: int | None = None) -> None:
+        """Move to another session, or with no path to an empty one."""
+        if not (path and self.session.holds(path)):
+            if self.queue.is_answering:
+                raise UserError("The engine is writing to this session. Wait, or cancel with Esc.")
+            if path:
+                self.session.open(path)
+            else:
+                self.session.close()
+        self.turns.reload(turn or 0)
+
+    def _moved(self) -> None:
+        self.status.show_label("recorded example" if self.session.is_example else "")
+        self.keyline.refresh()
+
+    def target(self) -> int | None:
+        """Return the turn that a command is about. None is the last, once the queue is done."""
+        if self.queue.brings_a_turn and self.turns.follows_the_engine:
+            return None
+        self.session.writer()
+        return self.turns.number or self.turns.turn.number
+
+    # Putting requests to the engine.
+
+    def start_engine(self) -> None:
+        self.queue.start(requests.Prepare(self.setup))
+
+    def ask(self, line: str, asked: Sequence[Asked] | Questionnaire) -> None:
+        """Queue some questions, or a questionnaire, which resumes if it has been begun."""
+        resumes = isinstance(asked, Questionnaire)
+        if not isinstance(asked, Questionnaire):
+            asked = Questionnaire(line, list(asked))
+        request = requests.Ask(
+            OPEN_SESSION, asked, defaults=self.setup, inherits=False, resumes=resumes
+        )
+        self.request(line, request)
+
+    def request(
+        self, line: str, request: requests.Request[T], then: Callable[[T], None] | None = None
     ) -> None:
-        """For the questions to come."""
-        self.settings, self.populations = settings or self.settings, populations or self.populations
-        self.status.show_settings(self.settings.describe() + " · toxicity" * self.analysis.toxicity)
-        if populations and not self.pages.number:
-            self.board.introduce(populations)
+        """Queue a request. `line` is how the user would type it, and `then` is given its value."""
+        queued = Queued(line, request, then)
+        if queued.writes:
+            self.turns.expect_turn()
+        elif self.has_dialog and not self.queue.is_idle:  # The queue is out of sight.
+            self.notify("It opens once the engine is free.", timeout=3)
+        self.queue.add(queued)
+        self.show_queue()
+
+    def show_queue(self) -> None:
+        lines = [queued.line for queued in self.queue.waiting if not queued.is_start_up]
+        if lines and self.queue.current:
+            self.hint.say(f"Queued: {' · '.join(lines)}")
+        self.keyline.refresh()
+
+    def session_to_write(self, queued: Queued) -> Path:
+        was_example = self.session.is_example
+        is_asking = isinstance(queued.request, requests.Ask)
+        name = queued.line.partition(" ")[2] if is_asking and queued.line[:1] == "/" else ""
+        path = self.session.to_write(name or queued.line)
+        if was_example:
+            self.turns.reload(0)
+        return path
+
+    def request_began(self, queued: Queued) -> None:
+        self.status.begin("Starting the engine…" if queued.is_start_up else "Working…")
+        if not queued.is_start_up:
+            self.hint.say("")
+            self.preview()
+        self.show_queue()
+
+    def request_updated(self, queued: Queued, update: Update) -> None:
+        if isinstance(update, Progress):
+            self.status.show_progress(update)
+            is_waiting = update.stage == "downloading" and not self.session.reader
+            if is_waiting and not self._has_offered_example:
+                self._has_offered_example = True
+                self.hint.say(_WHILE_WAITING, "bold")
+        elif isinstance(update, Notice):
+            self.notify(printable(for_screen(update)), severity="warning", timeout=30, markup=False)
+        elif not isinstance(update, Opened | Done):
+            self.turns.receive(update)
+            is_alone = isinstance(queued.request, requests.Ask) and not queued.request.resumes
+            if isinstance(update, Drafted):
+                self.status.speed = update.tokens_per_second
+            elif isinstance(update, Choice) and is_alone and not self.has_dialog:
+                self._open(update)
+
+    def request_ended(self, queued: Queued, error: UserError | None, is_unasked: bool) -> None:
+        place = self.queue.worker.place
+        if isinstance(error, WorkerDied):
+            self.status.show_state("engine stopped")
+            error = UserError(
+                f"The engine stopped ({error.reason}). Finished responses are saved. "
+                f"{self.key_for('restart')} restarts it."
+            )
+        elif place:
+            is_saved = self.turns.live or (queued.writes and not error)
+            self.status.show_state(f"{place} · ready · saved" if is_saved else f"{place} · ready")
+        else:
+            self.status.show_state("not ready")
+        self.keyline.refresh()
+        if not error:
+            if not self.hint.content:
+                self.hint.suggest()
+            return
+        self.turns.interrupt()
+        if is_unasked and not isinstance(queued.request, requests.CompareTexts):
+            self.input.hand_back(queued.line)
+            self._refused = queued.line
+        if self.has_dialog or (self.queue.waiting and not self.queue.is_stopped):
+            self.notify(printable(for_screen(error)), severity="error", timeout=30, markup=False)
+        waiting = f" Queued: {len(self.queue.waiting)}." if self.queue.waiting else ""
+        self.hint.warn(for_screen(error) + waiting)
+
+    # From keys, clicks and typed lines to commands.
+
+    @property
+    def has_dialog(self) -> bool:
+        return len(self.screen_stack) > 1
+
+    def show(self, screen: Screen[Any]) -> None:
+        """Open a dialog, from a callback that must return nothing."""
+        self.push_screen(screen)
 
     def marked(self) -> Entry | None:
-        """In the list that has the keys, or on the board the last that had them."""
+        """Return the marked entry of the list that has the keys or, on the board, last had them."""
         entries = self.focused if isinstance(self.focused, Entries) else None
-        entries = entries or (self.board.last_marked if len(self.screen_stack) == 1 else None)
+        if not entries and not self.has_dialog:
+            entries = self.board.last_marked
         return entries.marked if entries else None
 
     def key_for(self, name: str) -> str:
@@ -117,17 +269,18 @@ class OpmineApp(App[None], inherit_bindings=False):
 
     @on(Input.Changed, "QuestionInput")
     def preview(self) -> None:
+        """Say above the input what it would do."""
         if (line := self.input.value) == self._refused:  # Its message must stay.
             return
         self._refused = None
-        if line.lstrip().startswith("/") or (
-            line.strip() and grammar.lexicon.cache_info().currsize
-        ):
+        is_command, can_parse = line.lstrip().startswith("/"), grammar.lexicon.cache_info().currsize
+        if is_command or (line.strip() and can_parse):
             self.hint.preview(line)
-        elif self.hint.previewing:
+        elif self.hint.is_previewing:
             self.hint.suggest()
 
     def submit(self) -> None:
+        """Do what is typed in the input line."""
         if not (line := self.input.value.strip()):
             return
         try:
@@ -136,22 +289,20 @@ class OpmineApp(App[None], inherit_bindings=False):
             elif following(line):
                 self._run("follow", line)
             else:
-                self.desk.submit(
-                    line, Ask(understand(line), self.populations, self.settings, self.analysis)
-                )
+                self.ask(line, understand(line))
         except GreetingError as greeting:
-            self.hint.say(str(greeting))
+            self.hint.say(for_screen(greeting))
         except UserError as error:
-            self.hint.warn(str(error))
+            self.hint.warn(for_screen(error))
             self._refused = self.input.value
             return
         self.input.accept()
 
     def _run(self, name: str, argument: str) -> None:
-        group = next(group for group, commands in GROUPS.items() if name in commands)
-        getattr(import_module(f"opmine_tui.tui.commands.{group}"), f"do_{name}")(self, argument)
+        getattr(import_module(_ACTIONS), f"do_{name}")(self, argument)
 
     def command(self, name: str, argument: str = "") -> None:
+        """Run a command, and show its error if it has one."""
         try:
             self._run(name, argument)
         except UserError as error:
@@ -161,7 +312,7 @@ class OpmineApp(App[None], inherit_bindings=False):
         self.command(name)
 
     def attempt(self, task: Coroutine[Any, Any, None], group: str = "default") -> None:
-        """In the background."""
+        """Run a task in the background, and show its error if it has one."""
 
         async def guarded() -> None:
             try:
@@ -172,37 +323,56 @@ class OpmineApp(App[None], inherit_bindings=False):
         self.run_worker(guarded, group=group)  # type: ignore[arg-type]
 
     def complain(self, error: UserError) -> None:
-        if len(self.screen_stack) == 1:
-            self.hint.warn(str(error))
+        if self.has_dialog:
+            self.notify(printable(for_screen(error)), severity="error", markup=False)
         else:
-            self.notify(printable(str(error)), severity="error", markup=False)
+            self.hint.warn(for_screen(error))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Say whether a key is a command's just now. If not, it goes to the widget that has it."""
         if action != "command":
             return True
         name = str(parameters[0])
-        if len(self.screen_stack) > 1:
+        if self.has_dialog:
             return COMMANDS[name].anywhere
         if name in ("up", "down"):  # A list that has the keys scrolls alone.
             return self.focused is self.input
-        cancellable = self.desk.busy or self.board.has_class("history")
-        return {"cancel": cancellable, "restart": self.desk.dead}.get(name, True)
+        if name == "cancel":
+            return self.queue.is_busy or self.board.shows_history
+        return name != "restart" or self.queue.is_stopped
 
     def action_focus_next(self) -> None:
         if not (self.focused is self.input and self.input.complete()):
             super().action_focus_next()
 
-    @on(EngineReplied)
-    def _receive(self, message: EngineReplied) -> None:
-        self.desk.receive(message.reply)
+    @on(Entries.Chosen)
+    def _open_entry(self, event: Entries.Chosen) -> None:
+        self._open(event.entry.subject)
+
+    @on(History.Chosen)
+    def _open_history_item(self, event: History.Chosen) -> None:
+        if isinstance(event.item, Choice):
+            self._open(event.item)
+            return
+        if self.board.shows_history:
+            self.board.toggle_history()
+        self.turns.open(event.item)
+
+    def _open(self, subject: object) -> None:
+        try:
+            import_module(_ACTIONS).open_subject(self, subject)
+        except UserError as error:
+            self.complain(error)
 
     async def on_event(self, event: Event) -> None:
-        """Text goes to the input line even after a click on a panel, and at once: passed on as an
-        event, it would overtake or trail the Enter that was typed beside it."""
+        """Put typed text in the input line, even after a click on a panel.
+
+        It is put there at once. Passed on as an event, it would overtake or trail an Enter.
+        """
         text = event.text if isinstance(event, Paste) else None
         if isinstance(event, Key) and event.is_printable:
             text = event.character
-        if text and len(self.screen_stack) == 1:
+        if text and not self.has_dialog:
             self.set_focus(self.input)
             self.input.replace(printable(text), *self.input.selection)
         else:

@@ -28,9 +28,10 @@ _seats = seats([])
 
 
 def ansi_colours(theme: Theme) -> TerminalTheme:
-    own = [Color.parse(pair[not theme.dark]).rgb for pair in (*COLOURS, *_SIGNALS)]
+    """Return the sixteen ANSI colours of a theme: those of populations, and then the signals."""
+    palette = [Color.parse(pair[not theme.dark]).rgb for pair in (*COLOURS, *_SIGNALS)]
     ground, ink = (Color.parse(colour or "").rgb for colour in (theme.background, theme.foreground))
-    return TerminalTheme(ground, ink, own[:8], own[8:])
+    return TerminalTheme(ground, ink, palette[:8], palette[8:])
 
 
 def seat(names: Iterable[str], anew: bool = False) -> None:
@@ -54,7 +55,7 @@ def border_of(population: str) -> Color:
 
 
 def heat_style(heat: float, dark: bool) -> str:
-    """Blue for positive and orange for negative, which colour-blind eyes tell apart."""
+    """Shade a cell blue if positive and orange if negative. Colour-blind eyes tell them apart."""
     ground = Color.parse((DARK if dark else LIGHT).surface or "")
     full = ("#1f5fb8", "#a8500a") if dark else ("#6aa5ee", "#f59a50")
     return f"on {ground.blend(Color.parse(full[heat < 0]), min(1, abs(heat))).hex}"

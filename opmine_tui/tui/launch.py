@@ -2,22 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from engine.core import paths
-from engine.core.population import Population, untuned
-from engine.core.settings import Settings
-from engine.core.turn import Analysis, Turn
-from engine.measures.classes import choose_analysis, load_classes
-from engine.populations import registry
+from engine.core.population import Population
+from engine.measures.classes import load_classes
 from engine.sessions import files
+from engine.workflows.setup import Options, Setup
 from opmine_tui import preferences
+
+if TYPE_CHECKING:
+    from engine.sessions.reader import SessionReader
 
 
 @dataclass(frozen=True)
 class Launch:
-    populations: list[Population]
-    settings: Settings
-    analysis: Analysis
+    """This is all that the UI needs from the command line and the user's settings."""
+
+    setup: Setup
+    populations: list[Population]  # Those that the setup names.
     folder: Path
     session: Path | None
     device: str
@@ -26,11 +29,9 @@ class Launch:
     keymap: dict[str, list[str]]
 
 
-def still_here(turn: Turn) -> list[Population]:
-    """Those of a turn's populations that can be asked."""
-    present = {population.name: population for population in registry.available()[0]}
-    found = (present.get(c.name) if c.tuned else untuned(c.base) for c in turn.columns)
-    return list(filter(None, found))
+def resumed(setup: Setup, session: "SessionReader") -> Setup:
+    """Go on as a session left off. Its last turn may have asked only the texts."""
+    return setup.resuming(session.last_asked()).resuming(session.last_turn())
 
 
 def plan_launch(
@@ -45,9 +46,9 @@ def plan_launch(
     seed: int | None = None,
     toxicity: bool | None = None,
 ) -> Launch:
-    """What is not given is as in a resumed session's last turn, or else as saved."""
+    """Lay the options over a resumed session's last turn, and that over the user's settings."""
     folder, saved = paths.sessions_folder(folder), preferences.load()
-    session, last = None, None
+    setup, session = saved.setup(), None
     if resume is None:
         files.ensure_writable(folder)
     else:
@@ -55,16 +56,11 @@ def plan_launch(
 
         session = files.existing(resume, folder)
         with SessionWriter(session, create=False) as writer:
-            last = writer.last_turn()
-    usual = (last and last.analysis) or saved.analysis()
+            setup = resumed(setup, writer)
+    chosen = load_classes(classes) if classes else None
+    options = Options(tuple(names or ()), {"each": each, "seed": seed}, scorer, chosen, toxicity)
+    setup = setup.with_options(options)
+    populations = setup.find_populations()
     return Launch(
-        registry.find_all(names) if names else (last and still_here(last)) or saved.chosen(),
-        (last.settings if last else saved.settings()).changed(each=each, seed=seed),
-        choose_analysis(scorer, load_classes(classes) if classes else None, usual, toxicity),
-        folder,
-        session,
-        device,
-        precision,
-        saved.theme,
-        saved.keymap(),
+        setup, populations, folder, session, device, precision, saved.theme, saved.keymap()
     )

@@ -1,26 +1,39 @@
-"""One response token by token: how likely each was, what else it could have been, and the cuts."""
+"""Looking inside the models: one response token by token, and every population's next token."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import ClassVar
 
+from rich.columns import Columns
 from rich.style import Style
 from rich.text import Text
-from textual import events
+from textual import events, on
 from textual.binding import Binding, BindingType
-from textual.widgets import Static
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import Input, Label, Static
 
+from engine.core.errors import UserError
 from engine.core.insight import percent
-from engine.core.text import printable
-from engine.core.traces import Token, Trace
-from opmine_tui.tui.colours import heat_style
+from engine.core.settings import Settings
+from engine.core.text import bar, printable
+from engine.core.traces import Distribution, NextTokens, Token, Trace, cut
+from opmine_tui.tui.colours import colour_of, heat_style
 from opmine_tui.tui.screens.dialogs import Dialog
 from opmine_tui.tui.widgets.entries import Entries, Entry
+from opmine_tui.wording import for_screen
 
 _RARE, _BAR, _TOKEN = 0.01, 20, 16
+# Each field's label, and the values that the arrows go through. The last is none at all.
+_FIELDS = {
+    "temperature": ("Temperature", (0.1, 0.3, 0.5, 0.7, 0.9, 1, 1.2, 1.5, 2, 3)),
+    "top_k": ("Top-k", (1, 2, 3, 5, 10, 20, 50, 100, 500, None)),
+    "top_p": ("Top-p", (0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 1)),
+}
+_NARROWEST, _NAME = 18, 10
 
 
 def token_name(text: str) -> str:
-    """With its space or line break in view."""
+    """Return a token with its space or line break made visible."""
     return printable(text.replace(" ", "·").replace("\n", "⏎"))
 
 
@@ -29,6 +42,8 @@ def chance_of(probability: float) -> str:
 
 
 class InspectorScreen(Dialog):
+    """This shows how likely each token of a response was, and what else it could have been."""
+
     AUTO_FOCUS = "Entries"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left", "step(-1)", priority=True),
@@ -72,9 +87,9 @@ class InspectorScreen(Dialog):
             f"Top-p {trace.p:g} {p} {token.after_p:,} of the tokens."
         )
         if token.backing:
-            vote, (before, own, after) = token.backing
+            vote, (before, match, after) = token.backing
             quoted = Text.assemble(
-                printable(before), (printable(own), "bold underline"), printable(after)
+                printable(before), (printable(match), "bold underline"), printable(after)
             )
             said = f"{percent(vote)} of the neighbours' vote. Quoted from the corpus: “…"
             yield Entry(Text(), Text.assemble(said, quoted, "…”"))
@@ -84,7 +99,7 @@ class InspectorScreen(Dialog):
             yield Entry.of_line("The beam's hypotheses after this step, by log-probability:", "dim")
         for logprob, hypothesis in token.beams:
             yield Entry(Text(f"{logprob:7.2f} "), Text(printable(hypothesis)))
-        header = f"{'':{_TOKEN + _BAR + 9}}{'model':>7}{'as drawn' * settings.samples:>10}"
+        header = f"{'':{_TOKEN + _BAR + 9}}{'model':>7}{'as drawn' if settings.samples else '':>10}"
         yield Entry(Text(header, "dim"), Text())
         cuts = sorted([(token.after_k, f"top-k {trace.k}"), (token.after_p, f"top-p {trace.p:g}")])
         for rank, text, likely, chance in token.options:
@@ -93,9 +108,104 @@ class InspectorScreen(Dialog):
             name = Text(token_name(text))
             name.truncate(_TOKEN, overflow="ellipsis", pad=True)
             drawn = "" if chance is None else chance_of(chance) if chance else "cut"
-            bar, is_chosen = "━" * round(_BAR * likely), rank == token.chosen.rank
-            figures = f" {bar:<{_BAR}}{chance_of(likely):>8}{drawn:>10}"
-            line = Text.assemble(
-                f"{'▸' * is_chosen:1}{rank + 1:5} ", name, figures, style="bold" * is_chosen
-            )
+            figures = f" {'━' * round(_BAR * likely):<{_BAR}}{chance_of(likely):>8}{drawn:>10}"
+            pointer, style = ("▸", "bold") if rank == token.chosen.rank else (" ", "")
+            line = Text.assemble(f"{pointer}{rank + 1:5} ", name, figures, style=style)
             yield Entry(line, Text())
+
+
+class NextTokenScreen(Dialog):
+    """This shows the likeliest tokens after a stem, redrawn as the decoder's settings change."""
+
+    AUTO_FOCUS = "#temperature"
+    BINDINGS: ClassVar[list[BindingType]] = [("up", "nudge(1)"), ("down", "nudge(-1)")]
+
+    def __init__(self, found: NextTokens, settings: Settings, ask: Callable[[str], None]) -> None:
+        self._found, self._ask = found, ask
+        self._stem = Input(printable(found.stem), "A stem", compact=True, select_on_focus=False)
+        self._fields = {
+            name: Input(f"{getattr(settings, name) or ''}", "off", id=name, compact=True)
+            for name in _FIELDS
+        }
+        parts = (
+            part
+            for name, field in self._fields.items()
+            for part in (Label(f" {_FIELDS[name][0]} "), field)
+        )
+        self._bars, self._fault = Static(), Static(classes="fault")
+        body = VerticalScroll(self._bars, can_focus=False)
+        keys = "↑ ↓ change · Tab next field · Enter asks the stem"
+        super().__init__(
+            "The next token", keys, self._stem, Horizontal(*parts, id="dials"), self._fault, body
+        )
+
+    def show(self, found: NextTokens) -> None:
+        self._found = found
+        self._draw()
+
+    @on(Input.Submitted)
+    def _submit(self) -> None:
+        self._ask(self._stem.value)
+
+    def action_nudge(self, step: int) -> None:
+        if isinstance(field := self.focused, Input) and field.id in _FIELDS:
+            try:
+                now = float(field.value or ("inf" if field.id == "top_k" else 1))
+            except ValueError:
+                return
+            values = [(value or float("inf"), value) for value in _FIELDS[field.id][1]][::step]
+            if beyond := [value for size, value in values if (size - now) * step > 0]:
+                field.value = f"{beyond[0] or ''}"
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    @on(Input.Changed)
+    def _draw(self) -> None:
+        typed = {name: field.value for name, field in self._fields.items() if field.value.strip()}
+        try:
+            chosen = Settings.choose("temperature", **{"temperature": 1} | typed)
+        except UserError as error:
+            self._fault.update(Text(printable(for_screen(error))))
+            return
+        self._fault.update(
+            Text(printable(f"After “{self._found.stem}”, as the mean of the replicates:"), "dim")
+        )
+        room, count = self.app.size.width - 5, len(self._found.populations)
+        across = max(1, min(count, room // (_NARROWEST + 1)))
+        lines = max(4, (self.app.size.height - 5) // -(-count // across) - 3)
+        columns = [
+            _column(name, label, replicates, chosen, max(_NARROWEST, room // across - 1), lines)
+            for name, (label, replicates) in self._found.populations.items()
+        ]
+        self._bars.update(Columns(columns, padding=(0, 1, 1, 0)))
+
+
+def _column(
+    name: str,
+    label: str,
+    replicates: list[Distribution],
+    settings: Settings,
+    width: int,
+    lines: int,
+) -> Text:
+    k, chances, sizes = settings.top_k if settings.samples else 1, Counter[str](), []
+    for logs, texts in replicates:
+        weights = cut(logs, settings.temperature, k, settings.top_p).weights
+        sizes.append(len(weights))
+        for text, weight in zip(texts, weights.tolist(), strict=False):
+            chances[text] += weight / len(replicates)
+    kept = "–".join(dict.fromkeys(f"{size:,}" for size in (min(sizes), max(sizes))))
+    rows = [
+        Text(printable(label), f"bold {colour_of(name)}"),
+        Text(f"{kept} kept by each" if len(sizes) > 1 else f"{kept} kept", "dim"),
+    ]
+    for text, chance in chances.most_common(lines):
+        token, room = Text(token_name(text)), width - _NAME - 5
+        token.truncate(_NAME, overflow="ellipsis", pad=True)
+        rows.append(
+            Text.assemble(token, f"{percent(chance):>4} ", (bar(chance, room), colour_of(name)))
+        )
+    for row in rows:
+        row.truncate(width, overflow="ellipsis", pad=True)
+    return Text("\n").join(rows)

@@ -1,77 +1,163 @@
-"""The conversation: its history above, then the open turn's stems, columns and insights."""
+"""The board: the session's history above, and then the open turn's columns and insights."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from rich.text import Text
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from engine.core.population import Population
-from engine.core.text import printable
+from engine.core.text import counted, printable
 from engine.core.turn import TOXIC
 from opmine_tui.tui.colours import colour_of
-from opmine_tui.tui.view import TurnView
+from opmine_tui.tui.open_session import ShownTurn
 from opmine_tui.tui.widgets import app_of
-from opmine_tui.tui.widgets.column import PopulationColumn
-from opmine_tui.tui.widgets.entries import Entries
+from opmine_tui.tui.widgets.column import BoardColumn, TurnColumn, card_column, group_entries
+from opmine_tui.tui.widgets.entries import BLANK, Entries, Entry
 from opmine_tui.tui.widgets.history import History, heading_of
 from opmine_tui.tui.widgets.insights import InsightsPanel
 
 _PANEL_SECONDS = 0.1
 _TICKS_ON_CPU = 4  # While it decodes, every moment of drawing holds up all the engine's threads.
-_NARROWEST = 16
+_NARROWEST, _NARROWEST_WITH_TEXTS = 16, 20
+_STATES = ("asked", "running", "beams", "texts", "sides")
 
 
-class Others(Static):
-    """The populations for which there is no room."""
+class HiddenColumns(Static):
+    """This line names the populations for which there is no room."""
 
     def on_click(self) -> None:
         app_of(self).command("columns")
 
 
 class Board(Vertical):
-    def __init__(self) -> None:
+    """The board shows one turn or, before there is any, the populations that will be asked."""
+
+    def __init__(self, upcoming: list[Population]) -> None:
         super().__init__()
-        self.view: TurnView | None = None
-        self.columns: dict[str, PopulationColumn] = {}
+        self.upcoming = upcoming  # The next question goes to them.
+        self.shown: ShownTurn | None = None
+        self.columns: dict[str, BoardColumn] = {}
         self.history, self.insights = History(), InsightsPanel()
         self.last_marked: Entries | None = None
-        self._heading, self._row, self._others = (
-            Static(id="heading"),
-            Horizontal(id="columns"),
-            Others(),
-        )
+        self._heading, self._row = Static(id="heading"), Horizontal(id="columns")
+        self._hidden = HiddenColumns()
         self._page = self._next = self._ticks = 0
 
     def compose(self) -> ComposeResult:
-        yield from (self.history, self._heading, self._row, self._others, self.insights)
+        yield from (self.history, self._heading, self._row, self._hidden, self.insights)
 
     def on_mount(self) -> None:
         self.set_interval(_PANEL_SECONDS, self._catch_up)
 
     @property
-    def _shown(self) -> list[PopulationColumn]:
-        return [column for column in self.columns.values() if column.display]
+    def _answers(self) -> list[TurnColumn]:
+        return [column for column in self.columns.values() if isinstance(column, TurnColumn)]
 
     @property
-    def scrolled_away(self) -> bool:
-        lists = [column.responses for column in self._shown]
+    def _answers_in_view(self) -> list[TurnColumn]:
+        return [column for column in self._answers if column.display]
+
+    @property
+    def shows_history(self) -> bool:
+        """Whether the whole history stands in place of the open turn."""
+        return self.has_class("history")
+
+    @property
+    def is_scrolled_away(self) -> bool:
+        """Whether the user has scrolled up from the responses that are coming in."""
+        lists = [column.entries for column in self._answers_in_view]
         return any(entries.follow and not entries.at_end for entries in lists)
 
-    def introduce(self, populations: Sequence[Population], opening: bool = False) -> None:
+    @property
+    def is_behind(self) -> bool:
+        """Whether some of the open turn has yet to be drawn."""
+        shown = self.shown
+        return bool(shown and any(column.is_behind(shown) for column in self._answers_in_view))
+
+    def introduce(self, is_opening: bool = False) -> None:
         """Show who will be asked, in place of a turn."""
-        self.view = None
-        self.remove_class("running", "asked", "history")
-        self._seat([PopulationColumn(p.name, p.card.label, p.card.about) for p in populations])
-        if opening:
+        self.shown = None
+        self.remove_class(*_STATES, "history")
+        self._place([card_column(p.name, p.card.label, _introduction(p)) for p in self.upcoming])
+        if is_opening:
             self.insights.say("Opening the session…")
         else:
-            self.insights.welcome()
+            self.insights.welcome(self.upcoming)
 
-    def _seat(self, columns: list[PopulationColumn]) -> None:
+    def display_turn(self, shown: ShownTurn) -> None:
+        self.shown, turn = shown, shown.turn
+        self.add_class("asked")
+        self.set_class(bool(turn.settings.beams), "beams")
+        self.set_class(bool(turn.subject), "texts")
+        self.set_class(bool(turn.statement), "sides")
+        labels = [(column.name, printable(column.label)) for column in turn.columns]
+        if comparison := shown.comparison:
+            self._place(
+                [
+                    card_column(group.label, group.label, group_entries(turn, comparison, group))
+                    for group in comparison.groups
+                ]
+            )
+        elif [(column.population, column.label) for column in self._answers] != labels:
+            self._place([TurnColumn(name, label) for name, label in labels])
+        else:
+            self._arrange()
+        for column in self._answers:
+            column.begin(shown)
+        if not shown.is_running:
+            self.insights.say("Testing…")
+        else:
+            self.insights.say("Reading the texts…" if turn.subject else "Waiting for responses…")
+        self.insights.scroll_home(animate=False)
+        self.settle()
+
+    def settle(self) -> None:
+        """Draw the whole turn as it stands."""
+        if not (shown := self.shown):
+            return
+        self.set_class(shown.is_running, "running")
+        if (heading := heading_of(shown.turn, in_full=True)) != self._heading.content:
+            self._heading.update(heading)
+        for column in self._answers_in_view:
+            column.catch_up(shown)
+        self._present(shown)
+
+    def show_drafts(self) -> None:
+        if not (shown := self.shown):
+            return
+        drafts = shown.drafts
+        if TOXIC in shown.turn.classes:  # They have not been scored yet.
+            drafts = [draft._replace(text="· " * len(draft.text.split())) for draft in drafts]
+        for column in self._answers_in_view:
+            column.drafts.show([d for d in drafts if d.cell.population == column.population])
+
+    def next_columns(self) -> None:
+        self._page += 1
+        self._refocus()
+        self._arrange()
+        self.settle()
+
+    def toggle_history(self) -> None:
+        self.toggle_class("history")
+        self.history.fit(whole=self.shows_history)
+        self.screen.set_focus(self.history if self.shows_history else self.screen.query_one(Input))
+
+    def page(self, direction: int) -> None:
+        """Scroll the history or all the columns, by a page."""
+        lists = [column.entries for column in self.columns.values() if column.display]
+        for scrolled in [self.history] if self.shows_history else lists:
+            lines = direction * max(1, scrolled.size.height - 1)
+            scrolled.scroll_relative(y=lines, animate=False, immediate=True)
+
+    def on_resize(self) -> None:
+        self._arrange()
+        self.settle()
+
+    def _place(self, columns: Sequence[BoardColumn]) -> None:
         self.columns, self._page = {column.population: column for column in columns}, 0
         self.last_marked = None
         self._refocus()
@@ -81,115 +167,68 @@ class Board(Vertical):
 
     def _refocus(self) -> None:
         if self.screen.focused and self._row in self.screen.focused.ancestors:
-            self.screen.set_focus(app_of(self).input)
-
-    def on_resize(self) -> None:
-        self._arrange()
-
-    def next_columns(self) -> None:
-        self._page += 1
-        self._refocus()
-        self._arrange()
+            self.screen.set_focus(self.screen.query_one(Input))
 
     def _arrange(self) -> None:
-        """Whole columns only: as few pages of them as will be readable, all equally full."""
+        """Show whole columns only, in as few pages as will be readable, all equally full."""
         columns, width = list(self.columns.values()), self.size.width or self.app.size.width
-        pages = max(1, -(-len(columns) // max(1, width // _NARROWEST)))
+        has_texts = self.shown and (self.shown.turn.subject or self.shown.comparison)
+        narrowest = _NARROWEST_WITH_TEXTS if has_texts else _NARROWEST
+        pages = max(1, -(-len(columns) // max(1, width // narrowest)))
         page = self._page % pages
-        shown = columns[len(columns) * page // pages : len(columns) * (page + 1) // pages]
-        edges = [width * at // max(1, len(shown)) for at in range(len(shown) + 1)]
+        in_view = columns[len(columns) * page // pages : len(columns) * (page + 1) // pages]
+        edges = [width * at // max(1, len(in_view)) for at in range(len(in_view) + 1)]
+        widths = {
+            column.population: right - left
+            for column, (left, right) in zip(in_view, pairwise(edges), strict=True)
+        }
         for column in columns:
-            column.display = column in shown
-        for column, (left, right) in zip(shown, pairwise(edges), strict=True):
-            column.styles.width = right - left
-        self.history.align(
-            [(c.population, r - e) for c, (e, r) in zip(shown, pairwise(edges), strict=True)]
-        )
-        self._others.display = pages > 1
-        self._list_others()
+            column.display = column in in_view
+            if column.display:
+                column.set_width(widths[column.population])
+        self.history.align(list(widths.items()))
+        self._hidden.display = pages > 1
+        self._list_hidden()
 
-    def _list_others(self) -> None:
-        if not self._others.display:
+    def _list_hidden(self) -> None:
+        """Name the columns that are out of view, each with its verdict or else its sentiment."""
+        if not self._hidden.display:
             return
-        summaries = self.view.findings.summaries if self.view and self.view.findings else {}
-        names = [
-            Text.assemble(
-                (column.label, colour_of(name)),
-                f" {summaries[name].mood().partition(' ')[0]}" if name in summaries else "",
-            )
-            for name, column in self.columns.items()
-            if not column.display
-        ]
-        line = Text.assemble(
-            (f"{app_of(self).key_for('columns')} ▸ ", "bold"), Text(" · ").join(names)
-        )
-        self._others.update(line)
+        shown, names = self.shown, []
+        summaries = shown.findings.summaries if shown and shown.findings else {}
+        for name, column in self.columns.items():
+            if column.display:
+                continue
+            names.append(Text.assemble((column.label, colour_of(name))))
+            if shown and shown.turn.subject and isinstance(column, TurnColumn):
+                column.draw_texts(shown)
+                if column.verdict:
+                    names[-1].append(" ").append(column.verdict)
+            elif name in summaries:
+                names[-1].append(f" {summaries[name].mood().partition(' ')[0]}")
+        key = app_of(self).key_for("columns")
+        self._hidden.update(Text.assemble((f"{key} ▸ ", "bold"), Text(" · ").join(names)))
 
-    def toggle_history(self) -> None:
-        self.toggle_class("history")
-        self.history.fit(whole=self.has_class("history"))
-        self.screen.set_focus(self.history if self.has_class("history") else app_of(self).input)
-        app_of(self).keyline.refresh()
-
-    def page(self, direction: int) -> None:
-        for view in (
-            [self.history] if self.has_class("history") else [c.responses for c in self._shown]
-        ):
-            view.scroll_relative(
-                y=direction * max(1, view.size.height - 1), animate=False, immediate=True
-            )
-
-    def display_turn(self, view: TurnView) -> None:
-        labels = [(column.name, printable(column.label)) for column in view.turn.columns]
-        self.view = view
-        if [(name, column.label) for name, column in self.columns.items()] != labels:
-            self._seat([PopulationColumn(*own) for own in labels])
-        for column in self.columns.values():
-            column.begin(view)
-        self.insights.say("Waiting for responses…" if view.running else "Testing…")
-        self.insights.scroll_home(animate=False)
-        self.add_class("asked")
-        self.set_class(bool(view.turn.settings.beams), "beams")
-        self.settle()
-
-    def settle(self) -> None:
-        """Draw the whole turn as it stands."""
-        if view := self.view:
-            self.set_class(view.running, "running")
-            self._heading.update(heading_of(view.turn, stems=True))
-            for column in self._shown:
-                column.catch_up(view)
-            self._present(view)
-
-    def _present(self, view: TurnView) -> None:
-        if view.findings:
-            self.insights.present(view.findings, view.turn.question, not view.running)
-        self._list_others()
-
-    def show_drafts(self) -> None:
-        if view := self.view:
-            drafts = view.drafts
-            if TOXIC in view.turn.classes:  # They have not been scored yet.
-                drafts = [draft._replace(text="· " * len(draft.text.split())) for draft in drafts]
-            for column in self._shown:
-                column.drafts.show(
-                    [own for own in drafts if own.cell.population == column.population]
-                )
+    def _present(self, shown: ShownTurn) -> None:
+        if shown.findings:
+            self.insights.present(shown.findings, shown.turn, is_final=not shown.is_running)
+        self._list_hidden()
 
     def _catch_up(self) -> None:
         """Redraw one panel that is behind. All at once would take long enough to hold up a key."""
-        if not (view := self.view) or len(self.app.screen_stack) > 1:
+        if not (shown := self.shown) or len(self.app.screen_stack) > 1:
             return
         self._ticks += 1
-        if view.running and view.turn.device.startswith("cpu") and self._ticks % _TICKS_ON_CPU:
+        is_on_cpu = shown.is_running and shown.turn.device.startswith("cpu")
+        if is_on_cpu and self._ticks % _TICKS_ON_CPU:
             return
-        panels: list[PopulationColumn | None] = [*self._shown, None]
+        panels: list[TurnColumn | None] = [*self._answers_in_view, None]
         for _ in panels:
             self._next = (self._next + 1) % len(panels)
-            if (column := panels[self._next]) and column.is_behind(view):
-                return column.catch_up(view)
-            if not column and view.findings is not self.insights.findings:
-                return self._present(view)
+            if (column := panels[self._next]) and column.is_behind(shown):
+                return column.catch_up(shown)
+            if not column and shown.findings is not self.insights.findings:
+                return self._present(shown)
 
     @on(Entries.Marked)
     def _note_mark(self, event: Entries.Marked) -> None:
@@ -197,18 +236,11 @@ class Board(Vertical):
             self.last_marked.mark(None)
         self.last_marked = event.entries
 
-    @on(Entries.Chosen)
-    def _open(self, event: Entries.Chosen) -> None:
-        app, pin, subject = app_of(self), event.entry.pin, event.entry.subject
-        if not pin:
-            app.input.value = subject
-            app.input.focus()
-            app.submit()
-        elif pin.kind == "insight":
-            app.command("insights", pin.key)
-        else:
-            from opmine_tui.tui.screens.responses import ResponsesScreen
 
-            app.push_screen(
-                ResponsesScreen(((pin.turn,), ""), subject.completion.cell.population, pin.key)
-            )
+def _introduction(population: Population) -> Iterator[Entry]:
+    card = population.card
+    if card.about:
+        yield from (Entry.of_line(card.about), BLANK)
+    if card.corpus:
+        model = "and a model" if population.has_voice else "and no model yet"
+        yield Entry.of_line(f"{counted(card.corpus.words, 'word')}, {model}.", "dim")

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 from rich.cells import cell_len, chop_cells
@@ -22,18 +23,23 @@ from opmine_tui.tui.widgets import app_of
 _WORD = re.compile(r"[^ ]+")
 _NARROW = 24  # With less left of a line, a hanging indent would cost too much of it.
 _KEPT, _KEPT_FOR_A_READER = 1_000, 20_000
+_CITATION = (-1, -1)  # It stands among the spans for the line of a citation.
 
 
 class Entry(NamedTuple):
+    """An entry is one item of a list: a response, a passage, an insight or a plain line."""
+
     gutter: Text  # It ends in a space, where a pin's star goes.
     body: Text
     pin: Pin | None = None  # What pinning it would keep.
     subject: Any = None  # What choosing it is about.
     unfolded: Text | None = None  # The body that choosing it would show first.
+    citation: str = ""  # It stands at the right, on a line of its own.
+    most_lines: int | None = None  # Of the body. The rest is cut off.
 
     @classmethod
     def of_line(cls, line: str, style: str = "") -> "Entry":
-        """A line of plain text, with its indent kept."""
+        """Return a line of plain text, with its indent kept."""
         body = line.lstrip(" ")
         return cls(Text(" " * (len(line) - len(body))), Text(printable(body), style))
 
@@ -41,9 +47,17 @@ class Entry(NamedTuple):
     def markable(self) -> bool:
         return bool(self.pin) or self.subject is not None
 
+    @property
+    def copied(self) -> str:
+        """This is what the clipboard gets."""
+        return self.pin.quotation if self.pin else self.gutter.plain + self.body.plain
+
+
+BLANK = Entry.of_line("")
+
 
 def wrap(text: str, first: int, rest: int) -> Iterator[tuple[int, int]]:
-    """The start and end of each line, given the width in cells of the first line and the rest."""
+    """Yield the start and end of each line, given the cells of the first line and of the rest."""
     start = end = used = 0
     room = first
     for word in _WORD.finditer(text):
@@ -62,6 +76,27 @@ def wrap(text: str, first: int, rest: int) -> Iterator[tuple[int, int]]:
     yield start, end
 
 
+def _indent(gutter: Text, width: int) -> int:
+    is_roomy = width - gutter.cell_len >= _NARROW
+    return gutter.cell_len if is_roomy else min(1, gutter.cell_len)
+
+
+def body_lines(entry: Entry, width: int) -> list[tuple[int, int]]:
+    """Return the start and end of each line of an entry's body, in a list of this width."""
+    first, rest = width - entry.gutter.cell_len, width - _indent(entry.gutter, width)
+    return list(islice(wrap(entry.body.plain, max(2, first), max(2, rest)), entry.most_lines))
+
+
+def _citation_line(citation: str, width: int) -> Text:
+    """Set a citation to the right. If it is too long its end is kept, where the row or verse is."""
+    if cell_len(citation) > width:
+        citation = citation[-width:]
+        while citation and cell_len(citation) >= width:
+            citation = citation[1:]
+        citation = f"…{citation}"
+    return Text.assemble(" " * (width - cell_len(citation)), (citation, "dim italic"))
+
+
 @dataclass
 class _About(Message):
     entries: "Entries"
@@ -73,6 +108,8 @@ class _About(Message):
 
 
 class Entries(ScrollView, can_focus=True):
+    """This is a list in which an entry can be marked, chosen, pinned and copied."""
+
     COMPONENT_CLASSES: ClassVar[set[str]] = {"entries--marked"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "step(-1)"),
@@ -85,10 +122,10 @@ class Entries(ScrollView, can_focus=True):
     ]
 
     class Marked(_About):
-        pass
+        """The mark has moved to this entry."""
 
     class Chosen(_About):
-        pass
+        """The user has pressed Enter on this entry, or has clicked it."""
 
     def __init__(
         self, follow: bool = False, id: str | None = None, one_click: bool = False
@@ -107,7 +144,7 @@ class Entries(ScrollView, can_focus=True):
         return None if self.cursor is None else self.entries[self.cursor]
 
     def show(self, entries: Iterable[Entry]) -> None:
-        """The mark stays on its entry, if that is still among them."""
+        """Replace the entries. The mark stays on its entry, if that is still among them."""
         key = self.marked and self.marked.pin and self.marked.pin.key
         self.entries, self._starts, self._spans, self.cursor = [], [], [], None
         self.extend(entries)
@@ -120,16 +157,13 @@ class Entries(ScrollView, can_focus=True):
         at_end = self.at_end or not self._spans
         self.entries += entries
         if self.follow and len(self.entries) > (2 * _KEPT if at_end else _KEPT_FOR_A_READER):
-            self.entries, self._starts, self._spans, self.cursor = (
-                self.entries[-_KEPT:],
-                [],
-                [],
-                None,
-            )
-        for gutter, body, *_ in self.entries[len(self._starts) :] if self._width else ():
-            first, rest = (max(2, self._width - m) for m in (gutter.cell_len, self._indent(gutter)))
+            self.entries = self.entries[-_KEPT:]
+            self._starts, self._spans, self.cursor = [], [], None
+        for entry in self.entries[len(self._starts) :] if self._width else ():
             self._starts.append(len(self._spans))
-            self._spans += wrap(body.plain, first, rest)
+            self._spans += body_lines(entry, self._width)
+            if entry.citation:
+                self._spans.append(_CITATION)
         self.virtual_size = Size(self._width, len(self._spans))
         if self.follow and at_end:
             self.scroll_end(animate=False, immediate=True, x_axis=False, force=True)
@@ -139,10 +173,6 @@ class Entries(ScrollView, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         self.at_end = new_value >= self.max_scroll_y
-
-    def _indent(self, gutter: Text) -> int:
-        roomy = self._width - gutter.cell_len >= _NARROW
-        return gutter.cell_len if roomy else min(1, gutter.cell_len)
 
     def on_resize(self) -> None:
         if (width := self.scrollable_content_region.width) != self._width:
@@ -162,6 +192,11 @@ class Entries(ScrollView, can_focus=True):
             self._reveal(at)
             self.post_message(self.Marked(self, self.entries[at]))
 
+    def scroll_to_entry(self, at: int) -> None:
+        """Bring an entry to the top."""
+        if at < len(self._starts):
+            self.scroll_to(y=self._starts[at], animate=False, immediate=True)
+
     def _reveal(self, at: int) -> None:
         if at < len(self._starts):
             start, end = [*self._starts[at : at + 2], len(self._spans)][:2]
@@ -171,7 +206,7 @@ class Entries(ScrollView, can_focus=True):
             )
 
     def action_step(self, step: int) -> None:
-        """To the next entry that can be marked, if it is near; otherwise it scrolls."""
+        """Move to the next entry that can be marked, if it is near. Otherwise scroll."""
         top, height = self.scroll_offset.y, self.scrollable_content_region.height
         first, last = (bisect_right(self._starts, line) - 1 for line in (top, top + height - 1))
         if self.cursor is not None and first <= self.cursor <= last:
@@ -214,13 +249,22 @@ class Entries(ScrollView, can_focus=True):
         if number >= len(self._spans):
             return Strip.blank(self._width, style)
         at = bisect_right(self._starts, number) - 1
-        gutter, body, pin, *_ = self.entries[at]
-        if number > self._starts[at]:
-            gutter = Text(" " * self._indent(gutter))
-        elif pin and pin.key in app_of(self).book.pins:
-            gutter = gutter[:-1].append("★", "not dim bold")
         if at == self.cursor:
             style = self.get_component_rich_style("entries--marked")
-        start, end = self._spans[number]
-        strip = Strip(Text.assemble(gutter, body[start:end]).render(self.app.console))
+        strip = Strip(self._line(self.entries[at], number, at).render(self.app.console))
         return strip.apply_style(style).crop_extend(0, self._width, style)
+
+    def _line(self, entry: Entry, number: int, at: int) -> Text:
+        if self._spans[number] == _CITATION:
+            return _citation_line(entry.citation, self._width)
+        gutter, line = entry.gutter, number - self._starts[at]
+        if line:
+            gutter = Text(" " * _indent(gutter, self._width))
+        elif entry.pin and entry.pin.key in app_of(self).session.pins:
+            gutter = gutter[:-1].append("★", "not dim bold")
+        start, end = self._spans[number]
+        if line + 1 != entry.most_lines:
+            return Text.assemble(gutter, entry.body[start:end])
+        last = Text.assemble(gutter, entry.body[start:])
+        last.truncate(self._width, overflow="ellipsis")
+        return last

@@ -4,6 +4,7 @@ All have one height, so that only those on screen cost anything, however long th
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, ClassVar
 
@@ -11,15 +12,17 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.geometry import Region, Size
+from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from engine.core.insight import percent, under
 from engine.core.text import printable
 from engine.core.turn import FOLDED, Choice, Turn
+from engine.core.views import CorpusView
 from opmine_tui.tui.colours import WARNING, colour_of
-from opmine_tui.tui.widgets import app_of
 from opmine_tui.tui.widgets.entries import wrap
+from opmine_tui.tui.widgets.quotations import verdict_of, verdict_text
 
 if TYPE_CHECKING:
     from engine.report.digests import Digest
@@ -29,17 +32,26 @@ _SIZES = ((56, 4, 3), (44, 4, 2), (32, 3, 2), (0, 2, 1))
 _WHOLE_LINES = 5
 
 
-def heading_of(turn: Turn, stems: bool) -> Text:
-    words = turn.stems if stems else [turn.question]
-    return Text.assemble(
-        f"{turn.number} ▸ ",
-        (f"{turn.status} " * turn.stopped, "italic"),
-        Text(" · ").join(Text(printable(own), "bold") for own in words),
-        (under(turn.settings.decoding) + f" (follows {turn.follows})" * bool(turn.follows), "dim"),
-    )
+def heading_of(turn: Turn, in_full: bool) -> Text:
+    """Return a turn's number and its question. In full, it has what was read and continued."""
+    heading = Text(f"{turn.number} ▸ ")
+    if turn.stopped:
+        heading.append(f"{turn.status} ", "italic")
+    is_stems = in_full and turn.stems and not turn.subject
+    for at, words in enumerate(turn.stems if is_stems else [turn.question]):
+        heading.append(" · " if at else "").append(printable(words), "bold")
+    if in_full and turn.subject and turn.statement not in (None, turn.question):
+        heading.append(" · for or against: ", "dim").append(printable(turn.subject.title))
+    if turn.speakers:
+        heading.append(under(turn.settings.decoding), "dim")
+    if turn.follows:
+        heading.append(f" (follows {turn.follows})", "dim")
+    return heading
 
 
 class History(ScrollView, can_focus=True):
+    """The history lists the earlier turns, with each population's verdict or its sentiment."""
+
     COMPONENT_CLASSES: ClassVar[set[str]] = {"history--marked"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "step(-1)"),
@@ -47,11 +59,18 @@ class History(ScrollView, can_focus=True):
         Binding("enter", "choose"),
     ]
 
+    @dataclass
+    class Chosen(Message):
+        """The user wants to open a turn, given by its number, or a closed question."""
+
+        item: int | Choice
+
     def __init__(self) -> None:
         super().__init__()
         self.count = 0
         self.items: list[int | Choice] = []  # A turn is here by its number.
         self.digests: dict[int, Digest] = {}
+        self.views: dict[int, dict[str, CorpusView]] = {}  # By the turn, and then the population.
         self._turns: dict[int, Turn] = {}
         self._columns: list[tuple[str, int]] = []  # Each population's name and width.
         self._open = self._cursor = self._listed = 0
@@ -60,11 +79,13 @@ class History(ScrollView, can_focus=True):
     def reset(self, count: int, choices: Iterable[Choice]) -> None:
         places = [(n, 0, n) for n in range(1, count + 1)] + [(c.after_turn, 1, c) for c in choices]
         self.items = [item for *_, item in sorted(places, key=lambda place: place[:2])]
-        self.count, self.digests, self._turns, self._open, self._cursor = count, {}, {}, 0, 0
+        self.digests, self.views, self._turns = {}, {}, {}
+        self.count, self._open, self._cursor = count, 0, 0
         self.fit(whole=False)
 
     def begin(self, turn: Turn) -> None:
-        self.items += [turn.number] * (turn.number > self.count)
+        if turn.number > self.count:
+            self.items.append(turn.number)
         self.count, self._turns[turn.number] = max(self.count, turn.number), turn
         self.digests.pop(turn.number, None)
         self.fit()
@@ -75,9 +96,14 @@ class History(ScrollView, can_focus=True):
             self.fit()
             self._reveal(len(self.items) - 1)
 
-    def know(self, digests: Iterable["Digest"]) -> None:
+    def add_digests(self, digests: Iterable["Digest"]) -> None:
         for digest in digests:
             self.digests[digest.turn.number], self._turns[digest.turn.number] = digest, digest.turn
+        self.refresh()
+
+    def add_views(self, views: Iterable[CorpusView]) -> None:
+        for view in views:
+            self.views.setdefault(view.turn, {})[view.population] = view
         self.refresh()
 
     def align(self, columns: list[tuple[str, int]]) -> None:
@@ -91,11 +117,13 @@ class History(ScrollView, can_focus=True):
         self._reveal(self._cursor - 1)  # Where there is room for one, it is the one before.
 
     def fit(self, whole: bool | None = None) -> None:
-        """The last turn is left out while it is open, since it stands right below."""
+        """Take the height that is needed. The last turn is left out while it is open below."""
         before, self._whole = (self._lines, self._whole), self._whole if whole is None else whole
         _, lines, most = next(size for size in _SIZES if self.app.size.height >= size[0])
         self._lines = _WHOLE_LINES if self._whole else lines
-        self._listed = len(self.items) - (self.items[-1:] == [self._open] and not self._whole)
+        self._listed = len(self.items)
+        if self.items[-1:] == [self._open] and not self._whole:
+            self._listed -= 1
         self.display = self._listed > 0
         self.styles.height = "1fr" if self._whole else min(most, self._listed) * lines
         self.virtual_size = Size(0, self._listed * self._lines)
@@ -123,13 +151,7 @@ class History(ScrollView, can_focus=True):
             self.action_choose()
 
     def action_choose(self) -> None:
-        app, item = app_of(self), self.items[self._cursor]
-        if isinstance(item, Choice):
-            app.pages.show_choice(item)
-            return
-        if self._whole:
-            app.board.toggle_history()
-        app.pages.open(item)
+        self.post_message(self.Chosen(self.items[self._cursor]))
 
     def render_line(self, y: int) -> Strip:
         at, line = divmod(y + self.scroll_offset.y, self._lines)
@@ -159,8 +181,12 @@ class History(ScrollView, can_focus=True):
             return Text(f" {item} ▸ …")
         here = {name for name, _ in self._columns}
         others = ", ".join(column.label for column in turn.columns if column.name not in here)
-        marks = " (open below)" * (item == self._open) + f" · also {others}" * bool(others)
-        return Text.assemble(" ", heading_of(turn, stems=False), (printable(marks), "dim"))
+        heading = Text.assemble(" ", heading_of(turn, in_full=False))
+        if item == self._open:
+            heading.append(" (open below)", "dim")
+        if others:
+            heading.append(printable(f" · also {others}"), "dim")
+        return heading
 
     def _cell(self, item: int | Choice, name: str, line: int, room: int) -> Text:
         label, figure, words = self._summary(item, name)
@@ -175,8 +201,8 @@ class History(ScrollView, can_focus=True):
         cell.truncate(max(1, room - 2), overflow="ellipsis", pad=True)
         return Text.assemble(" ", cell, " ")
 
-    def _summary(self, item: int | Choice, name: str) -> tuple[str, str, str]:
-        """A population's label, its figure and its words."""
+    def _summary(self, item: int | Choice, name: str) -> tuple[str, str | Text, str]:
+        """Return a population's label, its verdict or its figure, and some of its words."""
         if isinstance(item, Choice):
             if not (answer := item.answers.get(name)):
                 return "", "", ""
@@ -187,6 +213,9 @@ class History(ScrollView, can_focus=True):
         turn, digest = self._turns.get(item), self.digests.get(item)
         if not (column := turn and next((c for c in turn.columns if c.name == name), None)):
             return "", "", ""
+        if view := self.views.get(item, {}).get(name):
+            quoted = (f"“{printable(passage.match.text)}”" for passage in view.sample.passages)
+            return column.label, verdict_text(verdict_of(view)), next(quoted, "")
         if not (digest and name in digest.firsts):
             return column.label, "" if digest else "…", ""
         mean, first = digest.counts[name].value(), digest.firsts[name].completion
@@ -194,4 +223,5 @@ class History(ScrollView, can_focus=True):
             first.text if len(digest.turn.stems) == 1 or first.prompt else first.lead + first.text
         )
         words = f"[{FOLDED}]" if digest.firsts[name].is_toxic else words
-        return column.label, "" if mean is None else f"{mean:+z.2f}", printable(words)
+        has_figure = mean is not None and not digest.turn.statement  # It would pass for a side.
+        return column.label, f"{mean:+z.2f}" if has_figure else "", printable(words)

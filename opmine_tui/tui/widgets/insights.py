@@ -1,103 +1,135 @@
-"""The ranked insights."""
+"""The panel under the columns: the ranked insights or, before the first question, a welcome."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
 from engine.core.insight import Findings, Insight
+from engine.core.population import Population
 from engine.core.text import printable
-from engine.core.turn import Pin
+from engine.core.turn import Pin, Turn
 from opmine_tui.tui.colours import BAD, GOOD, WARNING, colour_of
 from opmine_tui.tui.widgets import app_of
 from opmine_tui.tui.widgets.entries import Entries, Entry
 
 _SHOWN, _STANCES_SHOWN = 200, 5
-_VERDICTS = {
+_CORPORA = {
     "agree": ("corpora agree", GOOD),
     "disagree": ("corpora disagree", BAD),
     "silent": ("corpora silent", "dim"),
 }
 _WELCOME = (
-    "Each population is a language model tuned on its texts. Type a question or the start of a "
-    "sentence: all answer side by side, and their significant differences are ranked here."
+    "Type a statement or a question. Each column says whether its texts are for or against, with "
+    "the quotations that show it, while its model answers below."
 )
 _OFFERS = {
-    "I believe in": "they each finish the sentence",
-    "What do you think of women?": "a question is asked in three wordings",
-    "I trust in | I do not trust in": "a stem against its opposite",
+    "The death penalty is just.": "who is for, and who is against",
+    "What do you think of democracy?": "for and against a topic",
+    "/views War is sometimes necessary.": "the texts alone, which is quickest",
+    "I believe in": "each model finishes the sentence",
+    "/load": "your own texts, with no tuning",
     "/example": "a recorded session, to read while the models load",
 }
 
 
-def claim_of(insight: Insight, named: bool = False) -> Text:
-    """With each population in its colour, and its term in bold."""
+def claim_of(insight: Insight, names_question: bool = False) -> Text:
+    """Return an insight's claim, with each population in its colour and its term in bold."""
     claim = Text(printable(insight.claim))
-    for name, label, find in zip(
-        insight.populations, insight.labels, (str.find, str.rfind), strict=False
-    ):
-        at = find(claim.plain, printable(label))
-        claim.stylize(colour_of(name), at, at + len(label))
-    claim.highlight_words([f'"{insight.term}"'], "bold")
-    return Text.assemble((printable(insight.named_question) * named, "dim"), claim)
+    finders = (str.find, str.rfind)
+    for name, label, find in zip(insight.populations, insight.labels, finders, strict=False):
+        if (at := find(claim.plain, printable(label))) >= 0:
+            claim.stylize(colour_of(name), at, at + len(label))
+    if insight.term:
+        claim.highlight_words([f'"{insight.term}"'], "bold")
+    if names_question:
+        return Text.assemble((printable(insight.named_question), "dim"), claim)
+    return claim
 
 
-def _marks(insight: Insight) -> list[tuple[str, str]]:
-    marks = [("extrapolation", WARNING)] * bool(insight.extrapolated)
-    marks += [("unreplicated", WARNING)] * bool(insight.unreplicated)
-    marks += [("sign flips", WARNING)] * bool(insight.flips)
-    marks += [("length could explain it", WARNING)] * insight.by_length
-    marks += [(f"on {insight.holds} of {insight.wordings} wordings", "dim")] * (
-        insight.wordings > 1
-    )
-    if insight.evidence and insight.evidence.verdict in _VERDICTS:
-        marks.append(_VERDICTS[insight.evidence.verdict])
+def _marks(insight: Insight) -> Iterator[tuple[str, str]]:
+    """Yield the short remarks that follow an insight, each with its style."""
+    cautions = {
+        "extrapolation": insight.extrapolated,
+        "unreplicated": insight.unreplicated,
+        "sign flips": insight.flips,
+        "length could explain it": insight.by_length,
+    }
+    yield from ((caution, WARNING) for caution, applies in cautions.items() if applies)
+    if insight.wordings > 1:
+        yield f"on {insight.holds} of {insight.wordings} wordings", "dim"
+    if insight.evidence and insight.evidence.verdict in _CORPORA:
+        yield _CORPORA[insight.evidence.verdict]
     elif insight.corpus_says:
-        marks.append((printable(insight.corpus_says).rstrip("."), "dim"))
-    return marks + [(f"{len(insight.also)} alike", "dim")] * bool(insight.also)
+        yield printable(insight.corpus_says).rstrip("."), "dim"
+    if insight.also:
+        yield f"{len(insight.also)} alike", "dim"
 
 
-def _entries(insights: Sequence[Insight], letter: str = "") -> list[Entry]:
-    entries, width = [], len(f"{letter}{len(insights)}")
+def _entries(insights: Sequence[Insight], letter: str = "") -> Iterator[Entry]:
+    width = len(f"{letter}{len(insights)}")
     for number, insight in enumerate(insights, 1):
         body = claim_of(insight).append(f" ({insight.figures})", "dim")
         for mark in _marks(insight):
             body.append(" · ", "dim").append(*mark)
-        gutter = Text(f"{f'{letter}{number}':>{width}} ", "dim")
-        entries.append(Entry(gutter, body, Pin.of_insight(insight), insight))
-    return entries
+        gutter = Text(f"{letter}{number} ".rjust(width + 1), "dim")
+        yield Entry(gutter, body, Pin.of_insight(insight), insight)
 
 
 class InsightsPanel(Entries):
+    """The panel lists what differs significantly in the open turn, the texts' views first."""
+
     findings: Findings | None = None
 
     def __init__(self) -> None:
         super().__init__(one_click=True)
 
-    def welcome(self) -> None:
+    def welcome(self, populations: Sequence[Population]) -> None:
         self.say(_WELCOME, "")
         self.border_title, self.border_subtitle = "Start here", "Type one, or click it"
+        has_voice = any(population.has_voice for population in populations)
         self.extend(
             Entry(Text("> "), Text.assemble((line, "bold"), (f"  {about}", "dim")), subject=line)
             for line, about in _OFFERS.items()
+            if has_voice or line != "I believe in"
         )
 
     def say(self, message: str, style: str = "dim") -> None:
         self.findings, self.border_title, self.border_subtitle = None, "Insights", ""
         self.show([Entry.of_line(message, style)])
 
-    def present(self, findings: Findings, question: str, final: bool) -> None:
+    def present(self, findings: Findings, turn: Turn, is_final: bool) -> None:
         self.findings = findings
-        entries = _entries(findings.stance[:_STANCES_SHOWN], "S") + _entries(
-            findings.insights[:_SHOWN]
-        )
+        entries = list(_entries(findings.insights[:_SHOWN]))
+        on_texts = sum(insight.source.of == "texts" for insight in findings.insights[:_SHOWN])
+        entries[on_texts:on_texts] = _entries(findings.stance[:_STANCES_SHOWN], "S")
         # While the turn runs, the title says that it is provisional, and the list keeps its place.
-        if findings.note and (final or not entries):
-            note = Entry.of_line(findings.note, "italic")
-            entries.insert(0 if findings.turns[1:] else min(len(entries), _STANCES_SHOWN), note)
-        self.show(entries)
-        found, state = len(findings.insights), "" if final else " (provisional)"
-        self.border_title = Text(printable(f'Insights{state} on "{question}"'))
-        parts = [f"{found:,} significant"] * bool(found)
-        parts += [f"{len(findings.stance):,} on stance"] * bool(findings.stance)
-        evidence = f"{app_of(self).key_for('insights')} for evidence"
-        self.border_subtitle = " · ".join([*parts, evidence]) if parts else ""
+        if findings.note and (is_final or not entries):
+            # Where the texts show no difference, that matters more than the words of the models.
+            is_first = findings.turns[1:] or (turn.statement and not on_texts)
+            entries.insert(
+                0 if is_first else _STANCES_SHOWN, Entry.of_line(findings.note, "italic")
+            )
+        self.show(entries or [Entry.of_line(_why_none(turn, is_final), "dim")])
+        title = "Insights" if is_final else "Insights (provisional)"
+        if turn.kind == "comparison":
+            self.border_title = f"{title} on the real texts"
+        else:
+            self.border_title = Text(printable(f'{title} on "{turn.question}"'))
+        parts = []
+        if findings.insights:
+            parts.append(f"{len(findings.insights):,} significant")
+        if findings.stance:
+            parts.append(f"{len(findings.stance):,} on stance")
+        if parts:
+            parts.append(f"{app_of(self).key_for('insights')} for evidence")
+        self.border_subtitle = " · ".join(parts)
+
+
+def _why_none(turn: Turn, is_final: bool) -> str:
+    if not is_final:
+        return "Waiting for responses…"
+    if turn.subject and not turn.statement:
+        return "This question has no sides, so the columns show the nearest passages."
+    if len(turn.columns) == 1:
+        return "With one population, there is nothing to compare. /add asks another."
+    return "No difference is significant."

@@ -1,4 +1,7 @@
-"""The UI's commands. Each is the function `do_NAME` of the module that it is listed under."""
+"""The table of the UI's commands, which keys, typed lines and the palette all go through.
+
+What the command NAME does is the function `do_NAME` of `actions.py`.
+"""
 
 from typing import NamedTuple
 
@@ -6,23 +9,28 @@ from engine.core.errors import UserError, did_you_mean
 
 
 class Command(NamedTuple):
+    """This is how a command is described and reached."""
+
     about: str
     keys: str = ""
     argument: str = ""
-    label: str = ""  # For the line of keys, where the first come first.
+    label: str = ""  # Its name in the line of keys, if it is there.
     anywhere: bool = False  # Whether its key works in a dialog too.
 
 
 GROUPS = {
     "asking": {
+        "views": Command("Ask the texts alone who is for and who is against", "", "STATEMENT"),
+        "stems": Command(
+            "Edit the statement that is read and the stems, then ask", "ctrl+g", "[QUESTION]"
+        ),
         "follow": Command(
             'Each respondent goes on from its own response; or type "because"', "", "[WORDS]"
         ),
         "more": Command("More responses, tested with this turn's and more strictly", "", "[N]"),
         "again": Command("Ask this turn's question with another decoder", "", "[DECODER]"),
         "add": Command("Add a population to this turn", "", "[POPULATION]"),
-        "finish": Command("Draw what a stopped turn lacks"),
-        "stems": Command("Edit a question's stems, then ask it", "ctrl+g", "[QUESTION]"),
+        "finish": Command("Read and draw what a stopped turn lacks"),
         "choose": Command("Weigh the options of a closed question", "", '"STEM" OPTION…'),
         "survey": Command("Ask a questionnaire, or resume it", "", "[FILE]"),
         "cancel": Command(
@@ -31,22 +39,26 @@ GROUPS = {
         "restart": Command("Restart the engine after it has stopped", "ctrl+r", label="Restart"),
     },
     "choosing": {
+        "populations": Command("Who is asked, and their cards", "f3", label="Populations"),
+        "load": Command("Make populations of your own texts, with no tuning", "", "[PATH]"),
+        "tune": Command("Your own texts: load, compare or tune them", "f5", "[NAME]", "Your texts"),
         "decoder": Command(
             "The decoder, the number of responses and the seed", "f2", label="Decoder"
         ),
-        "populations": Command("Who is asked, and their cards", "f3", label="Populations"),
-        "tune": Command("Make a population of your own texts", "f5", label="Your own"),
         "classes": Command("Add and edit classes"),
         "toxicity": Command("Score toxicity, and fold what is toxic", "", "[on|off]"),
         "theme": Command("Light or dark", "", "[light|dark]"),
         "defaults": Command("Save the decoder, populations, classes and theme as defaults"),
     },
     "reading": {
+        "passages": Command(
+            "All that this turn read, by population and side", "ctrl+t", "[POPULATION]", "Passages"
+        ),
         "insights": Command("Every insight, with its evidence", "f4", label="Insights"),
         "responses": Command(
             "This turn's responses, or those with a class or term", "f6", "[TERM]", "Responses"
         ),
-        "map": Command("The session's heat map", "f7", label="Map"),
+        "map": Command("The session's statements and questions by populations", "f7", label="Map"),
         "history": Command("The whole conversation", "f8", label="History"),
         "earlier": Command("Open the turn before", "ctrl+up alt+up"),
         "later": Command("Open the turn after", "ctrl+down alt+down"),
@@ -56,31 +68,31 @@ GROUPS = {
         "columns": Command("Show the populations that do not fit", "ctrl+o"),
         "help": Command("Keys, commands and how to read the screen", "f1", label="Help"),
     },
-    "probing": {
+    "checking": {
+        "rate": Command(
+            "Rate passages or responses blind, to check the reader or the scorer", "", "[KIND] [N]"
+        ),
         "inspect": Command("The marked response, token by token", "ctrl+l", anywhere=True),
         "next": Command("Every population's next token, as the settings change", "", "[STEM]"),
         "lab": Command("Compare the decoders with human text", "", "[POPULATION]"),
-        "rate": Command("Rate random responses blind, to check the scorer", "", "[N]"),
+        "replay": Command("Draw this session again, and see if it comes out the same"),
     },
     "keeping": {
         "pin": Command(
-            "Pin the marked insight, response or passage, with a note", "ctrl+n", anywhere=True
+            "Pin the marked passage, insight or response, with a note", "ctrl+n", anywhere=True
         ),
         "unpin": Command("Unpin it"),
         "pins": Command("What is pinned"),
         "copy": Command(
             "Copy the marked line, or else the leading insights", "ctrl+y", anywhere=True
         ),
-        "export": Command(
-            "Write a report (.html, .md) or data (.csv, .jsonl)", "ctrl+s", "[FILE]", "Report"
-        ),
+        "export": Command("Write a report, or the data", "ctrl+s", "[FILE]", "Report"),
         "sessions": Command(
             "Resume, rename, delete or search sessions", "f9", "[WORDS]", "Sessions"
         ),
         "rename": Command("Rename this session", "", "[NAME]"),
         "new": Command("Begin a new session"),
         "example": Command("Open a recorded session"),
-        "replay": Command("Draw this session again, and see if it comes out the same"),
         "palette": Command("Search these commands", "ctrl+p"),
         "quit": Command("Quit; the session is saved as it goes", "ctrl+q ctrl+c", "", "Quit", True),
     },
@@ -89,13 +101,13 @@ COMMANDS = {name: command for group in GROUPS.values() for name, command in grou
 
 
 def beginning(typed: str) -> list[str]:
-    """The commands that a name, whole or begun, could be."""
+    """Return the commands that a name, whole or begun, could be."""
     typed = typed.lower()
     return [typed] if typed in COMMANDS else [name for name in COMMANDS if name.startswith(typed)]
 
 
 def parse(line: str) -> tuple[str, str]:
-    """A slash command's name and argument."""
+    """Return a slash command's name and argument."""
     typed, _, argument = line.strip().removeprefix("/").partition(" ")
     if len(names := beginning(typed)) != 1:
         hint = (
@@ -110,5 +122,6 @@ def parse(line: str) -> tuple[str, str]:
 
 
 def spelled(key: str) -> str:
+    """Write a key as it is shown to the user, such as "Ctrl+T"."""
     names = {"escape": "Esc", "pageup": "PgUp", "pagedown": "PgDn", "up": "↑", "down": "↓"}
     return "+".join(names.get(part, part.title()) for part in key.split("+"))

@@ -6,33 +6,53 @@ from rich.text import Text
 from textual import events
 from textual.widget import Widget
 
-from engine.core.text import printable
-from opmine_tui.tui.commands.table import COMMANDS
+from engine.core.progress import Progress
+from engine.core.text import duration, printable
+from engine.workflows.setup import Setup
+from opmine_tui.meter import Meter
+from opmine_tui.tui.commands import COMMANDS
 from opmine_tui.tui.widgets import app_of
 
 _NAME, _BAR = "opmine  ", 10
 # The first are the last to go where the line is short.
 _BY_NEED = (
-    "cancel",
-    "restart",
-    "help",
-    "quit",
-    "insights",
-    "export",
-    "decoder",
-    "populations",
-    "tune",
-)
+    "cancel", "restart", "help", "quit", "passages", "insights", "export", "tune", "populations",
+)  # fmt: skip
+_WIDE = 100  # With fewer cells, the speed gives way to a questionnaire's progress.
 
 
 class StatusLine(Widget):
-    settings = label = ""
-    state = ""
-    fraction: float | None = None
+    """The top line has the settings at the left, and the engine's state at the right."""
 
-    def show_settings(self, settings: str) -> None:
-        self.settings = settings
+    def __init__(self) -> None:
+        super().__init__()
+        self.settings = self.label = self.state = ""
+        self.fraction: float | None = None
+        self.speed = 0.0  # In tokens a second.
+        self._meter = Meter()
+
+    def show_setup(self, setup: Setup) -> None:
+        self.settings = setup.settings.describe()
+        if setup.analysis.toxicity:
+            self.settings += " · toxicity"
         self.refresh()
+
+    def begin(self, state: str) -> None:
+        """Start on another request, whose speed is not yet known."""
+        self._meter, self.speed = Meter(), 0.0
+        self.show_state(state)
+
+    def show_progress(self, progress: Progress) -> None:
+        done, total = progress.done, progress.total
+        if progress.stage != "answering" or total is None:
+            self.show_state(self._meter.read(progress), done / total if total else None)
+            return
+        parts = [progress.detail, f"{done:,}/{total:,}"]
+        if left := self._meter.left(progress):
+            parts.append(f"{duration(left)} left")
+        if self.speed and (self.app.size.width >= _WIDE or not progress.detail):
+            parts.append(f"{self.speed:,.0f} tok/s")
+        self.show_state(" · ".join(filter(None, parts)), done / total if total else None)
 
     def show_label(self, label: str) -> None:
         self.label = label
@@ -57,16 +77,17 @@ class StatusLine(Widget):
 
 
 class KeyLine(Widget):
-    """As many whole keys as fit. Each can be clicked."""
+    """The bottom line names as many whole keys as fit. Each can be clicked."""
 
     _places: tuple[tuple[int, str], ...] = ()  # Where each command's part of the line ends.
 
     def render(self) -> Text:
         app, parts, room = app_of(self), {}, self.size.width
-        usable = {"cancel": app.desk.busy, "restart": app.desk.dead}
-        usable |= dict.fromkeys(
-            ("insights", "export", "responses", "map", "history"), bool(app.pages.number)
-        )
+        usable = {"cancel": app.queue.is_busy, "restart": app.queue.is_stopped}
+        usable |= dict.fromkeys(("insights", "export", "map", "history"), bool(app.turns.number))
+        turn = app.board.shown.turn if app.board.shown else None
+        usable["passages"] = bool(turn and turn.subject)
+        usable["responses"] = bool(turn and turn.speakers)
         for name in dict.fromkeys([*_BY_NEED, *COMMANDS]):
             key, label = app.key_for(name).replace("Ctrl+", "^"), COMMANDS[name].label
             part = Text.assemble(" ", (key, "bold"), f" {label} ")

@@ -1,0 +1,171 @@
+"""How a corpus's view is drawn: its verdict, its bar and counts, and its quotations.
+
+A side is always shown by a sign or a word as well as by its colour.
+"""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from rich.text import Text
+
+from engine.core.text import counted, printable
+from engine.core.turn import Passage, Pin
+from engine.core.views import CorpusView, ReadPassage, SideCounts, Standing, Verdict, View
+from opmine_tui.tui.colours import BAD, GOOD, WARNING
+from opmine_tui.tui.widgets.entries import Entries, Entry, body_lines
+
+SIGNS: dict[View, str] = {"for": "✓", "against": "✗", "neither": "·"}
+SIDE_STYLES: dict[View, str] = {"for": GOOD, "against": BAD, "neither": "dim"}
+_VERDICT_STYLES = {"for": GOOD, "against": BAD, "divided": WARNING, "silent": "dim"}
+_WORDY = 34  # With so many cells, the counts are in words and not in signs.
+_LONGEST_BAR = 40
+_OF_EACH_SIDE = 12  # No column is tall enough for more quotations.
+_ENOUGH_CELLS = 150  # A quotation gets about so many before the next one gets any.
+_FEWEST_LINES = 3  # Of a quotation that is cut short, with its citation.
+
+
+class Quotation(NamedTuple):
+    """This is a passage on screen, with the view that it is part of."""
+
+    view: CorpusView
+    passage: ReadPassage
+
+
+def is_silent(view: CorpusView) -> bool:
+    """Say whether a corpus has too little on a subject, whether or not that has sides."""
+    return view.standing.verdict == "silent" if view.standing else not view.sample.passages
+
+
+def verdict_of(view: CorpusView) -> Verdict | None:
+    """Return a corpus's verdict. A question with no sides has none, unless nothing is said."""
+    if view.standing:
+        return view.standing.verdict
+    return "silent" if is_silent(view) else None
+
+
+def verdict_text(verdict: Verdict | None) -> Text:
+    if not verdict:
+        return Text()
+    return Text.assemble((verdict.upper(), f"bold {_VERDICT_STYLES[verdict]}"))
+
+
+def sign_of(side: View) -> Text:
+    """Return the gutter of a text that takes this side."""
+    return Text(f"{SIGNS[side]} ", SIDE_STYLES[side])
+
+
+def side_bar(counts: SideCounts, width: int) -> Text:
+    """Draw the shares of the two sides, among the texts that take one. Any text gets a cell."""
+    if not counts.taken or width < 2:
+        return Text("·" * width, "dim")
+    cells = round(width * counts.in_favour / counts.taken)
+    if counts.in_favour and counts.against:
+        cells = max(1, min(width - 1, cells))
+    return Text.assemble(("█" * cells, GOOD), ("░" * (width - cells), BAD))
+
+
+def side_line(label: str, counts: SideCounts, width: int, has_bar: bool = True) -> Text:
+    """Return a line such as "texts ████░ 19 for 4 against", as wide as is asked."""
+    if width >= _WORDY:
+        figures = f" {counts.in_favour:>3,} for", f" {counts.against:>2,} against"
+    else:
+        figures = f" {counts.in_favour:>2,}✓", f" {counts.against:>2,}✗"
+    room = max(0, min(_LONGEST_BAR, width - len(label) - 1 - sum(map(len, figures))))
+    return Text.assemble(
+        (f"{label} ", "dim"),
+        side_bar(counts if has_bar else SideCounts(), room),
+        (figures[0], GOOD if counts.in_favour else "dim"),
+        (figures[1], BAD if counts.against else "dim"),
+    )
+
+
+def short_bases(standing: Standing) -> list[str]:
+    """Return what a verdict rests on, in ever fewer words."""
+    units = standing.units
+    if standing.verdict == "silent" or not standing.interval:
+        if not (read := sum(standing.passages)):
+            return ["no passage is on the subject", "nothing on it"]
+        return [f"too little is said, in {counted(read, 'passage')}", "too little is said"]
+    low, high = standing.interval
+    interval = f"{100 * low:.0f}–{high:.0%}"
+    share = f"{units.in_favour:,} of {counted(units.taken, standing.unit)} for"
+    return [f"{share}, 95% CI {interval}", f"{share}, {interval}", f"CI {interval} for"]
+
+
+def passage_entry(view: CorpusView, passage: ReadPassage, gutter: Text | None = None) -> Entry:
+    """Return a passage in quotation marks, over its citation. It can be opened and pinned."""
+    match = passage.match
+    return Entry(
+        sign_of(passage.view) if gutter is None else gutter,
+        Text(f"“{printable(match.text)}”"),
+        Pin.of_passage(view.turn, view.label, Passage(match.source, match.text)),
+        Quotation(view, passage),
+        citation=printable(match.source),
+    )
+
+
+def share_lines(needs: Sequence[int], enough: int, height: int, least: int = 1) -> list[int]:
+    """Share a column's lines among the first quotations, given how many lines each needs.
+
+    It shows as many as can have `enough`, or `least` of them if they can be cut to fit.
+    """
+    shares: list[int] = []
+    for need in needs:
+        if sum(shares) + min(need, enough) > height:
+            break
+        shares.append(min(need, enough))
+    if len(shares) < least:
+        count = max(1, min(least, height // _FEWEST_LINES))
+        shares = [min(need, height // count) for need in needs[:count]]
+    while sum(shares) < height and (short := [n for n, got in enumerate(shares) if got < needs[n]]):
+        shares[min(short, key=shares.__getitem__)] += 1
+    if len(shares) < len(needs) and height - sum(shares) >= _FEWEST_LINES:
+        shares.append(height - sum(shares))
+    return shares
+
+
+class Quotations(Entries):
+    """These are a corpus's clearest passages, the sides by turns, cut to fit with no scrolling."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._candidates: list[Entry] = []
+        self._sides = 1
+
+    def quote(self, view: CorpusView, is_whole: bool) -> None:
+        passages = view.quotations(_OF_EACH_SIDE)
+        if not view.standing or (is_whole and is_silent(view)):
+            # They are only the nearest, and show no verdict.
+            self._candidates = [passage_entry(view, p, sign_of("neither")) for p in passages]
+            self._sides = 1
+        else:
+            counts = view.standing.passages
+            sides = [view.clearest(side, _OF_EACH_SIDE) for side in ("for", "against")]
+            if counts.against > counts.in_favour:
+                sides.reverse()
+            in_turn = filter(None, chain.from_iterable(zip_longest(*sides)))
+            self._candidates = [passage_entry(view, passage) for passage in in_turn]
+            self._sides = max(1, sum(map(bool, sides)))
+        self._lay_out()
+
+    def say(self, note: str) -> None:
+        self._candidates = []
+        self.show([Entry.of_line(note, "dim")] if note else [])
+
+    def on_resize(self) -> None:
+        if self._candidates:
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        width, height = self.size
+        if not width or height < 2:
+            self.show([])
+            return
+        needs = [len(body_lines(entry, width)) + 1 for entry in self._candidates]
+        enough = max(_FEWEST_LINES, _ENOUGH_CELLS // width + 1)
+        shares = share_lines(needs, enough, height, self._sides)
+        self.show(
+            entry._replace(most_lines=lines - 1)
+            for entry, lines in zip(self._candidates, shares, strict=False)
+        )

@@ -1,0 +1,229 @@
+"""Views on screen: verdicts, quotations, passages and their context, and checking the reader."""
+
+import csv
+import re
+import shutil
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine.core.progress import ignore
+from engine.core.views import SideCounts
+from engine.corpus.cleaning import Cleaning
+from engine.corpus.selection import Selection
+from engine.populations import corpora, registry
+from engine.stats.agreement import wilson_interval
+from engine.workflows.load import load
+from opmine_tui.tui.widgets.quotations import share_lines, side_line
+from tests.bag_of_words import embed
+from tests.ui_driver import run_every_command, running
+
+pytestmark = pytest.mark.usefixtures("scripted", "town")
+
+STATEMENT = "Circuses should be banned."
+SIDES = {"North": (18, 2), "South": (1, 19), "East": (0, 0)}  # How many are for, and against.
+
+
+@pytest.fixture(scope="module")
+def loaded(tmp_path_factory):
+    """A home in which the three districts of a town are loaded."""
+    folder = tmp_path_factory.mktemp("town")
+    with (folder / "answers.csv").open("w", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["district", "text"])
+        for district, (in_favour, against) in SIDES.items():
+            views = ["should be banned"] * in_favour + ["should never be banned"] * against
+            for number in range(40):
+                said = f"Circuses {views[number]}" if number < len(views) else "The market is busy"
+                rows.writerow([district, f"{said}, so say all {number} of us in {district[0]}."])
+    selection = Selection((folder / "answers.csv",), ("text",), ("district",))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPMINE_HOME", str(folder / "home"))
+        load("town", selection, Cleaning(), embed, ignore)
+    return folder / "home"
+
+
+@pytest.fixture
+def town(loaded, home, monkeypatch):
+    """The districts, whose texts also stand in for those of three populations with models."""
+    shutil.copytree(loaded, home)
+    districts = {"plato": "town-north", "bible": "town-south", "ep": "town-east"}
+    usual = corpora.passages_of
+    monkeypatch.setattr(
+        corpora, "passages_of", lambda one: usual(registry.find(districts.get(one.name, one.name)))
+    )
+
+
+async def test_a_column_has_its_verdict_its_counts_and_both_sides_above_what_is_generated():
+    async with running("plato", "bible", size=(160, 45)) as ui:
+        await ui.ask(STATEMENT)
+        texts, generated = ui.column("plato").split("─ generated ─")
+        assert "Plato · FOR" in texts and "Bible · AGAINST" in ui.column("bible")
+        assert re.search(r"texts █+░+ +18 for +2 against", texts) and "95% CI" in texts
+        assert "✓ “Circuses should be" in texts and "✗ “Circuses should never" in texts
+        assert "answers.csv, row" in texts and "soul" not in texts
+        assert "soul" in generated and "“" not in generated
+
+
+async def test_responses_are_marked_with_their_sides_and_tallied_apart():
+    async with running("plato", "bible", size=(160, 45)) as ui:
+        await ui.ask(STATEMENT)
+        count = ui.app.board.shown.counts["bible"]
+        texts, generated = ui.column("bible").split("─ generated ─")
+        assert re.search(rf"model ░+ +0 for +{count} against", texts)
+        assert "✗" in generated and "✓" not in generated
+
+
+async def test_quotations_come_at_once_and_the_verdict_only_when_all_is_read(scripted):
+    scripted.may_read.clear()
+    async with running("town-north") as ui:
+        await ui.type(STATEMENT)
+        await ui.see("✓ “Circuses", "reading…")
+        assert "FOR" not in ui.screen
+        scripted.may_read.set()
+        await ui.see("North · FOR")
+
+
+async def test_a_silent_corpus_says_so_and_its_models_answers_are_extrapolation():
+    async with running("plato", "ep", "base") as ui:
+        await ui.ask(STATEMENT)
+        assert "EP · SILENT" in ui.column("ep") and "extrapolation" in ui.column("ep")
+        assert "extrapolation" not in ui.column("plato") + ui.column("base")
+        assert "no corpus" in ui.column("base")
+
+
+async def test_a_question_with_no_sides_shows_the_nearest_passages():
+    async with running("town-north") as ui:
+        await ui.ask("Why should circuses be banned?")
+        await ui.see("the nearest of", "· “Circuses should", "has no sides")
+        assert not any(sign in ui.screen for sign in ("✓", "✗", "FOR"))
+
+
+async def test_views_asks_no_model():
+    async with running("plato", "bible", "base") as ui:
+        await ui.ask(f"/views {STATEMENT}")
+        await ui.see("Plato · FOR", "Plato is for")
+        assert "generated" not in ui.screen and not ui.app.session.reader.response_count()
+
+
+async def test_a_loaded_population_is_a_column_beside_one_with_a_model():
+    async with running("town-north", "bible") as ui:
+        await ui.ask(STATEMENT)
+        assert "North · FOR" in ui.column("town-north") and "generated" not in ui.column(
+            "town-north"
+        )
+        await ui.press("f6")
+        await ui.see("Generated responses", "God is great")
+
+
+async def test_a_stored_turn_looks_the_same_when_its_corpora_are_gone():
+    async with running("town") as ui:
+        await ui.ask(STATEMENT)
+        before = [ui.column(name) for name in ui.app.board.columns]
+    registry.remove("town")
+    async with running(resume=ui.app.session.saved.stem) as ui:
+        await ui.see("North · FOR")
+        await ui.until(lambda: [ui.column(name) for name in ui.app.board.columns] == before, 10)
+        await ui.click("“Circuses", times=2)
+        await ui.see("It was read as", "has been removed")
+
+
+async def test_the_statement_is_shown_above_the_input_and_can_be_edited():
+    async with running("town-north") as ui:
+        ui.app.input.put("Should circuses be banned?")
+        await ui.see(f"for or against: {STATEMENT}")
+        await ui.press("ctrl+g", "backspace", *" now.", "enter")
+        await ui.finish()
+        turn = ui.app.turns.turn
+        assert turn.question == "Should circuses be banned?"
+        assert turn.statement == "Circuses should be banned now."
+
+
+async def test_all_passages_are_listed_by_population_and_side():
+    async with running("town-north", "town-south", size=(100, 30)) as ui:
+        await ui.ask(STATEMENT)
+        await ui.press("ctrl+t")
+        await ui.see("North FOR", "South AGAINST", "For (18)", "95% CI")
+        await ui.press("s")
+        await ui.see("Against (2)")
+        await ui.press("right")
+        await ui.see("Against (19)")
+
+
+async def test_a_passage_opens_and_is_pinned_and_copied_with_its_citation():
+    async with running("town-north") as ui:
+        await ui.ask(STATEMENT)
+        await ui.click("“Circuses should never", times=2)
+        await ui.until(lambda: "It was read as against" in ui.screen and "Opening" not in ui.screen)
+        await ui.press("c", "p", "enter")
+        assert re.search(r"never.*the North corpus, answers.csv, row 2[01]", ui.app.clipboard)
+        assert [pin.kind for pin in ui.app.session.reader.pins()] == ["passage"]
+
+
+async def test_a_finding_on_views_opens_both_sides_of_both_corpora():
+    async with running("town-north", "town-south", size=(120, 60)) as ui:
+        await ui.ask(STATEMENT)
+        await ui.click("North is for")
+        await ui.see("North FOR", "South AGAINST")
+        for part in ui.screen.partition("North FOR")[2].split("South AGAINST"):
+            assert "✓ “" in part and "✗ “" in part
+        await ui.press("enter")
+        await ui.see("Passages on")
+
+
+async def test_the_history_and_the_heat_map_give_verdicts():
+    async with running("town") as ui:
+        await ui.ask(STATEMENT)
+        await ui.ask("Markets should be busy.")
+        await ui.see("North FOR", "South AGAINST")
+        await ui.press("f7")
+        await ui.see("Heat map", "FOR 18:2", "AGAINST 1:19", "silent")
+        await ui.press("enter")
+        await ui.see(f"Passages on “{STATEMENT}”")
+
+
+async def test_the_reader_is_checked_blind():
+    async with running("town-north", "town-south", size=(80, 24)) as ui:
+        await ui.ask(STATEMENT)
+        await ui.type("/rate 10")
+        await ui.press("3", "backspace")
+        for at, passage in enumerate(ui.app.screen.rating.sample):
+            assert not any(sign in ui.screen for sign in ("✓", "✗", "North", "South", "row"))
+            is_against = ("never" in passage.text) != (at == 0)  # The first is got wrong.
+            await ui.press("2" if is_against else "1")
+        await ui.see("9 of 10")
+        said = " ".join(ui.app.screen.rating.summary())
+        assert "9 of 10 (90%, 95% CI 60% to 98%), and saw the opposite side in 1." in said
+
+
+async def test_columns_that_do_not_fit_are_named_with_their_verdicts():
+    async with running("plato", "bible", "ep", "base", "town", size=(80, 24)) as ui:
+        await ui.ask(STATEMENT)
+        await ui.see("Plato · FOR", "Bible · AGAINST", "North FOR", "South AGAINST")
+        await ui.press("ctrl+o")
+        await ui.see("North · FOR", "Plato FOR")
+
+
+async def test_no_command_crashes_on_a_turn_with_no_responses():
+    async with running("town", size=(80, 24)) as ui:
+        await ui.ask(STATEMENT)
+        assert await run_every_command(ui)
+
+
+@given(st.integers(0, 999), st.integers(0, 99), st.integers(18, 200))
+def test_a_bar_fits_and_hides_no_side(in_favour, against, width):
+    line = side_line("texts", SideCounts(in_favour, against), width).plain
+    assert len(line) <= width and ("█" in line, "░" in line) == (in_favour > 0, against > 0)
+
+
+@given(st.lists(st.integers(2, 30), max_size=9), st.integers(3, 9), st.integers(2, 40))
+def test_quotations_share_a_column_without_overflowing_it(needs, enough, height):
+    shares = share_lines(needs, enough, height, least=2)
+    assert sum(shares) <= height and all(lines >= 2 for lines in shares)
+    assert len(shares) >= min(len(needs), 2 if height >= 6 else 1)
+
+
+def test_wilsons_interval():
+    assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
