@@ -6,7 +6,7 @@ from pathlib import Path
 from engine.corpus import reader
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.selection import Selection
-from tests.test_formats import pdf_file, read, xls_file
+from tests.test_file_formats import pdf_file, read, xls_file
 
 SPEECH = '<SPEAKER ID=1 NAME="Roth-Behrendt">\nWe should all vote for this report.\n'
 
