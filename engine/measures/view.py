@@ -33,7 +33,7 @@ _PLAIN_MARKS = str.maketrans("‘’“”[]", "''\"\"()")
 
 
 class PairTokenizer:
-    """Turns a statement and a text into the model's input, alike for fitting and for reading."""
+    """It turns a statement and a text into the model's input, for fitting and for reading."""
 
     def __init__(self, folder: Path) -> None:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -66,13 +66,20 @@ class PairTokenizer:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
 
+def load_weights(path: Path) -> dict[str, Tensor]:
+    """Return the adapter and the head in fp32. A matrix that is stored in 8 bits has scales."""
+    stored = load_file(path)
+    names = [name for name in stored if not name.endswith(".scale")]
+    return {name: stored[name].float() * stored.get(f"{name}.scale", 1) for name in names}
+
+
 class ViewReader:
-    """Reads texts against a statement. The model is downloaded the first time that it is used."""
+    """It reads texts against a statement. Its model is downloaded on first use."""
 
     def __init__(self, place: Placement, notify: Notify = ignore, weights: Path = WEIGHTS) -> None:
         folder = hub.fetch(hub.pinned(hub.ENTAILMENT_MODEL), notify)
         notify(Progress("Loading the view reader", stage="loading"))
-        fitted = {name: tensor.float() for name, tensor in load_file(weights).items()}
+        fitted = load_weights(weights)
 
         def merged(name: str, weight: Tensor, bias: Tensor) -> Linear:
             if f"{name}.up" in fitted:

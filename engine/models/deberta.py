@@ -26,7 +26,7 @@ MakeLinear = Callable[[str, Tensor, Tensor], Linear]
 
 
 class Deberta:
-    """A sequence classifier of the DeBERTa-v3 family, up to the input of its output layer."""
+    """It runs a classifier of the DeBERTa-v3 family, up to the input of its output layer."""
 
     @fitting()
     def __init__(self, folder: Path, place: Placement, make_linear: MakeLinear) -> None:
@@ -56,7 +56,7 @@ class Deberta:
 
 
 class _Packing:
-    """The indices that lead from a padded batch to its real tokens in one row, and back."""
+    """These indices lead from a padded batch to its real tokens in one row, and back."""
 
     def __init__(self, mask: Tensor, device: torch.device) -> None:
         collect = mask.flatten().nonzero()[:, 0]
