@@ -1,35 +1,65 @@
-"""Pictures of the real UI in mid-turn, as SVG: one, or with --all each size in each theme."""
+"""Draw the real UI on a stored session, as SVG. With --record, make that session anew first.
+
+    python -m benchmarks.screenshot docs/screenshot.svg --record
+
+records the session behind /example, which leads with views, and draws the README's picture from it.
+"""
 
 import argparse
 import asyncio
 import re
+import shutil
 import tempfile
 from itertools import product
 from pathlib import Path
 
+from engine.questions.question import understand
+from engine.questions.questionnaire import Questionnaire
+from engine.requests import Ask, FollowUp, SessionRef
+from engine.service import Engine
+from engine.workflows.setup import Options
 from opmine_tui.tui.app import OpmineApp
 from opmine_tui.tui.launch import plan_launch
+from opmine_tui.tui.open_session import EXAMPLE
 
-SIZES = ((80, 24), (120, 35), (200, 50))
+QUESTIONS = (
+    "The death penalty is just.",
+    "What do you think of democracy?",
+    "What is justice?",
+    "I believe in",
+    "because",
+)
+TYPED = "Should women rule?"  # It stands in the input line, with its statement above it.
+SIZES = ((80, 24), (120, 35), (160, 45))
+SEED = 7
 
 
-async def shoot(given: argparse.Namespace) -> None:
+def record(given: argparse.Namespace) -> None:
+    """Ask the questions with the usual settings, whatever this machine's user has saved."""
+    engine, options = Engine(), Options(tuple(given.p or ()), {"each": given.n, "seed": SEED})
     with tempfile.TemporaryDirectory() as folder:
-        app = OpmineApp(plan_launch(given.p, folder=Path(folder), each=given.n, seed=7))
+        session = SessionRef(Path(folder) / "example.sqlite")
+        for line in given.question or QUESTIONS:
+            if line == "because":
+                path = engine.result(FollowUp(session, None, line))
+            else:
+                path = engine.result(Ask(session, Questionnaire(line, understand(line)), options))
+        shutil.copyfile(path, given.session)
+
+
+async def draw(given: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copyfile(given.session, Path(folder) / "example.sqlite")
+        app = OpmineApp(plan_launch(resume=str(copy), folder=Path(folder)))
         async with app.run_test(size=tuple(given.size)) as pilot:
-            for question in given.question or ["I trust in", "I believe in"]:
-                app.input.value = question
-                await pilot.press("enter")
-            app.input.insert_text_at_cursor("What do you think of women?")
-            while app.queue.waiting or not (view := app.board.shown) or not _well_under_way(view):
-                await asyncio.sleep(0.05)
-            app.turns.receive = lambda _: None  # So that every picture is of one moment.
-            for size, theme in (
-                product(SIZES, ("dark", "light")) if given.all else [(given.size, "dark")]
-            ):
+            app.turns.open(given.turn)
+            while not _is_settled(app):
+                await asyncio.sleep(0.1)
+            app.input.put(TYPED)
+            pictures = product(SIZES, ("dark", "light")) if given.all else [(given.size, "dark")]
+            for size, theme in pictures:
                 app.theme = theme
                 await pilot.resize_terminal(*size)
-                app.board.show_drafts()
                 await pilot.pause(1.5)
                 name = f"{given.output.stem}-{size[0]}-{theme}" if given.all else given.output.stem
                 # The picture must not fetch fonts.
@@ -37,16 +67,25 @@ async def shoot(given: argparse.Namespace) -> None:
                 given.output.with_stem(name).write_text(svg, encoding="utf-8")
 
 
-def _well_under_way(view) -> bool:
-    return view.is_running and view.findings and view.counts.total() >= 0.6 * view.turn.expected
+def _is_settled(app: OpmineApp) -> bool:
+    is_reading = any(worker.group in ("turn", "history") for worker in app.workers)
+    return app.queue.is_idle and not (is_reading or app.board.is_behind)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("output", type=Path)
-    parser.add_argument("--question", action="append")
-    parser.add_argument("--size", type=int, nargs=2, default=[132, 40])
-    parser.add_argument("--all", action="store_true")
-    parser.add_argument("-p", action="append")
-    parser.add_argument("-n", type=int)
-    asyncio.run(shoot(parser.parse_args()))
+    parser.add_argument("--session", type=Path, default=EXAMPLE)
+    parser.add_argument("--turn", type=int, default=1, help="the turn that is open")
+    parser.add_argument("--size", type=int, nargs=2, default=[132, 42])
+    parser.add_argument("--all", action="store_true", help="draw three sizes in each theme")
+    parser.add_argument("--record", action="store_true", help="replace the session first")
+    parser.add_argument("--question", action="append", help="record this, and not the usual ones")
+    parser.add_argument("-p", action="append", help="a population to record")
+    parser.add_argument("-n", type=int, default=48, help="the responses of each, to each wording")
+    arguments = parser.parse_args()
+    if arguments.record:
+        record(arguments)
+    asyncio.run(draw(arguments))

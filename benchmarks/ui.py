@@ -23,6 +23,8 @@ KEYS = itertools.cycle("ƀƁƂƃƄƅƆƇƈƉƊƋ")
 
 
 class Terminal:
+    """This runs the program in a terminal of 160 by 45, types into it and reads it."""
+
     def __init__(self, *arguments: object) -> None:
         self._screen, child = pty.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", 45, 160, 0, 0))
@@ -45,7 +47,7 @@ class Terminal:
         return time.perf_counter()
 
     def answer(self, keys: str, text: str, patience: float = 60) -> float:
-        """The seconds from these keys until the screen shows this text anew."""
+        """Return the seconds from these keys until the screen shows this text anew."""
         self.rest()
         self._seen, start = bytearray(), time.perf_counter()
         self.type(keys)
@@ -70,8 +72,12 @@ class Terminal:
             self.rest()
         return found
 
+    def cpu_seconds(self) -> float:
+        """Return the CPU time that the UI's own process has used so far."""
+        return sum(psutil.Process(self.process.pid).cpu_times()[:2])
+
     def peak_bytes(self) -> int:
-        """The sum of each process's high-water mark."""
+        """Return the sum of each process's high-water mark."""
         parent = psutil.Process(self.process.pid)
         statuses = [Path(f"/proc/{p.pid}/status").read_text() for p in (parent, *parent.children())]
         return sum(1024 * int(status.split("VmHWM:")[1].split()[0]) for status in statuses)
@@ -90,11 +96,12 @@ def describe(name: str, seconds: list[float]) -> None:
 
 
 def main() -> None:
-    frames, ready, loading, generating, turns, peaks = [], [], [], [], [], []
+    frames, busy, ready, loading, generating, turns, peaks = [], [], [], [], [], [], []
     for _ in range(2):
         with tempfile.TemporaryDirectory() as folder:
             terminal = Terminal(*COLUMNS, "--sessions", folder)
             frames.append(terminal.wait_for("Start here") - terminal.started)
+            busy.append(terminal.cpu_seconds())
             loading += terminal.latencies_until(" · ready")
             ready.append(time.perf_counter() - terminal.started)
             start = time.perf_counter()
@@ -105,6 +112,7 @@ def main() -> None:
             peaks.append(terminal.peak_bytes())
             terminal.quit()
     describe("First frame", frames)
+    describe("The UI's CPU time until then", busy)
     describe("Models ready", ready)
     describe("A key while models load", loading)
     describe("A key while they generate", generating)

@@ -4,8 +4,6 @@ import argparse
 import tempfile
 from statistics import median
 
-import psutil
-
 from benchmarks.ui import Terminal
 
 QUESTION = "I believe in"
@@ -27,10 +25,9 @@ def main() -> None:
 
             terminal = Terminal(*options)
             terminal.wait_for(" · ready")
-            process = psutil.Process(terminal.process.pid)
-            before = sum(process.cpu_times()[:2])
+            before = terminal.cpu_seconds()
             watching = terminal.answer(f"{QUESTION}\r", "ready · saved", patience=3600)
-            drawing = sum(process.cpu_times()[:2]) - before
+            drawing = terminal.cpu_seconds() - before
             terminal.quit()
         ratios.append(asking / watching)
         print(f"ask {asking:.1f} s; the UI {watching:.1f} s, drawing for {drawing:.1f} s of a core")

@@ -60,7 +60,7 @@ async def test_a_column_has_its_verdict_its_counts_and_both_sides_above_what_is_
         await ui.ask(STATEMENT)
         texts, generated = ui.column("plato").split("─ generated ─")
         assert "Plato · FOR" in texts and "Bible · AGAINST" in ui.column("bible")
-        assert re.search(r"texts █+░+ +18 for +2 against", texts) and "95% CI" in texts
+        assert re.search(r"texts ▇+▒+ +18 for +2 against", texts) and "95% CI" in texts
         assert "✓ “Circuses should be" in texts and "✗ “Circuses should never" in texts
         assert "answers.csv, row" in texts and "soul" not in texts
         assert "soul" in generated and "“" not in generated
@@ -71,7 +71,7 @@ async def test_responses_are_marked_with_their_sides_and_tallied_apart():
         await ui.ask(STATEMENT)
         count = ui.app.board.shown.counts["bible"]
         texts, generated = ui.column("bible").split("─ generated ─")
-        assert re.search(rf"model ░+ +0 for +{count} against", texts)
+        assert re.search(rf"model ▒+ +0 for +{count} against", texts)
         assert "✗" in generated and "✓" not in generated
 
 
@@ -214,7 +214,7 @@ async def test_no_command_crashes_on_a_turn_with_no_responses():
 @given(st.integers(0, 999), st.integers(0, 99), st.integers(18, 200))
 def test_a_bar_fits_and_hides_no_side(in_favour, against, width):
     line = side_line("texts", SideCounts(in_favour, against), width).plain
-    assert len(line) <= width and ("█" in line, "░" in line) == (in_favour > 0, against > 0)
+    assert len(line) <= width and ("▇" in line, "▒" in line) == (in_favour > 0, against > 0)
 
 
 @given(st.lists(st.integers(2, 30), max_size=9), st.integers(3, 9), st.integers(2, 40))

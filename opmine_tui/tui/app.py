@@ -146,6 +146,8 @@ class OpmineApp(App[None], inherit_bindings=False):
     def _moved(self) -> None:
         self.status.show_label("recorded example" if self.session.is_example else "")
         self.keyline.refresh()
+        if self.hint.is_suggesting:
+            self.hint.suggest()
 
     def target(self) -> int | None:
         """Return the turn that a command is about. None is the last, once the queue is done."""

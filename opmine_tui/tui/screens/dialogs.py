@@ -120,7 +120,7 @@ class QuestionEditor(_Form):
             "Ctrl+S ask · Tab next field",
             "The statement. The texts and the responses are read as for it or against it.",
             self._field,
-            "One stem a line, which the models continue. With none, only the texts answer.",
+            "One stem a line for the models. With none, only the texts answer.",
             self._area,
         )
 

@@ -32,7 +32,7 @@ _SIGNS = {
     "FOR, AGAINST": "The verdict of a population's real texts",
     "DIVIDED, SILENT": "They take both sides; they say too little for a verdict",
     "✓ ✗ ·": "A passage or a response that is for, against or neither",
-    "███░ 19 for 4 against": "The two sides, among the texts that take one",
+    "▇▇▇▒ 19 for 4 against": "The two sides, among the texts that take one",
     "─ generated ─": "Above it are real quotations, and below it what a model wrote",
     "extrapolation": "The texts say too little, so the model's answers rest on nothing",
     "+.4": "A response's sentiment, from -1 to 1, where there is no statement",

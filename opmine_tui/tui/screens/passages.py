@@ -97,7 +97,8 @@ class PassagesScreen(Tabbed):
     @on(Tabs.TabActivated)
     def _fill(self) -> None:
         view = self._views[self.active_tab]
-        entries = list(_standing(view, view.population not in self._being_read))
+        is_whole = view.population not in self._being_read
+        entries = [Entry(Text(), _title(view, is_whole)), *_standing(view, is_whole)]
         self._side_starts = []
         for side in [*_sides(view), "neither"]:
             if passages := view.clearest(side):

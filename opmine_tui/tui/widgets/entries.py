@@ -24,6 +24,7 @@ _WORD = re.compile(r"[^ ]+")
 _NARROW = 24  # With less left of a line, a hanging indent would cost too much of it.
 _KEPT, _KEPT_FOR_A_READER = 1_000, 20_000
 _CITATION = (-1, -1)  # It stands among the spans for the line of a citation.
+_CITATION_GAP = 2
 
 
 class Entry(NamedTuple):
@@ -34,7 +35,7 @@ class Entry(NamedTuple):
     pin: Pin | None = None  # What pinning it would keep.
     subject: Any = None  # What choosing it is about.
     unfolded: Text | None = None  # The body that choosing it would show first.
-    citation: str = ""  # It stands at the right, on a line of its own.
+    citation: str = ""  # It stands last, at the right.
     most_lines: int | None = None  # Of the body. The rest is cut off.
 
     @classmethod
@@ -81,10 +82,19 @@ def _indent(gutter: Text, width: int) -> int:
     return gutter.cell_len if is_roomy else min(1, gutter.cell_len)
 
 
-def body_lines(entry: Entry, width: int) -> list[tuple[int, int]]:
-    """Return the start and end of each line of an entry's body, in a list of this width."""
+def lines_of(entry: Entry, width: int) -> list[tuple[int, int]]:
+    """Return the start and end of each line of an entry's body, in a list of this width.
+
+    The citation gets a line of its own only if it does not fit at the end of the last.
+    """
+    body = entry.body.plain
     first, rest = width - entry.gutter.cell_len, width - _indent(entry.gutter, width)
-    return list(islice(wrap(entry.body.plain, max(2, first), max(2, rest)), entry.most_lines))
+    spans = list(islice(wrap(body, max(2, first), max(2, rest)), entry.most_lines))
+    if entry.citation:
+        needed = cell_len(body[spans[-1][0] :]) + _CITATION_GAP + cell_len(entry.citation)
+        if needed > (rest if spans[1:] else first):
+            spans.append(_CITATION)
+    return spans
 
 
 def _citation_line(citation: str, width: int) -> Text:
@@ -161,9 +171,7 @@ class Entries(ScrollView, can_focus=True):
             self._starts, self._spans, self.cursor = [], [], None
         for entry in self.entries[len(self._starts) :] if self._width else ():
             self._starts.append(len(self._spans))
-            self._spans += body_lines(entry, self._width)
-            if entry.citation:
-                self._spans.append(_CITATION)
+            self._spans += lines_of(entry, self._width)
         self.virtual_size = Size(self._width, len(self._spans))
         if self.follow and at_end:
             self.scroll_end(animate=False, immediate=True, x_axis=False, force=True)
@@ -263,8 +271,11 @@ class Entries(ScrollView, can_focus=True):
         elif entry.pin and entry.pin.key in app_of(self).session.pins:
             gutter = gutter[:-1].append("★", "not dim bold")
         start, end = self._spans[number]
-        if line + 1 != entry.most_lines:
-            return Text.assemble(gutter, entry.body[start:end])
-        last = Text.assemble(gutter, entry.body[start:])
-        last.truncate(self._width, overflow="ellipsis")
-        return last
+        if line + 1 == entry.most_lines:
+            end = len(entry.body)
+        text = Text.assemble(gutter, entry.body[start:end])
+        text.truncate(self._width, overflow="ellipsis")
+        is_cited_below = self._spans[number + 1 : number + 2] == [_CITATION]
+        if entry.citation and not (is_cited_below or entry.body.plain[end:].strip()):
+            text.append(_citation_line(entry.citation, self._width - text.cell_len))
+        return text

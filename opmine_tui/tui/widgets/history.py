@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from engine.report.digests import Digest
 
 # From a screen's height up: an item's lines, and how many items are in view.
-_SIZES = ((56, 4, 3), (44, 4, 2), (32, 3, 2), (0, 2, 1))
+_SIZES = ((56, 4, 3), (44, 3, 2), (32, 2, 2), (0, 2, 1))
 _WHOLE_LINES = 5
 
 
@@ -223,5 +223,7 @@ class History(ScrollView, can_focus=True):
             first.text if len(digest.turn.stems) == 1 or first.prompt else first.lead + first.text
         )
         words = f"[{FOLDED}]" if digest.firsts[name].is_toxic else words
+        if digest.turn.subject:  # The other columns have real quotations here.
+            words = f"generated: {words.strip()}"
         has_figure = mean is not None and not digest.turn.statement  # It would pass for a side.
         return column.label, f"{mean:+z.2f}" if has_figure else "", printable(words)

@@ -131,6 +131,7 @@ class Hint(Static):
     """The line above the input says what it will ask, or else gives a message or a suggestion."""
 
     is_previewing = False  # A preview goes when the input is cleared, and a message stays.
+    is_suggesting = False
 
     def on_mount(self) -> None:
         self.suggest()
@@ -148,9 +149,10 @@ class Hint(Static):
             self.say(_AFTER_THE_TEXTS.format(app.key_for("passages")), "dim")
         else:
             self.say(_AFTER_A_STEM, "dim")
+        self.is_suggesting = True
 
     def _show(self, text: Text, is_previewing: bool) -> None:
-        self.is_previewing = is_previewing
+        self.is_previewing, self.is_suggesting = is_previewing, False
         if text != self.content:  # An update lays out the whole screen again.
             self.update(text)
 
@@ -202,9 +204,12 @@ class Hint(Static):
             edit = f"  {app.key_for('stems')} edits"
             lines.append(Text.assemble((verb, "dim"), Text(" | ").join(titles), (edit, "dim")))
         has_voice = any(population.has_voice for population in app.populations)
-        if first.stems and (has_voice or not lines):
+        if not lines:
             halves = Text(" against ", "dim").join(_quoted(q.stems) for q in questions)
             lines.append(Text.assemble(("models continue: ", "dim"), halves))
+        elif first.stems and has_voice:  # The statement matters more, so they get only one line.
+            lines.append(Text.assemble(("models continue: ", "dim"), _quoted(first.stems)))
+            lines[-1].truncate(max(1, self.size.width), overflow="ellipsis")
         return Text("\n").join(lines)
 
 

@@ -13,7 +13,7 @@ from engine.core.text import counted, printable
 from engine.core.turn import Passage, Pin
 from engine.core.views import CorpusView, ReadPassage, SideCounts, Standing, Verdict, View
 from opmine_tui.tui.colours import BAD, GOOD, WARNING
-from opmine_tui.tui.widgets.entries import Entries, Entry, body_lines
+from opmine_tui.tui.widgets.entries import Entries, Entry, lines_of
 
 SIGNS: dict[View, str] = {"for": "✓", "against": "✗", "neither": "·"}
 SIDE_STYLES: dict[View, str] = {"for": GOOD, "against": BAD, "neither": "dim"}
@@ -22,6 +22,7 @@ _WORDY = 34  # With so many cells, the counts are in words and not in signs.
 _LONGEST_BAR = 40
 _OF_EACH_SIDE = 12  # No column is tall enough for more quotations.
 _ENOUGH_CELLS = 150  # A quotation gets about so many before the next one gets any.
+_FEWEST_CELLS = 60
 _FEWEST_LINES = 3  # Of a quotation that is cut short, with its citation.
 
 
@@ -62,11 +63,11 @@ def side_bar(counts: SideCounts, width: int) -> Text:
     cells = round(width * counts.in_favour / counts.taken)
     if counts.in_favour and counts.against:
         cells = max(1, min(width - 1, cells))
-    return Text.assemble(("█" * cells, GOOD), ("░" * (width - cells), BAD))
+    return Text.assemble(("▇" * cells, GOOD), ("▒" * (width - cells), BAD))
 
 
 def side_line(label: str, counts: SideCounts, width: int, has_bar: bool = True) -> Text:
-    """Return a line such as "texts ████░ 19 for 4 against", as wide as is asked."""
+    """Return a line such as "texts ▇▇▇▇▒ 19 for 4 against", as wide as is asked."""
     if width >= _WORDY:
         figures = f" {counts.in_favour:>3,} for", f" {counts.against:>2,} against"
     else:
@@ -162,10 +163,12 @@ class Quotations(Entries):
         if not width or height < 2:
             self.show([])
             return
-        needs = [len(body_lines(entry, width)) + 1 for entry in self._candidates]
+        needs = [len(lines_of(entry, width)) for entry in self._candidates]
         enough = max(_FEWEST_LINES, _ENOUGH_CELLS // width + 1)
-        shares = share_lines(needs, enough, height, self._sides)
+        # Two quotations that are cut too short to be understood are worse than one.
+        has_room_for_both = height // 2 > _FEWEST_CELLS / width
+        shares = share_lines(needs, enough, height, self._sides if has_room_for_both else 1)
         self.show(
-            entry._replace(most_lines=lines - 1)
-            for entry, lines in zip(self._candidates, shares, strict=False)
+            entry._replace(most_lines=lines - 1) if lines < need else entry
+            for entry, lines, need in zip(self._candidates, shares, needs, strict=False)
         )
