@@ -129,10 +129,13 @@ class SessionFindings:
         """Put one question's findings on the texts before those on its responses."""
         statement = turns[-1].statement
         scores = self._session.response_views([t for t in turns if t.statement == statement])
+        note = of_responses.note
+        if note and views:  # It must not be taken for what the texts show.
+            note = f"Generated responses: {note}"
         return replace(
             of_responses,
             insights=[*on_texts, *of_responses.insights],
-            note=" ".join(filter(None, [note_on(views, on_texts), of_responses.note])),
+            note=" ".join(filter(None, [note_on(views, on_texts), note])),
             turns=of_responses.turns or tuple(turn.number for turn in turns),
             views=tuple(views),
             generated={
