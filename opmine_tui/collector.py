@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def collect_seldom() -> None:
@@ -11,3 +13,17 @@ def collect_seldom() -> None:
     """
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+
+
+@contextmanager
+def not_collecting() -> Iterator[None]:
+    """Pause the collector while modules are imported, and keep it off what they made for good.
+
+    Looking for garbage among them would delay the UI's first frame, and later hold up its keys.
+    """
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()

@@ -28,7 +28,9 @@ async def fill_in(ui, key, expected, **fields):
     for name, value in fields.items():
         ui.app.screen.query_one(f"#{name.replace('_', '-')}").value = value
     await ui.press(key)
-    await ui.see(expected, seconds=300)
+    form = ui.app.screen
+    await ui.until(lambda: expected in ui.screen or not getattr(form, "is_working", False), 300)
+    await ui.see(expected)
 
 
 async def test_a_missing_file_is_named_and_the_form_is_kept():

@@ -9,7 +9,7 @@ from typer import Option
 
 from engine.core.errors import UserError
 from opmine_tui.cli import options
-from opmine_tui.collector import collect_seldom
+from opmine_tui.collector import collect_seldom, not_collecting
 
 
 def ui(
@@ -35,17 +35,17 @@ def ui(
         _pass_down(context, command)
         collect_seldom()
         return
-    from opmine_tui.tui.launch import plan_launch
+    with not_collecting():
+        from opmine_tui.tui.launch import plan_launch
 
-    launch = plan_launch(
-        population, resume, folder, device, precision, scorer, classes, each, seed, toxicity
-    )
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')
-    from opmine_tui.display import say
-    from opmine_tui.tui.app import OpmineApp
+        launch = plan_launch(
+            population, resume, folder, device, precision, scorer, classes, each, seed, toxicity
+        )
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise UserError('The UI needs a terminal. From a script, use "opmine-tui ask".')
+        from opmine_tui.display import say
+        from opmine_tui.tui.app import OpmineApp
 
-    gc.freeze()  # Otherwise each full collection walks every module, and holds up a key.
     gc.set_threshold(10_000)  # Most of what drawing makes is then gone before it is walked.
     app = OpmineApp(launch)
     try:

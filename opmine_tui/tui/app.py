@@ -80,7 +80,8 @@ class OpmineApp(App[None], inherit_bindings=False):
             self.register_theme(theme)
         self.ansi_theme_dark = colours.ansi_colours(colours.DARK)
         self.ansi_theme_light = colours.ansi_colours(colours.LIGHT)
-        self.theme = launch.theme
+        self.theme = self._styled_as = launch.theme
+        self.stylesheet.set_variables(self.get_css_variables())
         for name, keys in launch.keymap.items():
             for key in keys:
                 self._bindings.bind(key, f"command('{name}')", priority=True)
@@ -89,6 +90,12 @@ class OpmineApp(App[None], inherit_bindings=False):
         yield from (self.status, self.board, self.hint)
         yield Horizontal(Label("> "), self.input, id="ask")
         yield self.keyline
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Parse the styles again only for a new theme. Textual asks twice as the UI starts."""
+        if self.theme != self._styled_as:
+            self._styled_as = self.theme
+            super().refresh_css(animate)
 
     def on_mount(self) -> None:
         self.status.show_setup(self.setup)

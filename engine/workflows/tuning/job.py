@@ -139,7 +139,7 @@ def _as_group(order: Order) -> Group:
     """Describe a kept corpus as the reader describes a group, for the plan to judge."""
     corpus = order.corpus
     assert isinstance(corpus.documents, Spooled)
-    group = Group(corpus.documents, order.label, corpus.words)
+    group = Group(corpus.documents, order.label, words=corpus.words)
     for document in corpus.documents:
         if document.author == UNKNOWN:
             group.unsigned += 1
