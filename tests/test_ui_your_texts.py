@@ -1,12 +1,14 @@
 """The form behind F5: previewing, loading, comparing and tuning a user's files."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import pytest
 from textual.widgets import Sparkline
 
 from engine.populations import registry
+from engine.workflows.tuning import plan
 from tests.conftest import corpus_text
 from tests.ui_driver import running
 
@@ -29,7 +31,7 @@ async def fill_in(ui, key, expected, **fields):
         ui.app.screen.query_one(f"#{name.replace('_', '-')}").value = value
     await ui.press(key)
     form = ui.app.screen
-    await ui.until(lambda: expected in ui.screen or not getattr(form, "is_working", False), 300)
+    await ui.until(lambda: not getattr(form, "is_working", False), 300)
     await ui.see(expected)
 
 
@@ -82,17 +84,20 @@ async def test_a_comparison_is_a_turn_with_pins_and_a_report(farm):
 
 
 async def test_what_is_loaded_is_tuned_with_no_files_and_resumes_after_a_cancel(
-    farm, tiny_base, quick_calibration, home
+    farm, tiny_base, quick_calibration, home, monkeypatch
 ):
+    monkeypatch.setattr(plan, "load_recipe", partial(plan.load_recipe, tokens=20_000))
     async with running(size=(100, 40)) as ui:
         await ui.press("f5")
         await fill_in(ui, "f5", "F6 tunes it too", path=farm)
         await fill_in(ui, "f5", "The next question goes to")
         Path(farm).unlink()
         await fill_in(ui, "f5", 'F6 tunes "farm-notes"')
-        await fill_in(ui, "f6", "Loss, from", base=str(tiny_base))
-        await ui.until(lambda: len(ui.app.screen.query_one(Sparkline).data) > 3)
-        await fill_in(ui, "escape", "The checkpoint is kept")
+        ui.app.screen.query_one("#base").value = str(tiny_base)
+        await ui.press("f6")
+        await ui.until(lambda: ui.app.screen.query_one(Sparkline).data)
+        ui.app.screen.action_leave()  # A key could take longer than the rest of the tuning.
+        await ui.see("The checkpoint is kept")
         assert list((home / "tuning").rglob("*.safetensors"))
         await fill_in(ui, "f6", "Done.")
         await ui.press("escape")

@@ -123,7 +123,7 @@ class Driver:
         try:
             async with asyncio.timeout(seconds):
                 while not condition():
-                    await asyncio.sleep(0.02)
+                    await asyncio.sleep(0.05)
         except TimeoutError:
             pytest.fail(f"It never came about. The screen is:\n{self.screen}", pytrace=False)
 
