@@ -35,7 +35,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, progress_display() as report:
         survey = TurnRunner(report=report)
         score = survey.measures.scorer(DEFAULT).score
-        index_corpus(corpus, Path(scratch, "index"), score, report).save(folder / STATISTICS_FILE)
+        frequencies = index_corpus(corpus, Path(scratch, "index"), score, report)
+        frequencies.save_compactly(folder / STATISTICS_FILE)
         responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
         calibration = calibrate(population, survey, responses)
     if old := card.calibration:  # Sessions that were begun under an earlier scorer go on with it.

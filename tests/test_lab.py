@@ -122,8 +122,11 @@ def test_neighbours_and_the_lab_on_a_users_population(
         for item in (first, other):
             _, passage = inspection.trace(survey, session, turn, item).tokens[0].backing
             assert "".join(passage[:2])[-20:] in " ".join(shares[item.cell.replicate])
-        with pytest.raises(UserError, match="populations attach plato"):
-            asked(survey, session, registry.find("plato"), knn=0.1)
+        texts = farm.corpus_folder / "shares.json"
+        texts.rename("moved")
+        with pytest.raises(UserError, match="populations attach farm"):
+            asked(survey, session, farm, knn=0.1)
+        Path("moved").rename(texts)
         assert session.turn_count() == 1
 
     model = survey.backend(farm).model

@@ -12,6 +12,8 @@ from engine.core.errors import UserError
 
 @dataclass(frozen=True)
 class ModelId:
+    """It names one revision of a model."""
+
     name: str  # A Hub name or a folder.
     revision: str  # A Hub commit, or the hash of a folder's weights.
 
@@ -26,7 +28,7 @@ GPT2 = ModelId("openai-community/gpt2", "607a30d783dfa663caf39e06633721c8d4cfcd7
 
 @dataclass(frozen=True)
 class SourceFile:
-    """A file of the corpus. Only its name is kept, so that a card gives away no local path."""
+    """Of each file of a corpus only the name is kept, so that a card gives away no local path."""
 
     name: str
     sha256: str
@@ -39,6 +41,8 @@ CARD = "card.json"
 
 
 class CorpusFacts(BaseModel):
+    """A card says this much of its corpus, and holds none of the text."""
+
     sha256: str
     documents: int
     words: int
@@ -47,7 +51,7 @@ class CorpusFacts(BaseModel):
 
 
 class Diagnostics(BaseModel):
-    """Of 100 responses, drawn after training on so many tokens."""
+    """These describe 100 responses, drawn after training on so many tokens."""
 
     tokens: int
     distinct_tokens: int
@@ -67,7 +71,7 @@ class ReplicateFacts(BaseModel):
 
 
 class Calibration(BaseModel):
-    """How far one replicate strays from its population, beyond sampling noise, on one stem."""
+    """It says how far a replicate strays from its population on one stem, beyond sampling noise."""
 
     responses: int  # Asked of each replicate.
     term_variance: list[tuple[float, float]]  # Share of responses with a term; log-odds variance.
@@ -76,12 +80,14 @@ class Calibration(BaseModel):
 
 
 class Endpoint(BaseModel, frozen=True):
+    """One replicate is served at this address, under this name."""
+
     url: str  # To which "/completions" is added.
     model: str
 
 
 class Server(BaseModel, frozen=True):
-    """Where a population's replicates are served."""
+    """It says where a population's replicates are served."""
 
     endpoints: tuple[Endpoint, ...]  # One for each.
     key_variable: str | None = None  # The name of an environment variable, never its value.
@@ -90,6 +96,8 @@ class Server(BaseModel, frozen=True):
 
 
 class Card(BaseModel):
+    """A card says what a population was made from, how, and how well that went."""
+
     format: int = FORMAT
     name: str
     label: str

@@ -10,26 +10,40 @@ from typing import Any, NamedTuple
 
 from engine.core import paths
 from engine.core.card import CARD, GPT2, Card, ModelId
-from engine.core.errors import Action, Remedy, UserError
+from engine.core.errors import Action, Option, Remedy, UserError
 from engine.core.settings import Settings
 
 BASE = "base"
-
-
 BUILT_IN = Path(__file__).parents[1] / "populations" / "builtin"
 
+# A population's folder holds these, beside its card and its replicates.
+MODEL = "model"  # The folder of a whole checkpoint.
+STATISTICS_FILE = "terms.npz"
+SIEVE_FILE = "runs.sieve"  # The check for copies that comes with an imported population.
+CORPUS_FOLDER = "corpus"
 
-MODEL = "model"  # The folder of a whole checkpoint, within its population's.
+# The corpus's folder holds these.
+PASSAGES_FILE = "passages.sqlite"  # For search by meaning.
+SEARCH_FILE = "sentences.sqlite"  # For search by terms.
+RUNS_FILE = "runs.u64"  # For the exact check for copies.
+TEXTS_FILE = "shares.json"  # What each replicate was tuned on.
+DOCUMENTS_FILE = "documents.jsonl"  # What a loaded population can later be tuned on.
 
 
 @dataclass(frozen=True)
 class Population:
+    """A population is a name and a corpus. Tuned, it also has replicates, on a base model."""
+
     card: Card
     folder: Path | None  # The base has none.
 
     @property
     def name(self) -> str:
         return self.card.name
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder is not None and self.folder.parent == BUILT_IN
 
     @property
     def has_voice(self) -> bool:
@@ -56,15 +70,15 @@ class Population:
     def base(self) -> "Population":
         """Its base model, untuned; or itself, where that is unknown."""
         card = self.card
-        is_own = card.origin == "checkpoint" and card.base.revision == card.replicates[0].sha256
-        return self if is_own else untuned(self.card.base)
+        is_unknown = card.origin == "checkpoint" and card.base.revision == card.replicates[0].sha256
+        return self if is_unknown else untuned(self.card.base)
 
     @property
     def corpus_folder(self) -> Path | None:
         """Where its corpus is indexed, if it is. A built-in's own folder is not ours to write."""
         if self.card.server:
             return original.corpus_folder if (original := self.original()) else None
-        if self.folder and self.folder.parent == BUILT_IN:
+        if self.is_built_in:
             return paths.home() / "attached" / f"{self.name}-{self.hash[:12]}"
         return self.folder and self.folder / CORPUS_FOLDER
 
@@ -84,7 +98,8 @@ class Population:
     @property
     def served(self) -> tuple[str, ...]:
         """Its replicates' names on a server, if it is on one."""
-        return tuple(own.model for own in self.card.server.endpoints) if self.card.server else ()
+        server = self.card.server
+        return tuple(endpoint.model for endpoint in server.endpoints) if server else ()
 
     def check_voice(self) -> None:
         """Refuse work that needs a model, if the population has only its texts."""
@@ -110,7 +125,10 @@ class Population:
             return replace(original, card=self.card.model_copy(update=changes))
         raise UserError(
             f'"{self.name}" is only on a server, which gives no probabilities, and this needs '
-            "them. Leave it out, or connect it with --of a population that is on this machine."
+            "them.",
+            Remedy(
+                "Leave it out, or connect it with {} a population on this machine.", Option("of")
+            ),
         )
 
     def original(self) -> "Population | None":
@@ -158,30 +176,15 @@ def untuned(base: ModelId) -> Population:
     return Population(Card(name=name, label=base.short_name, about=about, base=base), None)
 
 
-CORPUS_FOLDER = "corpus"
-PASSAGES_FILE = "passages.sqlite"
-DOCUMENTS_FILE = "documents.jsonl"
-STATISTICS_FILE = "terms.npz"
-
-
-SEARCH_FILE = "sentences.sqlite"
-
-
-RUNS_FILE = "runs.u64"
-
-
-SIEVE_FILE = "runs.sieve"
-
-
-TEXTS_FILE = "shares.json"
-
-
 class Texts(NamedTuple):
+    """These are the texts of a population's replicates, and those that none of them saw."""
+
     shares: list[list[str]]  # Passages, in the order that they were trained on.
     held_out: list[str]
 
 
 def texts_of(population: Population) -> Texts:
+    """Read the texts that it was tuned on. `corpora.tuning_texts` first makes a built-in's."""
     population.check_voice()
     name, folder = population.name, population.corpus_folder
     if not (folder and population.card.corpus):
@@ -190,20 +193,13 @@ def texts_of(population: Population) -> Texts:
         return Texts(**json.loads((folder / TEXTS_FILE).read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise UserError(
-            f'This needs the very texts that "{name}" was tuned on. Put them at hand with '
-            f'"opmine-tui populations attach {name} PATH".'
+            f'This needs the very texts that "{name}" was tuned on.',
+            Remedy("Put them at hand with {}.", Action("populations attach", (name, "PATH"))),
         ) from error
 
 
 def searching(populations: Sequence[Population], settings: Settings) -> list[Population]:
-    """An untuned model has no corpus, and goes without. Any other must have its own at hand."""
+    """Give those that decode with nearest neighbours. An untuned model has no corpus for that."""
     if not settings.knn:
         return []
-    found = [one for one in populations if one.folder and one.has_voice and not one.card.server]
-    for population in found:
-        try:
-            texts_of(population)
-        except UserError as error:
-            remedy = "Or leave that population out, or turn neighbours off."
-            raise UserError(f"Nearest neighbours (kNN) are on. {error} {remedy}") from error
-    return found
+    return [one for one in populations if one.folder and one.has_voice and not one.card.server]

@@ -2,8 +2,10 @@
 
 import math
 import re
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b, sha256
 from pathlib import Path
 
@@ -82,11 +84,11 @@ def _seal(path: Path) -> None:
 
 
 class Copies:
-    """The exact check. It refuses a damaged file, which would let copies pass as original."""
+    """This check is exact. It refuses a damaged file, which would let copies pass as original."""
 
     def __init__(self, path: Path) -> None:
         self._index = path.with_name(SEARCH_FILE)
-        damaged = UserError(f'{path} is damaged. "opmine-tui populations attach" makes it again.')
+        damaged = UserError(f"{path} is damaged.", search.ATTACH_AGAIN)
         try:
             is_empty = path.stat().st_size == 0
             self._sorted = np.zeros(1, "<u8") if is_empty else np.memmap(path, "<u8", "r")
@@ -104,9 +106,7 @@ class Copies:
         return self._holds_any(b"".join(map(_mark, runs_of_response(stem, text))))
 
     def _holds_any(self, some_marks: bytes) -> bool:
-        wanted = np.frombuffer(some_marks, "<u8")
-        nearest = self._sorted.take(self._sorted.searchsorted(wanted), mode="clip")
-        return bool((nearest == wanted).any())
+        return _holds_any(self._sorted, np.frombuffer(some_marks, "<u8"))
 
     def trained_sentences(self) -> Iterator[str]:
         """The sentences that tuning could draw on: all of them, unless the corpus is very large."""
@@ -123,6 +123,55 @@ class Copies:
             return 2**64 - last < _WIDEST_GAP * 2**64 / count
         expected = b"".join(map(marks, search.every_sentence(self._index)))
         return not (np.frombuffer(expected, "<u8") > np.uint64(last)).any()
+
+
+_MULTIPLIER = 0x9E3779B97F4A7C15  # Any large odd number would do.
+
+
+def quick_marks(corpus_sentences: Iterable[str]) -> np.ndarray:
+    """Give a sorted mark for each run of words, several times as fast as `marks` would.
+
+    Each word is hashed once, and a run's mark is a polynomial in the hashes of its words.
+    """
+    hashes, ends = array("Q"), array("q")
+    for sentence in corpus_sentences:
+        hashes.frombytes(b"".join(map(_word_hashes, sentence.split())))
+        ends.append(len(hashes))
+    words, stops = np.array(hashes, np.uint64), np.array(ends, np.int64)
+    lengths = np.diff(stops, prepend=0)
+    words_left = stops.repeat(lengths) - np.arange(len(words))
+    starts = {size: stops[lengths == size] - size for size in range(_SHORTEST, RUN)}
+    starts[RUN] = np.flatnonzero(words_left >= RUN)
+    found = [_polynomials(words, places, size) for size, places in starts.items()]
+    return np.sort(np.concatenate(found))
+
+
+@lru_cache(100_000)
+def _word_hashes(chunk: str) -> bytes:
+    return b"".join(_mark([word]) for word in _words(chunk))
+
+
+def _polynomials(words: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
+    values = np.zeros(len(starts), np.uint64)
+    for offset in range(size):
+        values = values * np.uint64(_MULTIPLIER) + words[starts + offset]
+    return values
+
+
+def has_quick_mark(sorted_marks: np.ndarray, stem: str, text: str) -> bool:
+    """Say whether a response copies the corpus that `quick_marks` was given."""
+    wanted = []
+    for run in runs_of_response(stem, text):
+        value = 0
+        for word in array("Q", b"".join(map(_word_hashes, run))):
+            value = (value * _MULTIPLIER + word) % 2**64
+        wanted.append(value)
+    return _holds_any(sorted_marks, np.array(wanted, np.uint64))
+
+
+def _holds_any(sorted_marks: np.ndarray, wanted: np.ndarray) -> bool:
+    nearest = sorted_marks.take(sorted_marks.searchsorted(wanted), mode="clip")
+    return bool((nearest == wanted).any())
 
 
 _PHRASE = 5  # Words.

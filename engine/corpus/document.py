@@ -25,6 +25,8 @@ _AT_CONJUNCTION = re.compile(r" (?=(?:and|but|so|also|plus|though|although|howev
 
 
 class Document(NamedTuple):
+    """A document is one file, row or speech of a corpus, after cleaning."""
+
     id: str  # The file's name, then "#" and a row's or speech's number where it holds several.
     paragraphs: tuple[str, ...]
     author: int = 0  # A number that is the same in all of one author's documents, or else 0.
@@ -53,7 +55,7 @@ class Document(NamedTuple):
 
 
 class Documents(Protocol):
-    """A list of them, in memory or on disk."""
+    """A corpus keeps its documents in a list like this, in memory or on disk."""
 
     def __len__(self) -> int: ...
     def __getitem__(self, at: int, /) -> Document: ...
@@ -94,6 +96,8 @@ def _cut(text: str, gap: re.Pattern[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Corpus:
+    """A corpus is the documents of one population, with the files that they came from."""
+
     documents: Documents
     sources: list[SourceFile]
     unordered: bool = False  # The rows of a table, whose neighbours have nothing in common.

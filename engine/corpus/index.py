@@ -4,7 +4,7 @@ import math
 import sqlite3
 import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -22,16 +22,17 @@ from engine.corpus.document import Corpus, Document, clauses, sentences
 from engine.corpus.meaning import Embed
 from engine.corpus.passage_file import PassageFile, write_passages
 from engine.corpus.passages import Authorship
-from engine.corpus.search import IndexWriter
+from engine.corpus.search import ATTACH_AGAIN, IndexWriter
 from engine.corpus.splitting import Cluster, clusters_of, trainable
 from engine.corpus.terms import VERSION, former_lemma, has_changed, index_keys, search_key
 
 EVERY = ""  # The term that every sentence and response holds.
 _HUNDREDTHS = 100
+_FEWEST_SCORED = 5
 
 
 class Clustered(NamedTuple):
-    """Arrays [term, cluster of documents]."""
+    """Each of these is an array [term, cluster of documents]."""
 
     sentences: np.ndarray  # That hold the term.
     scored: np.ndarray  # Those of them whose sentiment was scored.
@@ -39,6 +40,8 @@ class Clustered(NamedTuple):
 
 
 class Frequencies:
+    """It says how many sentences of a corpus hold each term, and with what sentiment."""
+
     def __init__(
         self,
         terms: list[str],
@@ -105,20 +108,55 @@ class Frequencies:
                 values=np.rint(table.data * _scale(table.indices, table.shape)).astype(np.int32),
             )
 
+    def save_compactly(self, path: Path) -> None:
+        """Save it in half the space, to ship with a built-in population. Three things are lost.
+
+        They are the phrases that only one sentence holds, the sentiment of the terms that too few
+        clauses hold for a test, and the hundredths of the sums of sentiment.
+        """
+        kept = [term for term, total in self.totals().items() if total > 1 or " " not in term]
+        counts, scored, sentiment = self.of([[term] for term in kept])
+        is_held = counts > 0
+        scored[scored.sum(1) < _FEWEST_SCORED] = 0
+        arrays = {
+            "terms": np.frombuffer("\n".join(kept).encode(), np.uint8),
+            "version": np.array(self._version),
+            "scorer": np.array(self.scorer),
+            "is_held": is_held,
+            "counts": counts[is_held].astype(np.int16),
+            "scored": scored[is_held].astype(np.int16),
+            "tenths": np.rint(10 * sentiment[is_held & (scored > 0)]).astype(np.int16),
+        }
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_BZIP2) as archive:
+            for name, values in arrays.items():
+                with archive.open(f"{name}.npy", "w") as file:
+                    np.save(file, values)
+
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
             with np.load(path) as file:
-                shape, columns = tuple(file["shape"]), file["columns"].astype(np.int32)
-                starts = np.concatenate([[0], file["lengths"].cumsum(dtype=np.int32)])
-                values = file["values"] / _scale(columns, shape)
+                table = _compact_table(file) if "is_held" in file else _table(file)
                 terms = file["terms"].tobytes().decode().split("\n")
                 version, scorer = int(file.get("version", 1)), str(file.get("scorer", FIRST))
-            return cls(terms, sparse.csr_array((values, columns, starts), shape), version, scorer)
+            return cls(terms, table, version, scorer)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise UserError(
-                f'{path} is damaged. "opmine-tui populations attach" makes it again.'
-            ) from error
+            raise UserError(f"{path} is damaged.", ATTACH_AGAIN) from error
+
+
+def _table(file: Mapping[str, np.ndarray]) -> sparse.csr_array:
+    shape, columns = tuple(file["shape"]), file["columns"].astype(np.int32)
+    starts = np.concatenate([[0], file["lengths"].cumsum(dtype=np.int32)])
+    return sparse.csr_array((file["values"] / _scale(columns, shape), columns, starts), shape)
+
+
+def _compact_table(file: Mapping[str, np.ndarray]) -> sparse.csr_array:
+    is_held, scored = file["is_held"], file["scored"]
+    sentiment = np.zeros(len(scored))
+    sentiment[scored > 0] = file["tenths"] / 10
+    places, parts = is_held.nonzero(), (file["counts"], scored, sentiment)
+    tables = [sparse.csr_array((part, places), is_held.shape, dtype=float) for part in parts]
+    return sparse.hstack(tables, format="csr")
 
 
 def _scale(columns: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,18 +1,27 @@
 """Search by meaning: the passages of a corpus that are on the subject of a statement or a topic."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from engine.core.errors import UserError
 from engine.core.progress import Notify, ignore
 from engine.core.views import Match, Unit
+from engine.corpus.old_words import modernised
 from engine.corpus.passages import CitedPassage
+from engine.corpus.query import WORDS_WEIGHT, Query
 from engine.corpus.splitting import MAX_CLUSTERS
 
 Embed = Callable[[Sequence[str]], np.ndarray]  # It gives a unit vector for each text.
 
-THRESHOLD = 0.4
+THRESHOLD = 0.5  # The relevance that a passage needs, in every corpus. `Query` says what that is.
+_MOST_READ, _SAMPLE = 3_000, 1_000  # So many of the nearest are read, and a sample of the rest.
+# Where vectors are compressed, passages are embedded again, a round at a time.
+_ROUND, _MOST_CHECKED = 16, 48
+_ESTIMATE_ERROR = 0.1
+_MOST_KEPT = 5_000
 
 
 class Search(NamedTuple):
@@ -44,7 +53,8 @@ class PassageStore(Protocol):
 
 
 def embed_passages(texts: Sequence[str], embed: Embed) -> np.ndarray:
-    return embed(texts)
+    """Embed passages as every index does, with their old words put into today's English."""
+    return embed(list(map(modernised, texts)))
 
 
 class PassageIndex:
@@ -52,26 +62,83 @@ class PassageIndex:
 
     def __init__(self, store: PassageStore) -> None:
         self._store = store
+        self._exact: dict[int, np.ndarray] = {}  # The vectors of passages that were embedded again.
 
     def __len__(self) -> int:
         return len(self._store.clusters)
 
     def search(self, query: str, embed: Embed, limit: int, notify: Notify = ignore) -> Search:
         """Find up to `limit` passages on the subject of a statement or a topic."""
-        store = self._store
+        if not any(map(str.isalnum, query)):
+            raise UserError("There is nothing to search for. Give a statement or a topic.")
+        store, wanted = self._store, Query.of(query, embed)
         store.add_vectors(embed, notify)
-        relevance = store.similarities(embed([query]))[:, 0]
-        relevant = np.flatnonzero(relevance >= THRESHOLD)
-        best = relevant[np.argsort(-relevance[relevant], kind="stable")][: 4 * limit].tolist()
+        cosines = store.similarities(wanted.vectors)
+        nearest = cosines.max(1)
+        # Only the passages that their words could lift over the threshold are read for them.
+        floor = THRESHOLD - WORDS_WEIGHT - (0 if store.is_exact else _ESTIMATE_ERROR)
+        within_reach = np.flatnonzero(nearest >= floor)
+        ranked = within_reach[np.argsort(-nearest[within_reach], kind="stable")]
+        positions, unread = np.split(ranked, [_MOST_READ])
+        passages = store.passages(positions.tolist())
+        gains = wanted.gains([passage.text for passage in passages])
+        relevance = (cosines[positions] + gains).max(1)
+        if not store.is_exact:
+            relevance = self._checked(relevance, positions, gains, wanted, embed)
+        relevant = positions[relevance >= THRESHOLD]
+        if len(unread):
+            relevant = np.append(relevant, self._sampled(unread, cosines, wanted))
         matches: dict[str, Match] = {}
-        for at, passage in zip(best, store.passages(best), strict=True):
-            matches.setdefault(passage.text.casefold(), _match(passage, at, float(relevance[at])))
-        count = MAX_CLUSTERS if store.authorship else int(store.clusters.max()) + 1
-        on_subject = np.bincount(store.clusters[relevant], minlength=count).tolist()
-        in_all = np.bincount(store.clusters, minlength=count).tolist()
-        clusters = list(zip(on_subject, in_all, strict=True))
-        found = list(matches.values())[:limit]
+        for row in np.argsort(-relevance, kind="stable"):
+            if relevance[row] < THRESHOLD or len(matches) >= limit:
+                break
+            match = _match(passages[row], int(positions[row]), float(relevance[row]))
+            matches.setdefault(match.text.casefold(), match)
+        found, clusters = list(matches.values()), self._by_cluster(relevant)
         return Search(found, len(relevant), len(self), store.unit, store.authorship, clusters)
+
+    def _checked(
+        self,
+        estimates: np.ndarray,
+        positions: np.ndarray,
+        gains: np.ndarray,
+        query: Query,
+        embed: Embed,
+    ) -> np.ndarray:
+        """Embed the most promising passages again, until they stop being relevant."""
+        relevance, best = estimates.copy(), np.argsort(-estimates, kind="stable")
+        for start in range(0, min(len(best), _MOST_CHECKED), _ROUND):
+            rows, later = best[start : start + _ROUND], best[start + _ROUND :]
+            vectors = self._exact_vectors(positions[rows].tolist(), embed)
+            relevance[rows] = (vectors @ query.vectors.T + gains[rows]).max(1)
+            # Estimates run low, and those of the next passages will be about as far out as these.
+            relevance[later] = estimates[later] + (relevance[rows] - estimates[rows]).mean()
+            if relevance[best[start:]].max() < THRESHOLD:
+                break
+        return relevance
+
+    def _exact_vectors(self, positions: list[int], embed: Embed) -> np.ndarray:
+        if len(self._exact) > _MOST_KEPT:
+            self._exact = {}
+        known = self._exact
+        if new := [position for position in positions if position not in known]:
+            texts = [passage.text for passage in self._store.passages(new)]
+            known.update(zip(new, embed_passages(texts, embed), strict=True))
+        return np.stack([known[position] for position in positions])
+
+    def _sampled(self, unread: np.ndarray, cosines: np.ndarray, query: Query) -> np.ndarray:
+        """Guess which of many passages are relevant, each by the words of one that is as near."""
+        step = math.ceil(len(unread) / _SAMPLE)
+        sample = self._store.passages(unread[::step].tolist())
+        gains = query.gains([passage.text for passage in sample])
+        relevance = (cosines[unread] + gains.repeat(step, 0)[: len(unread)]).max(1)
+        return unread[relevance >= THRESHOLD]
+
+    def _by_cluster(self, relevant: np.ndarray) -> list[tuple[int, int]]:
+        clusters = self._store.clusters
+        count = MAX_CLUSTERS if self._store.authorship else int(clusters.max()) + 1
+        on_subject = np.bincount(clusters[relevant], minlength=count).tolist()
+        return list(zip(on_subject, np.bincount(clusters, minlength=count).tolist(), strict=True))
 
     def context(self, position: int, around: int) -> list[Match]:
         """Give a passage with up to `around` neighbours on each side, within its document."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from engine.core.errors import Action, Remedy, UserError
+from engine.core.errors import UserError
 from engine.core.paths import draft_of
 from engine.core.progress import Notify, Progress, ignore
 from engine.core.views import Unit
@@ -21,6 +21,7 @@ from engine.corpus.passages import (
     passages_in,
     unit_of,
 )
+from engine.corpus.search import ATTACH_AGAIN
 
 _TABLES = """
     create table passages (
@@ -106,7 +107,4 @@ class PassageFile:
             with closing(sqlite3.connect(address, _WAIT_SECONDS, uri=True)) as db:
                 yield db
         except (sqlite3.Error, TypeError, ValueError) as error:
-            raise UserError(
-                f"Cannot use {self._path}: {error}.",
-                Remedy("Make it again with {}.", Action("populations attach")),
-            ) from error
+            raise UserError(f"Cannot use {self._path}: {error}.", ATTACH_AGAIN) from error

@@ -1,17 +1,23 @@
 """Full-text search of a corpus's sentences, by the terms that insights are made of."""
 
 import sqlite3
+import string
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.core.errors import UserError
+from engine.core.errors import Action, Remedy, UserError, with_remedy
 from engine.core.turn import Passage
 from engine.corpus.document import Document
-from engine.corpus.terms import VERSION, former_lemma, has_changed, index_keys, search_key
+from engine.corpus.terms import VERSION, former_lemma, has_changed, index_keys, lemma, search_key
 
+ATTACH_AGAIN = Remedy("{} makes it again.", Action("populations attach"))
+
+_NO_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation + "’‘“”–—…", " "))
+_MOST_TRIED = 100
 _TABLES = """
     create table sentences (document text not null, text text not null);
     create virtual table search using fts5(
@@ -21,6 +27,8 @@ _TABLES = """
 
 
 class Quoted(NamedTuple):
+    """These are the passages that one population's corpus gives as evidence."""
+
     population: str
     label: str
     passages: list[Passage] | None  # None if the corpus is not at hand.
@@ -33,10 +41,13 @@ class Quoted(NamedTuple):
 
 
 def not_at_hand(name: str) -> str:
-    return f'The corpus is not at hand. "opmine-tui populations attach {name} PATH" adds it.'
+    remedy = Remedy("{} adds it.", Action("populations attach", (name, "PATH")))
+    return with_remedy("The corpus is not at hand.", remedy)
 
 
 class IndexWriter:
+    """It writes the index, a sentence at a time."""
+
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path)
         self._db.executescript(f"pragma journal_mode = off; {_TABLES}")
@@ -71,6 +82,46 @@ def search(path: Path, groups: Sequence[Sequence[str]], limit: int) -> list[Pass
         return [Passage(*db.execute(sql, row).fetchone()) for row in chosen]
 
 
+class WordIndex:
+    """It does what `search` does for texts in memory, and takes under a second to make.
+
+    It knows only which texts have which spellings, so each text that it finds is read again.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        self._holders: dict[str, list[int]] = defaultdict(list)
+        for at, text in enumerate(texts):
+            for word in set(text.lower().translate(_NO_PUNCTUATION).split()):
+                self._holders[word].append(at)
+
+    def search(self, groups: Sequence[Sequence[str]], limit: int) -> list[int]:
+        """Give the places of texts that hold a term of every group, spread evenly over all."""
+        if not groups:
+            return []
+        holders = [set[int]().union(*map(self._may_hold, group)) for group in groups]
+        candidates = sorted(set.intersection(*holders))
+        wanted = [set(map(search_key, group)) for group in groups]
+        count, found = min(limit, len(candidates)), []
+        for part in range(count):
+            start, stop = (at * len(candidates) // count for at in (part, part + 1))
+            for at in candidates[start:stop][:_MOST_TRIED]:
+                keys = index_keys(self._texts[at])
+                if all(group & keys for group in wanted):
+                    found.append(at)
+                    break
+        return found
+
+    def _may_hold(self, term: str) -> set[int]:
+        """A word may stand in any form that keeps its first letter. A phrase is as written."""
+        words = term.lower().translate(_NO_PUNCTUATION).split()
+        if len(words) != 1:
+            return set.intersection(*({*self._holders.get(word, ())} for word in words or [""]))
+        [word] = words
+        forms = [form for form in self._holders if form[0] == word[0] and lemma(form) == word]
+        return {at for form in (word, *forms) for at in self._holders.get(form, ())}
+
+
 def every_sentence(path: Path) -> Iterator[str]:
     with _reading(path) as db:
         for (text,) in db.execute("select text from sentences"):
@@ -97,9 +148,7 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as db:
             yield db
     except sqlite3.Error as error:
-        raise UserError(
-            f'Cannot search {path}: {error}. "opmine-tui populations attach" makes it again.'
-        ) from error
+        raise UserError(f"Cannot search {path}: {error}.", ATTACH_AGAIN) from error
 
 
 def _rows(db: sqlite3.Connection, groups: Sequence[Sequence[str]]) -> list[tuple[int]]:

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from engine.core.card import Card
+from engine.core.paths import replacing
 from engine.core.population import TEXTS_FILE, Texts
 from engine.core.turn import Passage
 from engine.corpus.authors import MIN_AUTHORS, UNKNOWN
@@ -34,6 +35,8 @@ _RUN_SHARE = 1 / 32
 
 @dataclass(frozen=True)
 class Division:
+    """It gives the text that each replicate is tuned on, and the text that none of them sees."""
+
     shares: list[list[Stretch]]  # Each in a random order.
     held_out: list[Stretch]
 
@@ -226,4 +229,5 @@ def save_texts(corpus: Corpus, card: Card, folder: Path) -> None:
     by_author = bool(card.corpus and card.corpus.authors)
     division = divide(trainable(corpus), count, card.recipe["seed"], by_author)
     texts = Texts(list(map(first, division.shares)), first(division.held_out))
-    (folder / TEXTS_FILE).write_text(json.dumps(texts._asdict()), encoding="utf-8")
+    with replacing(folder / TEXTS_FILE) as draft:
+        draft.write_text(json.dumps(texts._asdict()), encoding="utf-8")

@@ -13,11 +13,12 @@ import numpy as np
 from engine.core.draws import Stratum
 from engine.core.errors import UserError
 from engine.core.insight import percent
-from engine.core.population import Population, texts_of
+from engine.core.population import Population
 from engine.core.progress import Progress
 from engine.core.settings import Settings
 from engine.corpus.document import sentences
 from engine.models import hub
+from engine.populations.corpora import tuning_texts
 from engine.report.terminal import aligned
 from engine.workflows.turns import TurnRunner
 
@@ -161,7 +162,7 @@ def compare_decoders(
         name: Settings.choose(**options, **length)
         for name, options in (chosen or decoders(BEAMS)).items()
     }
-    held_out = texts_of(population := population.here()).held_out
+    held_out = tuning_texts(population := population.here()).held_out
     model = (backend := runner.backend(population)).model
     contexts = _contexts(model, population, held_out, tokens)[:texts]
     if len(contexts) < _FEWEST:

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from engine.core.card import Card, ModelId, ReplicateFacts
-from engine.core.errors import UserError
+from engine.core.errors import Option, Remedy, UserError
 from engine.core.population import MODEL, Population, replicate_folder
 from engine.core.progress import Notify, Progress
 from engine.models import hub
 from engine.populations import registry
 
+_NAME_THE_BASE = Remedy("Name the model that it came from with {}.", Option("base"))
 _SHAPE = ("model_type", "n_embd", "n_layer", "hidden_size", "num_layers", "num_hidden_layers")
 _GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_layer": 12}
 
@@ -47,10 +48,13 @@ def _adapter(source: Path, base: str | None, draft: Path, report: Notify) -> tup
     if Path(named).is_absolute() and not Path(named).is_dir():
         named = ""
     if not (base or named):
-        raise UserError(f"{source} names no base model that is here. Name it with --base.")
+        raise UserError(f"{source} names no base model that is here.", _NAME_THE_BASE)
     model = hub.identify(base or named, report)
     if base and named and not _is_same(model, named):
-        raise UserError(f"{source} is an adapter for {named}, not for {base}. Leave out --base.")
+        raise UserError(
+            f"{source} is an adapter for {named}, not for {base}.",
+            Remedy("Leave out {}.", Option("base")),
+        )
     config = hub.fetch(model, report)
     report(Progress("Checking the adapter"))
     from engine.models.adapters import first_misfit, load_adapter, save_adapter
@@ -62,7 +66,8 @@ def _adapter(source: Path, base: str | None, draft: Path, report: Notify) -> tup
     if misfit := first_misfit(adapter, shapes):
         raise UserError(
             f"{source} is an adapter for another base: {model.short_name} has no layer like its "
-            f"{misfit}. Name its own base with --base."
+            f"{misfit}.",
+            _NAME_THE_BASE,
         )
     save_adapter(adapter, replicate_folder(draft, 0), model.name, model.revision)
     return model, hub.hash_adapter(replicate_folder(draft, 0))
@@ -77,15 +82,15 @@ def _is_same(model: ModelId, named: str) -> bool:
 
 
 def _checkpoint(source: str, base: str | None, draft: Path, report: Notify) -> tuple[ModelId, str]:
-    own, folder = hub.locate(source, report)
+    checkpoint, folder = hub.locate(source, report)
     shape = _shape(hub.check_language_model(folder, source))
     base = base or (hub.DEFAULT_BASE if shape == _GPT2 else None)
     model = hub.identify(base, report) if base else None
     if model and shape != _shape(hub.read_json(hub.configuration(model, report))):
         raise UserError(f"{source} has not the shape of {base}. Name its own base, or none.")
-    folder = hub.fetch(own, report)
+    folder = hub.fetch(checkpoint, report)
     if not hub.has_tokenizer(folder) and not model:
-        raise UserError(f"{source} has no tokenizer. Name the model it came from with --base.")
+        raise UserError(f"{source} has no tokenizer.", _NAME_THE_BASE)
     words = hub.fetch(model, report) if model and not hub.has_tokenizer(folder) else folder
     copied = [folder / name for name in hub.weight_files(folder)]
     copied += [path for name in hub.TOKENIZER_FILES if (path := words / name).is_file()]
@@ -98,7 +103,7 @@ def _checkpoint(source: str, base: str | None, draft: Path, report: Notify) -> t
 
     load_language_model(folder, "eager")  # A damaged one is refused now, not when it is asked.
     sha256 = hub.hash_weights(draft / MODEL)
-    return model or ModelId(own.short_name, sha256), sha256
+    return model or ModelId(checkpoint.short_name, sha256), sha256
 
 
 def _shape(config: dict[str, Any]) -> dict[str, Any]:

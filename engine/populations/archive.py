@@ -11,10 +11,13 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from engine.core.card import CARD, Card, ModelId
-from engine.core.errors import UserError, writing
+from engine.core.errors import Action, Option, Remedy, UserError, writing
 from engine.core.paths import check_free, replacing
 from engine.core.population import (
+    CORPUS_FOLDER,
+    DOCUMENTS_FILE,
     MODEL,
+    PASSAGES_FILE,
     RUNS_FILE,
     SEARCH_FILE,
     SIEVE_FILE,
@@ -33,9 +36,11 @@ _SHARED = re.compile(
     rf"{CARD}|replicate-\d/(?:{hub.ADAPTER_CONFIG}|{hub.ADAPTER_WEIGHTS})"
     rf"|{MODEL}/(?:{_MODEL_FILES}|{hub.SHARD.pattern})"
 )
-_OF_THE_CORPUS = re.compile(
-    r"terms\.npz|runs\.sieve|corpus/(?:sentences\.sqlite|runs\.u64|shares\.json)"
-)
+_CORPUS_FILES = [
+    f"{CORPUS_FOLDER}/{name}"
+    for name in (SEARCH_FILE, RUNS_FILE, TEXTS_FILE, PASSAGES_FILE, DOCUMENTS_FILE)
+]
+_OF_THE_CORPUS = re.compile("|".join(map(re.escape, [STATISTICS_FILE, SIEVE_FILE, *_CORPUS_FILES])))
 _REWRITTEN = (CARD, hub.ADAPTER_CONFIG, hub.CONFIG, "tokenizer_config.json")
 
 
@@ -53,7 +58,8 @@ def pack(
     population: Population, path: Path, extra: Mapping[str, Path], overwrite: bool = False
 ) -> None:
     """Its weights and card, with no local path, and the `extra` files under their names."""
-    folder = population.weights_folder()
+    folder = population.weights_folder() if population.has_voice else population.folder
+    assert folder
     held = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*"))}
     with writing(path, "Choose a folder that exists and has room."):
         check_free(path, overwrite)
@@ -105,7 +111,8 @@ def unpack(path: Path, name: str | None, base: str | None) -> Population:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, zlib.error) as error:
         raise UserError(
-            f'{path} is damaged, or was not made by "populations export". Export it again.'
+            f"{path} is damaged, or was not made by an export.",
+            Remedy("Make it again with {}.", Action("populations export")),
         ) from error
     return Population(card, folder)
 
@@ -133,13 +140,18 @@ def _base(card: Card, given: str | None) -> ModelId:
         return model
     if card.base.name.startswith("/"):
         raise UserError(
-            f'Its base model is a folder, "{card.base.short_name}". Name your copy with --base.'
+            f'Its base model is a folder, "{card.base.short_name}".',
+            Remedy("Name your copy with {}.", Option("base")),
         )
     return card.base
 
 
 def _is_whole(population: Population) -> bool:
     assert population.folder
+    if not population.has_voice:
+        needed = (SEARCH_FILE, PASSAGES_FILE, DOCUMENTS_FILE)
+        has_texts = all((population.folder / CORPUS_FOLDER / name).is_file() for name in needed)
+        return has_texts and bool(population.card.corpus) and not population.card.replicates
     hashes = [facts.sha256 for facts in population.card.replicates]
     if population.card.origin == "checkpoint":
         model = population.folder / MODEL
@@ -152,7 +164,14 @@ LEAST_SHARED = 3  # A word or phrase in fewer sentences could be someone's name,
 
 
 def export(population: Population, path: Path, with_corpus: bool, overwrite: bool) -> None:
-    check_weights(population)
+    """Write a population's archive. Its corpus goes with it only if that is asked for."""
+    if population.has_voice:
+        check_weights(population)
+    elif not with_corpus:
+        raise UserError(
+            f'"{population.name}" is only its texts, and an export leaves texts out unless asked.',
+            Remedy("To share them, add {}.", Option("with_corpus")),
+        )
     extra = {}
     with (
         writing(tempfile.gettempdir(), "Free some space."),
@@ -166,10 +185,13 @@ def export(population: Population, path: Path, with_corpus: bool, overwrite: boo
             extra[SIEVE_FILE].write_bytes(content)
         if with_corpus:
             folder = population.corpus_folder
-            if not (folder and folder.is_dir()):
-                raise UserError(f'"{population.name}" has no corpus here. Leave out --with-corpus.')
-            kept = (folder / name for name in (SEARCH_FILE, RUNS_FILE, TEXTS_FILE))
-            extra |= {f"corpus/{file.name}": file for file in kept if file.exists()}
+            if not (folder and corpora.is_at_hand(population)):
+                raise UserError(
+                    f'"{population.name}" has no corpus here.',
+                    Remedy("Leave out {}.", Option("with_corpus")),
+                )
+            kept = {name: folder / Path(name).name for name in _CORPUS_FILES}
+            extra |= {name: file for name, file in kept.items() if file.exists()}
         pack(population, path, extra, overwrite)
 
 
@@ -178,6 +200,6 @@ def _sieve(population: Population, with_corpus: bool) -> bytes | None:
     exact = corpora.copies_of(population)  # A damaged file is refused, whichever check is sent.
     if imported := corpora.sieve_of(population):
         return imported.content
-    if exact and population.card.corpus and not with_corpus:
+    if isinstance(exact, copies.Copies) and population.card.corpus and not with_corpus:
         return copies.sieve_of(exact.trained_sentences(), population.card.corpus.sha256)
     return None

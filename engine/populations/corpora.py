@@ -1,29 +1,41 @@
 """Finding what is on this machine of the corpora behind a turn's columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
-from engine.core.errors import UserError, writing
+from engine.core.errors import Action, Option, Remedy, UserError, writing
 from engine.core.population import (
     PASSAGES_FILE,
     RUNS_FILE,
     SEARCH_FILE,
     SIEVE_FILE,
     STATISTICS_FILE,
+    TEXTS_FILE,
     Population,
+    Texts,
+    searching,
+    texts_of,
     untuned,
 )
 from engine.core.progress import Notice, Notify, ignore
+from engine.core.settings import Settings
 from engine.core.turn import Column, Passage
 from engine.corpus import search
 from engine.corpus.copies import Copies, Sieve
 from engine.corpus.document import Corpus
 from engine.corpus.index import Frequencies
-from engine.corpus.meaning import PassageIndex
+from engine.corpus.meaning import Embed, PassageIndex
 from engine.corpus.passage_file import PassageFile, write_passages
 from engine.corpus.passages import authorships
-from engine.populations import registry
+from engine.corpus.query import wordings_of
+from engine.corpus.splitting import save_texts
+from engine.corpus.terms import index_keys, search_key, typed_lemmas
+from engine.populations import registry, shipped
+
+CopyCheck = Callable[[str, str], bool]  # It is given a stem and its continuation.
+_SEARCHED_FOR_TERMS = 300
 
 
 def population_of(column: Column) -> Population | None:
@@ -45,8 +57,13 @@ def to_ask_again(column: Column) -> Population:
         return population
     if column.served:
         raise UserError(
-            f'"{column.name}" is no longer connected as it was. Run "opmine-tui populations '
-            f'connect {column.name}" with the same --of and models: {", ".join(column.served)}.'
+            f'"{column.name}" is no longer connected as it was.',
+            Remedy(
+                "Run {} with the same {} and models: {}.",
+                Action("populations connect", (column.name,)),
+                Option("of"),
+                ", ".join(column.served),
+            ),
         )
     raise UserError(
         f'"{column.name}" has been removed or tuned anew since it was asked. Import it again, or '
@@ -69,8 +86,24 @@ def _indexed(population: Population | None, name: str) -> Path | None:
     return path if path and path.exists() else None
 
 
+def _shipped(population: Population | None) -> shipped.ShippedText | None:
+    """Give the text that ships with opmine-tui, unless a user's population has its own index."""
+    if population is None:
+        return None
+    if _indexed(population, SEARCH_FILE) and not (population.original() or population).is_built_in:
+        return None
+    return shipped.text_of(population)
+
+
+def is_at_hand(population: Population | None) -> bool:
+    """Say whether its corpus can be searched and quoted on this machine."""
+    return bool(_shipped(population) or _indexed(population, SEARCH_FILE))
+
+
 def passages_of(population: Population | None) -> PassageIndex | None:
     """Give the index that searches its corpus by meaning, if that corpus is at hand."""
+    if text := _shipped(population):
+        return text.index
     if not _indexed(population, PASSAGES_FILE) and (path := _indexed(population, SEARCH_FILE)):
         # Version 0.1.0 kept only sentences. Their passages gain vectors at the first search.
         corpus = Corpus(list(search.documents_in(path)), [])
@@ -85,8 +118,10 @@ def _opened(path: Path, _changed: int) -> PassageIndex:
     return PassageIndex(PassageFile(path))
 
 
-def copies_of(population: Population | None) -> Copies | None:
-    """The exact check for copies, if its corpus is at hand."""
+def copies_of(population: Population | None) -> CopyCheck | None:
+    """Give the exact check for copies, if its corpus is at hand."""
+    if text := _shipped(population):
+        return text.is_copied
     path = _indexed(population, RUNS_FILE)
     return Copies(path) if path else None
 
@@ -102,7 +137,7 @@ def sieve_of(population: Population | None) -> Sieve | None:
 
 def copy_checks(
     populations: Iterable[Population | None], report: Notify = ignore
-) -> dict[str, Copies]:
+) -> dict[str, CopyCheck]:
     """The exact checks, by name. A damaged one is reported and left out."""
     checks = {}
     for population in filter(None, populations):
@@ -110,13 +145,70 @@ def copy_checks(
             if check := copies_of(population):
                 checks[population.name] = check
         except UserError as fault:
-            report(Notice(f'{fault} Until then, "{population.name}" is not checked for copies.'))
+            report(
+                Notice(f'"{population.name}" is not checked for copies. {fault.text}', fault.remedy)
+            )
     return checks
 
 
 def quote(
-    population: Population | None, groups: Sequence[Sequence[str]], limit: int
+    population: Population | None,
+    groups: Sequence[Sequence[str]],
+    limit: int,
+    subject: str = "",
+    embed: Embed | None = None,
 ) -> list[Passage] | None:
-    """Sentences of its corpus that hold a term of every group. None if that is not at hand."""
+    """Give sentences of its corpus that hold a term of every group, or None if that is not at hand.
+
+    With a `subject`, which is a topic or a statement, only those on that subject are given. They
+    are found by meaning if there is a model to `embed` with, and otherwise by the subject's words.
+    """
+    if not is_at_hand(population):
+        return None
+    if subject and embed and (index := passages_of(population)):
+        wanted = [set(map(search_key, group)) for group in groups]
+        on_subject = (
+            Passage(match.source, match.text)
+            for match in index.search(subject, embed, _SEARCHED_FOR_TERMS).matches
+            if all(map(index_keys(match.text).intersection, wanted))
+        )
+        return list(islice(on_subject, limit))
+    if not subject:
+        return _holding(population, groups, limit)
+    found: list[Passage] = []
+    for wording in wordings_of(subject):
+        words = [[word] for word in typed_lemmas(" ".join(wording.words))]
+        if words and len(set(found)) < limit:
+            found += _holding(population, [*groups, *words], limit)
+    return list(dict.fromkeys(found))[:limit]
+
+
+def _holding(
+    population: Population | None, groups: Sequence[Sequence[str]], limit: int
+) -> list[Passage]:
+    if text := _shipped(population):
+        return text.quote(groups, limit)
     path = _indexed(population, SEARCH_FILE)
-    return search.search(path, groups, limit) if path else None
+    return search.search(path, groups, limit) if path else []
+
+
+def tuning_texts(population: Population) -> Texts:
+    """Give the texts that its replicates were tuned on. A built-in's are divided on first need."""
+    folder, text = population.corpus_folder, _shipped(population)
+    if text and folder and population.has_voice and not (folder / TEXTS_FILE).exists():
+        with writing(folder, "Free some space, or set OPMINE_HOME to another folder."):
+            folder.mkdir(parents=True, exist_ok=True)
+            save_texts(text.corpus(), population.card, folder)
+    return texts_of(population)
+
+
+def check_neighbours(populations: Sequence[Population], settings: Settings) -> None:
+    """Put at hand the texts that nearest-neighbour decoding needs, or refuse the question."""
+    for population in searching(populations, settings):
+        try:
+            tuning_texts(population)
+        except UserError as error:
+            advice = "Leave that population out, or turn neighbours off, if they cannot be had."
+            raise UserError(
+                f"Nearest neighbours (kNN) are on. {error.text} {advice}", error.remedy
+            ) from error

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from engine.core import paths
 from engine.core.card import CARD, GPT2, Card
-from engine.core.errors import UserError, did_you_mean, writing
+from engine.core.errors import Action, Remedy, UserError, did_you_mean, writing
 from engine.core.population import (
     BASE,
     BUILT_IN,
@@ -46,7 +46,7 @@ def built_in_corpora() -> frozenset[str]:
 
 
 def groups_of(family: str) -> list[str]:
-    """The populations that `tune --group-column` made under this name."""
+    """Name the populations that were loaded or tuned as groups under this name."""
     found = []
     for name, folder in population_folders().items():
         with suppress(UserError):
@@ -71,7 +71,10 @@ def find(name: str) -> Population:
 
 def _check_finished(name: str) -> None:
     if _SAFE_NAME.fullmatch(name) and (paths.checkpoints() / name).is_dir():
-        raise UserError(f'"{name}" is not fully tuned. Its "tune" command, run again, resumes.')
+        raise UserError(
+            f'"{name}" is not fully tuned.',
+            Remedy("Run its {} again, and it resumes.", Action("tune")),
+        )
 
 
 def unknown(name: str) -> UserError:
@@ -82,10 +85,11 @@ def unknown(name: str) -> UserError:
 
 
 def taken(name: str) -> UserError:
-    remedy = (
-        "" if is_built_in(name) else f', or free it with "opmine-tui populations remove {name}"'
-    )
-    return UserError(f'There is a population "{name}" already. Pick another name{remedy}.')
+    cause = f'There is a population "{name}" already.'
+    if is_built_in(name):
+        return UserError(f"{cause} Pick another name.")
+    remove_it = Action("populations remove", (name,))
+    return UserError(cause, Remedy("Pick another name, or free it with {}.", remove_it))
 
 
 def find_all(wanted: Iterable[str]) -> list[Population]:
@@ -152,7 +156,7 @@ def claimed(names: Iterable[str]) -> Iterator[None]:
                 locks.enter_context(FileLock(paths.checkpoints() / f"{name}.lock", timeout=0))
             except Timeout:
                 raise UserError(
-                    f'"{name}" is being tuned already. Wait, or pick another name.'
+                    f'"{name}" is being tuned or loaded already. Wait, or pick another name.'
                 ) from None
         yield
 

@@ -245,11 +245,13 @@ def _model_rows(population: Population) -> Rows:
 
 
 def _corpus_rows(population: Population) -> Rows:
+    from engine.populations.corpora import is_at_hand
+
     card = population.card
     if not (corpus := card.corpus):
         return []
     size = f"{counted(corpus.documents, 'document')}, {counted(corpus.words, 'word')}"
-    at_hand = ", at hand" if population.corpus_folder and population.corpus_folder.is_dir() else ""
+    at_hand = ", at hand" if is_at_hand(population) else ""
     sources = [f"{source.sha256[:12]} {source.name}" for source in corpus.sources]
     if len(sources) > _SOURCES:
         sources[_SOURCES - 1 :] = [f"and {len(sources) - _SOURCES + 1:,} more"]

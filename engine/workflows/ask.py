@@ -7,12 +7,12 @@ from dataclasses import replace
 from engine.core.draws import plan
 from engine.core.errors import Action, Remedy, UserError
 from engine.core.events import Event, Stored, TurnEnded
-from engine.core.population import Population, searching
+from engine.core.population import Population
 from engine.core.progress import Notice, Progress
 from engine.core.settings import Settings
 from engine.core.text import listed
 from engine.core.turn import Analysis, Choice, Column, Turn
-from engine.populations.corpora import to_ask_again
+from engine.populations.corpora import check_neighbours, to_ask_again
 from engine.questions.question import Closed, Question
 from engine.sessions.writer import SessionWriter
 from engine.workflows.choose import weigh, with_bases
@@ -222,7 +222,7 @@ def answering(question: Question, populations: Sequence[Population]) -> list[Pop
 
 def _check_decoding(speakers: Sequence[Population], settings: Settings) -> None:
     """Refuse settings that one of these populations cannot decode under."""
-    searching(speakers, settings)
+    check_neighbours(speakers, settings)
     for population in speakers:
         if population.served:
             from engine.models.remote.client import check_servable

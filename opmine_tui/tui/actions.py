@@ -11,7 +11,7 @@ from textual.command import CommandPalette
 from engine import requests
 from engine.core.errors import UserError
 from engine.core.insight import Insight
-from engine.core.population import Population, texts_of
+from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.core.text import listed, printable
 from engine.core.traces import NextTokens
@@ -403,8 +403,10 @@ def do_lab(app: OpmineApp, name: str) -> None:
         rows = [Entry(Text(row), Text()) for row in comparison_table(comparison)]  # Never wrapped.
         app.show(Page("The decoders", [*rows, *map(Entry.of_line, comparison_notes(comparison))]))
 
+    from engine.populations.corpora import tuning_texts
+
     population = registry.find(name) if name else app.populations[0]
-    texts_of(population)  # It refuses at once a population whose texts are not at hand.
+    tuning_texts(population)  # It refuses at once a population whose texts are not at hand.
     app.request(f"/lab {population.name}", requests.CompareDecoders(population.name), show)
 
 

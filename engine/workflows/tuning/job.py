@@ -26,7 +26,8 @@ from engine.workflows.tuning import plan as planning
 from engine.workflows.tuning.plan import MIN_WORDS, Recipe
 
 _BYTES_A_REPLICATE, _BYTES_A_CHARACTER = 100e6, 3  # Checkpoints and weights; the index.
-_COMPARE = '"opmine-tui corpus --compare", with the same files and options, tests their real rows.'
+_NAMED_GROUPS = 10
+_LOAD = Action("load")
 
 
 class Order(NamedTuple):
@@ -158,10 +159,17 @@ def free_name(name: str, grouped: bool) -> str:
 
 def _announce(plan: planning.Plan, grouped: bool, report: Notify) -> None:
     reasons = [f"{g.label} ({counted(g.words, 'word')}) {why}" for g, why in plan.left_out]
-    listing = "; ".join(reasons[:10]) + f"; and {len(reasons) - 10:,} more" * (len(reasons) > 10)
+    listing = "; ".join(reasons[:_NAMED_GROUPS])
+    if len(reasons) > _NAMED_GROUPS:
+        listing += f"; and {len(reasons) - _NAMED_GROUPS:,} more"
     if not plan.tuned and grouped:
         raise UserError(
-            f"No group can yield opinions: {listing}. {_COMPARE} --min-words lowers the size."
+            f"No group can yield opinions: {listing}.",
+            Remedy(
+                "Their texts answer with no tuning after {}. To tune smaller groups, use {}.",
+                _LOAD,
+                Option("min_words"),
+            ),
         )
     if not plan.tuned:
         [(group, why)] = plan.left_out
@@ -172,7 +180,12 @@ def _announce(plan: planning.Plan, grouped: bool, report: Notify) -> None:
             f"{why.replace('needs', 'needs at least')}. Add more text."
         )
     if reasons:
-        report(Notice(f"Left out: {listing}. {_COMPARE}"))
+        report(
+            Notice(
+                f"Left out: {listing}.",
+                Remedy("Their texts answer with no tuning after {}.", _LOAD),
+            )
+        )
     for caution in plan.cautions:
         report(Notice(caution))
     report(

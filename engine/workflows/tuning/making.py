@@ -37,7 +37,7 @@ _TIMED_STEPS = 20
 
 
 class Prepared(NamedTuple):
-    """A corpus, ready to train on."""
+    """This is a corpus that is ready to train on."""
 
     shares: list[list[Stretch]]
     examples: list[tuple[Tensor, int]]  # Each share's windows, and the distinct tokens in them.
@@ -55,6 +55,8 @@ def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
 
 
 class Maker:
+    """It trains, measures and indexes the populations of one run, one after another."""
+
     def __init__(self, model: Path, recipe: Recipe, corpora: Sequence[Corpus], device: str) -> None:
         """Of several corpora, each trains as long as the smallest can: a model that trained less
         would stay nearer the base, and differ from the others for that alone."""
