@@ -105,7 +105,7 @@ class Student:
         up = self._parameter(f"{name}.up", torch.zeros(outputs, RANK))
 
         def adapted(x: Tensor) -> Tensor:
-            frozen = _FrozenProduct.apply(x, matrix, transposed)
+            frozen = _FrozenProduct.apply(x, matrix, transposed)  # type: ignore[no-untyped-call]
             return frozen.addmm_(x @ down.to(x.dtype).T, up.to(x.dtype).T)
 
         return adapted

@@ -39,7 +39,7 @@ class PairTokenizer:
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._start, self._end = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]"))
+        self._start, self._end = self._tokenizer.encode("").ids  # These are [CLS] and [SEP].
 
     def statement(self, statement: str) -> list[int]:
         """Return a statement's tokens, or refuse a statement that cannot be read by."""
