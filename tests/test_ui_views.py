@@ -66,6 +66,13 @@ async def test_a_column_has_its_verdict_its_counts_and_both_sides_above_what_is_
         assert "soul" in generated and "“" not in generated
 
 
+async def test_a_small_side_is_quoted_once_and_does_not_fill_half_the_column():
+    async with running("town-north", size=(100, 24)) as ui:
+        await ui.ask(STATEMENT)
+        signs = re.findall("([✓✗]) “", ui.column("town-north"))
+        assert "".join(signs[:8]) == "✓✗✓✓✓✓✓✓"
+
+
 async def test_responses_are_marked_with_their_sides_and_tallied_apart():
     async with running("plato", "bible", size=(160, 45)) as ui:
         await ui.ask(STATEMENT)

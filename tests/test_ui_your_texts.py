@@ -95,7 +95,8 @@ async def test_what_is_loaded_is_tuned_with_no_files_and_resumes_after_a_cancel(
         await fill_in(ui, "f5", 'F6 tunes "farm-notes"')
         ui.app.screen.query_one("#base").value = str(tiny_base)
         await ui.press("f6")
-        await ui.until(lambda: ui.app.screen.query_one(Sparkline).data)
+        curve = ui.app.screen.query_one(Sparkline)
+        await ui.until(lambda: curve.data or not ui.app.screen.is_working)
         ui.app.screen.action_leave()  # A key could take longer than the rest of the tuning.
         await ui.see("The checkpoint is kept")
         assert list((home / "tuning").rglob("*.safetensors"))

@@ -4,7 +4,6 @@ A side is always shown by a sign or a word as well as by its colour.
 """
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from rich.text import Text
@@ -20,7 +19,7 @@ SIDE_STYLES: dict[View, str] = {"for": GOOD, "against": BAD, "neither": "dim"}
 _VERDICT_STYLES = {"for": GOOD, "against": BAD, "divided": WARNING, "silent": "dim"}
 _WORDY = 34  # With so many cells, the counts are in words and not in signs.
 _LONGEST_BAR = 40
-_OF_EACH_SIDE = 12  # No column is tall enough for more quotations.
+_MOST = 24  # No column is tall enough for more quotations.
 _ENOUGH_CELLS = 150  # A quotation gets about so many before the next one gets any.
 _FEWEST_CELLS = 60
 _FEWEST_LINES = 3  # Of a quotation that is cut short, with its citation.
@@ -106,6 +105,17 @@ def passage_entry(view: CorpusView, passage: ReadPassage, gutter: Text | None = 
     )
 
 
+def in_proportion(view: CorpusView) -> list[ReadPassage]:
+    """Return each side's clearest passage, and then the rest in proportion to the sides' sizes.
+
+    If the sides took turns all the way down, three passages against forty would look like half.
+    """
+    sides = sorted((view.clearest(side) for side in ("for", "against")), key=len, reverse=True)
+    placed = [(at / len(side), passage) for side in sides for at, passage in enumerate(side)]
+    placed.sort(key=lambda entry: entry[0])
+    return [passage for _, passage in placed[:_MOST]]
+
+
 def share_lines(needs: Sequence[int], enough: int, height: int, least: int = 1) -> list[int]:
     """Share a column's lines among the first quotations, given how many lines each needs.
 
@@ -127,7 +137,7 @@ def share_lines(needs: Sequence[int], enough: int, height: int, least: int = 1) 
 
 
 class Quotations(Entries):
-    """These are a corpus's clearest passages, the sides by turns, cut to fit with no scrolling."""
+    """These are a corpus's clearest passages, cut to fit with no scrolling."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -135,19 +145,14 @@ class Quotations(Entries):
         self._sides = 1
 
     def quote(self, view: CorpusView, is_whole: bool) -> None:
-        passages = view.quotations(_OF_EACH_SIDE)
         if not view.standing or (is_whole and is_silent(view)):
-            # They are only the nearest, and show no verdict.
-            self._candidates = [passage_entry(view, p, sign_of("neither")) for p in passages]
+            nearest = view.quotations(_MOST)  # They show no verdict, so they get no side.
+            self._candidates = [passage_entry(view, p, sign_of("neither")) for p in nearest]
             self._sides = 1
         else:
-            counts = view.standing.passages
-            sides = [view.clearest(side, _OF_EACH_SIDE) for side in ("for", "against")]
-            if counts.against > counts.in_favour:
-                sides.reverse()
-            in_turn = filter(None, chain.from_iterable(zip_longest(*sides)))
-            self._candidates = [passage_entry(view, passage) for passage in in_turn]
-            self._sides = max(1, sum(map(bool, sides)))
+            passages = in_proportion(view)
+            self._candidates = [passage_entry(view, passage) for passage in passages]
+            self._sides = max(1, len({passage.view for passage in passages}))
         self._lay_out()
 
     def say(self, note: str) -> None:
