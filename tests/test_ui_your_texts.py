@@ -30,8 +30,7 @@ async def fill_in(ui, key, expected, **fields):
     for name, value in fields.items():
         ui.app.screen.query_one(f"#{name.replace('_', '-')}").value = value
     await ui.press(key)
-    form = ui.app.screen
-    await ui.until(lambda: not getattr(form, "is_working", False), 300)
+    await ui.until(lambda: not getattr(ui.app.screen, "is_working", False), 300)
     await ui.see(expected)
 
 

@@ -23,7 +23,8 @@ from opmine_tui.worker import Cancel, Finished, Job, Query, Reply
 if TYPE_CHECKING:
     from engine.service import Engine
 
-_DRAFT_SECONDS = 0.18  # The UI is sent drafts no more often than this.
+# The UI is sent drafts, and the progress of one task, no more often than it could draw them.
+_DRAFT_SECONDS, _PROGRESS_SECONDS = 0.18, 0.1
 _GRACE_SECONDS = 3
 _TUNING_GRACE_SECONDS = 30  # A large model's step must end, and its checkpoint be saved.
 # These never ask whether they are cancelled, so they are stopped when they next report progress.
@@ -40,6 +41,7 @@ class JobRunner:
         self._cancelled: int | None = None  # The number of the last job that was cancelled.
         self._is_closing = self._is_in_a_turn = False
         self._place = ""
+        self._task, self._progressed_at = "", 0.0  # Of the last progress that was sent.
 
     @cached_property
     def engine(self) -> "Engine":
@@ -70,7 +72,7 @@ class JobRunner:
 
     def run(self) -> None:
         while job := self._jobs.get():
-            self._job = job
+            self._job, self._task = job, ""
             finished = self._do(job.work)
             self._job, self._is_in_a_turn = None, False
             self._send(finished)
@@ -109,9 +111,13 @@ class JobRunner:
         return self._is_closing or bool(self._job and self._job.number == self._cancelled)
 
     def _notify(self, update: Progress | Notice) -> None:
-        is_on_files = self._job and isinstance(self._job.work, _ON_FILES)
-        if is_on_files and isinstance(update, Progress) and self._is_cancelled():
-            raise KeyboardInterrupt  # This is between two steps, where a checkpoint can be saved.
+        if isinstance(update, Progress):
+            if self._job and isinstance(self._job.work, _ON_FILES) and self._is_cancelled():
+                raise KeyboardInterrupt  # This is between two steps, where a checkpoint is safe.
+            is_news = update.task != self._task or update.done == update.total or update.loss
+            if not is_news and time.monotonic() - self._progressed_at < _PROGRESS_SECONDS:
+                return
+            self._task, self._progressed_at = update.task, time.monotonic()
         self._send(update)
 
 
