@@ -61,7 +61,6 @@ def scripted(monkeypatch):
     from tests.ui_driver import InThread, ScriptedRunner
 
     monkeypatch.setattr("opmine_tui.worker.client.ChildProcess", InThread)
-    monkeypatch.setattr("engine.workflows.turns.TurnRunner", ScriptedRunner)
     monkeypatch.setattr(ScriptedRunner, "pause", 0.0)
     ScriptedRunner.may_read.set()
     return ScriptedRunner

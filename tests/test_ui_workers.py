@@ -83,7 +83,7 @@ def test_the_engine_never_outlives_a_killed_ui():
 def real_models(survey, monkeypatch):
     """Give the UI the models that all the tests share, in a thread of this process."""
     monkeypatch.setattr("opmine_tui.worker.client.ChildProcess", InThread)
-    monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_: survey)
+    monkeypatch.setattr(InThread, "models", survey)
     monkeypatch.setattr(survey, "warm_up", survey.prepare)
 
 

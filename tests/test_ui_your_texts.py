@@ -9,6 +9,7 @@ from textual.widgets import Sparkline
 
 from engine.populations import registry
 from engine.workflows.tuning import plan
+from opmine_tui.worker.__main__ import JobRunner
 from tests.conftest import corpus_text
 from tests.ui_driver import running
 
@@ -85,7 +86,7 @@ async def test_a_comparison_is_a_turn_with_pins_and_a_report(farm):
 async def test_what_is_loaded_is_tuned_with_no_files_and_resumes_after_a_cancel(
     farm, tiny_base, quick_calibration, home, monkeypatch
 ):
-    monkeypatch.setattr(plan, "load_recipe", partial(plan.load_recipe, tokens=20_000))
+    monkeypatch.setattr(plan, "load_recipe", partial(plan.load_recipe, tokens=4_000))
     async with running(size=(100, 40)) as ui:
         await ui.press("f5")
         await fill_in(ui, "f5", "F6 tunes it too", path=farm)
@@ -93,11 +94,17 @@ async def test_what_is_loaded_is_tuned_with_no_files_and_resumes_after_a_cancel(
         Path(farm).unlink()
         await fill_in(ui, "f5", 'F6 tunes "farm-notes"')
         ui.app.screen.query_one("#base").value = str(tiny_base)
-        await ui.press("f6")
-        curve = ui.app.screen.query_one(Sparkline)
-        await ui.until(lambda: curve.data or not ui.app.screen.is_working)
-        ui.app.screen.action_leave()  # A key could take longer than the rest of the tuning.
-        await ui.see("The checkpoint is kept")
+        worker = ui.app.screen.worker
+
+        def cancel_at_the_first_loss(runner, update, notify=JobRunner._notify):
+            notify(runner, update)
+            if getattr(update, "loss", None):
+                worker.cancel()
+
+        with monkeypatch.context() as patch:  # A key could take longer than all of the tuning.
+            patch.setattr(JobRunner, "_notify", cancel_at_the_first_loss)
+            await fill_in(ui, "f6", "The checkpoint is kept")
+        assert ui.app.screen.query_one(Sparkline).data
         assert list((home / "tuning").rglob("*.safetensors"))
         await fill_in(ui, "f6", "Done.")
         await ui.press("escape")

@@ -27,8 +27,12 @@ SAYINGS = {
 class InThread:
     """It stands in for a child process. The same runner does the jobs, and messages are pickled."""
 
+    models = None  # A runner of turns to use, in place of a scripted one.
+
     def __init__(self, deliver, device, precision):
         self._runner = JobRunner(lambda reply: deliver(_copied(reply)), "cpu", precision)
+        engine = self._runner.engine
+        engine._runner = self.models or ScriptedRunner("cpu", precision, engine._tell, True)
         self._thread = threading.Thread(target=self._runner.run, daemon=True)
         self._thread.start()
 
