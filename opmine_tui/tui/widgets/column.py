@@ -32,6 +32,7 @@ from opmine_tui.tui.widgets.quotations import (
 from opmine_tui.tui.widgets.tallies import SideTallies, Tallies
 
 _STEM_WORDS = 2
+_LINES_UNDER_TEXTS = 4  # A longer response would push its own side out of the little room there is.
 _AT_ONCE = 100  # No more responses than this are laid out between two keys.
 _TERMS = 8  # A compared group's column has so many of the terms that it mentions more.
 
@@ -235,7 +236,8 @@ def _column_entry(turn: Turn, response: Response) -> Entry:
         lead = " ".join(words[-kept:])
         if len(words) > kept:
             lead = f"…{lead}"
-    return response_entry(turn, response, lead)
+    entry = response_entry(turn, response, lead)
+    return entry._replace(most_lines=_LINES_UNDER_TEXTS) if turn.subject else entry
 
 
 def response_entry(
