@@ -27,6 +27,9 @@ _LEANS_ON_THE_LAST = re.compile(
     re.IGNORECASE,
 )
 _PAUSES = (re.compile(r"(?<=[;:]) "), re.compile(r"(?<=[,–—]) "), re.compile(" "))
+# After a stray quotation mark, the sentence splitter takes all that follows for one quotation.
+_PLAIN_END = re.compile(r"(?:(?<=[a-z]{3}[.?!])|(?<=[a-z]{3}[.?!][\"”])) (?=[A-Z])")
+_SMALL_WORD = 4  # Letters. A heading may leave words this short in lower case.
 # Text that was copied from a web page may have lost the breaks after its headings and paragraphs.
 _LOST_BREAK = re.compile(
     r"(?<=[A-Z]{4})(?=[A-Z][a-z]{2}|(?:We|In|It|As|At|To|On)\b)"
@@ -88,6 +91,10 @@ def length(text: str) -> int:
 
 def _belong_together(passage: str, part: str, in_one_paragraph: bool) -> bool:
     total = length(passage) + length(part)
+    if _is_heading(part):  # It belongs with what follows, which may be on another subject.
+        return _is_heading(passage) and total <= _SHORT
+    if _is_heading(passage):
+        return True
     if min(length(passage), length(part)) < _FRAGMENT:
         return total <= _LONGEST_SENTENCE and (length(part) < _FRAGMENT or total <= LONGEST + 10)
     if total > LONGEST:
@@ -99,6 +106,16 @@ def _belong_together(passage: str, part: str, in_one_paragraph: bool) -> bool:
     return length(passage) < _SHORT or passage.endswith("?") or bool(_LEANS_ON_THE_LAST.match(part))
 
 
+def _is_heading(text: str) -> bool:
+    """Say whether a text is a few words in title case, such as "Our Right to Bear Arms"."""
+    words = text.split()
+    if not 1 < len(words) < _SHORT or not words[0][0].isupper() or not words[-1][0].isupper():
+        return False
+    is_titled = all(word[0].isupper() or len(word) <= _SMALL_WORD for word in words)
+    capitals = sum(word[0].isupper() for word in words)
+    return is_titled and (words[-1][-1].isalnum() or capitals > 3)
+
+
 def _parts(paragraph: str) -> Iterator[str]:
     """Give a short paragraph whole, and a longer one a sentence at a time."""
     if length(paragraph) <= _WHOLE_PARAGRAPH:
@@ -108,10 +125,16 @@ def _parts(paragraph: str) -> Iterator[str]:
     for sentence in sentences(paragraph):
         end = max(end, paragraph.find(sentence, end) + len(sentence))
         if paragraph[end : end + 1] == " " and end > start:
-            yield from _shortened(paragraph[start:end], _PAUSES)
+            yield from _sentence_parts(paragraph[start:end])
             start = end + 1
     if start < len(paragraph):
-        yield from _shortened(paragraph[start:], _PAUSES)
+        yield from _sentence_parts(paragraph[start:])
+
+
+def _sentence_parts(sentence: str) -> Iterator[str]:
+    """Give a sentence whole. A very long one is cut, first where it plainly holds several."""
+    for part in _PLAIN_END.split(sentence) if length(sentence) > _LONGEST_SENTENCE else [sentence]:
+        yield from _shortened(part, _PAUSES)
 
 
 def _shortened(sentence: str, pauses: Sequence[re.Pattern[str]]) -> Iterator[str]:

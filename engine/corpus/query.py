@@ -20,6 +20,7 @@ _ENDINGS = (
     "e|e?s|e?d|eth|ing|ery|cy|ity|ism|ship|[ae]?nce|t?ic|(?:at)?ions?|(?:al|er|ant|ent|ist|ment)s?"
 )
 _GAP = r"(?:\W+\w+){0,3}\W+"
+_BY_LAW = re.compile(r"\bby law\b", re.IGNORECASE)
 _PARTIAL = 1.5  # The power of the share of its words, so that "death" is far from "death penalty".
 
 
@@ -58,7 +59,7 @@ def _related() -> list[tuple[re.Pattern[str], list[str]]]:
 
 def _subject_words(text: str, may_be_empty: bool = False) -> list[str]:
     """Leave out function words and, if any others remain, the words that only take a side."""
-    words = [token for token in dict.fromkeys(typed_tokens(text)) if lemma(token)]
+    words = [token for token in dict.fromkeys(typed_tokens(_BY_LAW.sub("", text))) if lemma(token)]
     of_subject = [word for word in words if lemma(word) not in _sides()]
     return (of_subject if of_subject or may_be_empty else words)[:_MOST_WORDS]
 
@@ -116,7 +117,7 @@ def _pattern(phrase: str) -> re.Pattern[str]:
 
 def _forms(word: str) -> str:
     """Match a word's other forms ("slavery", "slaves") and the old words for them ("bondman")."""
-    stems = {_ENDING.sub("", form) for form in (word.lower(), lemma(word).lower())}
+    stems = {_ENDING.sub("", form) for form in (word.lower(), lemma(word).lower()) if form}
     # A word that ends in "e" takes no "y", or "police" would match "policy".
     endings = _ENDINGS if lemma(word).endswith("e") else f"{_ENDINGS}|y|ies"
     forms = [
