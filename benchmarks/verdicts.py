@@ -121,7 +121,7 @@ def report_directions(bench, expected, views, insights):
     counts = Counter()
     for statement, names in expected.items():
         upper, lower = (views[statement, name].standing for name in names)
-        shares = [0.5 if s.units.share is None else s.units.share for s in (upper, lower)]
+        shares = [0.5 if s.share is None else s.share for s in (upper, lower)]
         marks = {
             "right direction": shares[0] > shares[1],
             "significant and right": found.get(statement) == names,

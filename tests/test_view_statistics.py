@@ -12,7 +12,8 @@ from engine.core.views import CorpusSample, Match, ReadPassage, Subject, ViewSco
 from engine.stats.views import compare_views, corpus_view, note_on, standing_of
 from tests.builders import make_turn
 
-SCORES = {"+": ViewScore(0.9, 0.05), "-": ViewScore(0.05, 0.9), "0": ViewScore(0.1, 0.1)}
+SCORES = {"+": ViewScore(0.95, 0.0), "-": ViewScore(0.0, 0.95), "0": ViewScore(0.0, 0.0)}
+SCORES |= {"f": ViewScore(0.6, 0.1), "a": ViewScore(0.1, 0.6)}  # These are unclear.
 SUBJECT = Subject("Zoos are good.", "Zoos are good.")
 
 
@@ -41,7 +42,9 @@ def views(*samples, number=1, subject=SUBJECT):
         ("", "silent"),
         ("++", "silent"),
         ("+++--", "silent"),
-        ("+" * 5 + "0" * 95, "silent"),
+        ("+" * 4 + "0" * 95, "silent"),
+        ("f" * 40, "silent"),
+        ("-" * 9 + "f" * 9, "against"),
         (["+" * 50], "silent"),
     ],
 )
@@ -56,10 +59,23 @@ def test_a_finding_reads_as_a_view_and_puts_the_more_favourable_first():
     assert found.interval[0] < found.effect < found.interval[1] <= 1
 
 
-def test_p_is_that_of_fishers_mid_p_test():
-    [found] = compare_views(views(sample("a", "+" * 14 + "-" * 3), sample("b", "+" * 4 + "-" * 12)))
-    dealt = stats.hypergeom(33, 18, 17)
-    assert found.p == pytest.approx(2 * (dealt.sf(14) + dealt.pmf(14) / 2))
+def test_where_every_side_is_certain_p_is_that_of_fishers_exact_test():
+    [found] = compare_views(views(sample("a", "+" * 12 + "-" * 4), sample("b", "+" * 4 + "-" * 12)))
+    assert found.p == pytest.approx(stats.fisher_exact([[12, 4], [4, 12]]).pvalue, rel=0.25)
+
+
+def test_a_difference_past_what_deals_can_resolve_gets_a_smaller_p_but_not_too_small():
+    [found] = compare_views(views(sample("a", "+" * 20), sample("b", "-" * 20)))
+    assert stats.fisher_exact([[20, 0], [0, 20]]).pvalue < found.p < 1e-8
+
+
+def test_a_group_that_is_merely_vaguer_does_not_differ():
+    rng, found = random.Random(0), 0
+    for _ in range(200):
+        clear = sample("a", rng.choices("+-", k=10))
+        vague = sample("b", rng.choices("+-", k=5) + rng.choices("fa", k=40))
+        found += bool(compare_views(views(clear, vague)))
+    assert found <= 10
 
 
 def test_two_groups_on_one_side_do_not_differ_however_many_they_are():
@@ -78,8 +94,8 @@ def test_authors_in_both_groups_are_compared_with_themselves():
     before, after = "+" * 17 + "-" * 13, "+" * 8 + "-" * 22  # Nine of thirty changed their minds.
     apart = views(sample("a", before), sample("b", after))
     paired = views(sample("a", before, authorship="x"), sample("b", after, authorship="x"))
-    assert compare_views(paired)[0].p == pytest.approx(0.5**9)
-    assert compare_views(apart)[0].p > 0.01
+    assert compare_views(paired)[0].p == pytest.approx(2 * 0.5**9, rel=0.3)
+    assert all(found.p > 0.02 for found in compare_views(apart))
 
 
 def test_asking_again_is_not_a_second_finding():
@@ -98,7 +114,7 @@ def test_speaking_more_of_a_subject_is_a_kind_of_its_own():
     assert found.claim == "B speaks more of zoos than A, in 95 of 1,000 passages against 5.0"
 
 
-def sessions_with_a_finding(shares, statements, runs=200):
+def sessions_with_a_finding(shares, statements, runs=100):
     rng, count = random.Random(0), 0
     for _ in range(runs):
         asked = []

@@ -256,8 +256,9 @@ def _view_claim(insight: Insight) -> str:
 def _stand(standing: Standing, what: str, noun: str) -> str:
     """Word a standing, as in "is against it, 58 to 4"."""
     in_favour, against, _ = standing.passages
-    share = standing.units.share or 0
-    if standing.verdict == "divided" or (standing.verdict == "silent" and 1 / 3 < share < 2 / 3):
+    share = standing.share or 0
+    is_even = 1 / 3 < share < 2 / 3 or (share - 0.5) * (in_favour - against) <= 0
+    if standing.verdict == "divided" or is_even:
         return f"is divided on {what}, {in_favour:,}{noun} for and {against:,} against"
     is_sure = standing.verdict != "silent"
     if share > 0.5:
@@ -268,11 +269,13 @@ def _stand(standing: Standing, what: str, noun: str) -> str:
 
 
 def _units_behind(insight: Insight) -> str:
-    counts = (
-        f"{standing.units.in_favour:,} of {counted(standing.units.taken, standing.unit)} in {label}"
-        for label, standing in zip(insight.labels, insight.standings, strict=True)
+    (above, below), (upper, lower) = insight.labels, insight.standings
+    counts = [counted(standing.units.taken, standing.unit) for standing in (upper, lower)]
+    shares = list(map(percent, insight.values))
+    return (
+        f"The share in favour is {shares[0]} for {above}, from {counts[0]} with a clear side, and "
+        f"{shares[1]} for {below}, from {counts[1]}."
     )
-    return f"In favour are {' and '.join(counts)}."
 
 
 def _attention_claim(insight: Insight) -> str:

@@ -11,7 +11,10 @@ View = Literal["for", "against", "neither"]
 Verdict = Literal["for", "against", "divided", "silent"]
 Unit = Literal["author", "document", "section"]  # What counts as independent in a corpus.
 
-CONFIDENCE = 0.6  # The probability that a side needs. It was fixed on development data.
+# Both were fixed on development data. A passage that is merely near a subject often gets a side
+# below CONFIDENCE, so only clearer ones are counted and quoted.
+CONFIDENCE = 0.8
+_LEAST_SIDE = 0.3  # What the two sides need together, for the reader's best answer to be one.
 
 
 class Subject(NamedTuple):
@@ -34,7 +37,15 @@ class ViewScore(NamedTuple):
     p_against: float
 
     @property
+    def likeliest(self) -> View:
+        """The reader's best answer, however unsure it is of the side."""
+        if self.p_for + self.p_against < _LEAST_SIDE:
+            return "neither"
+        return "for" if self.p_for > self.p_against else "against"
+
+    @property
     def view(self) -> View:
+        """The side that the text clearly takes, which is what tallies count."""
         if self.p_for >= CONFIDENCE:
             return "for"
         if self.p_against >= CONFIDENCE:
@@ -114,26 +125,24 @@ class Standing(NamedTuple):
     passages: SideCounts
     units: SideCounts  # Each author, document or section counts once, on the side it mostly takes.
     unit: Unit
-    interval: tuple[float, float] | None  # The 95% interval of the share of units in favour.
+    weight: float  # How many units take a side, when an unclear one counts for less than one.
+    share: float | None  # The part of that weight which is in favour.
+    interval: tuple[float, float] | None  # The share's 95% interval.
 
     @property
     def basis(self) -> str:
         """A sentence that says what the verdict rests on."""
-        share, taken = self.units.share, self.units.taken
-        if share is None or not self.interval:
-            read = sum(self.passages)
-            if not read:
-                return "No passage is on the subject."
-            return (
-                f"Too little is said: {counted(read, 'passage')} on the subject, and no clear side."
-            )
+        if not (read := sum(self.passages)):
+            return "No passage is on the subject."
+        if self.verdict == "silent" or self.share is None or not self.interval:
+            sided = f"{self.passages.taken:,} of them" if self.passages.taken else "none"
+            near = counted(read, "passage")
+            return f"Too little is said: {near} near the subject, and {sided} with a clear side."
         low, high = self.interval
-        figures = (
-            f"{self.units.in_favour:,} of the {counted(taken, self.unit)} with a side "
-            f"{'is' if self.units.in_favour == 1 else 'are'} in favour "
-            f"({share:.0%}, 95% CI {low:.0%} to {high:.0%})."
+        return (
+            f"Among {counted(self.units.taken, self.unit)} with a clear side, {self.share:.0%} of "
+            f"the weight is in favour (95% CI {low:.0%} to {high:.0%})."
         )
-        return f"Too little is said: {figures}" if self.verdict == "silent" else figures
 
 
 @dataclass(frozen=True)

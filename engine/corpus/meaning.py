@@ -16,7 +16,7 @@ from engine.corpus.splitting import MAX_CLUSTERS
 
 Embed = Callable[[Sequence[str]], np.ndarray]  # It gives a unit vector for each text.
 
-THRESHOLD = 0.5  # The relevance that a passage needs, in every corpus. `Query` says what that is.
+THRESHOLD = 0.45  # The relevance that a passage needs, in every corpus. `Query` says what that is.
 _MOST_READ, _SAMPLE = 3_000, 1_000  # So many of the nearest are read, and a sample of the rest.
 # Where vectors are compressed, passages are embedded again, a round at a time.
 _ROUND, _MOST_CHECKED = 16, 48

@@ -128,7 +128,7 @@ def combined(parts: Sequence[ViewScore]) -> ViewScore:
     """
     if not parts:
         return ViewScore(0.0, 0.0)
-    counted = [part for part in parts if part.view != "neither"] or parts
+    counted = [part for part in parts if part.likeliest != "neither"] or parts
     return ViewScore(
         sum(part.p_for for part in counted) / len(counted),
         sum(part.p_against for part in counted) / len(counted),

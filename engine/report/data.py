@@ -107,7 +107,7 @@ def score_records(texts: Sequence[str], scores: Sequence[float | ViewScore]) -> 
     """Give each text with its sentiment, or with its view on a statement."""
     for text, score in zip(texts, scores, strict=True):
         if isinstance(score, ViewScore):
-            yield {"text": text, "view": score.view, "agreement": round(score.agreement, 4)}
+            yield {"text": text, "view": score.likeliest, "agreement": round(score.agreement, 4)}
         else:
             yield {"text": text, "sentiment": score}
 
@@ -136,6 +136,7 @@ def _view_row(view: CorpusView) -> Row:
         "unit": view.sample.unit,
         "units_for": units.in_favour,
         "units_against": units.against,
+        "share": standing and standing.share,
         "ci_low": low,
         "ci_high": high,
         "relevant": view.sample.relevant,

@@ -20,7 +20,7 @@ from engine.core.turn import (
 )
 from engine.core.views import CONFIDENCE
 from engine.report.blocks import Block, Paragraph, Rows, Section, Table
-from engine.stats.views import MIN_UNITS
+from engine.stats.views import MIN_WEIGHT
 from engine.workflows.tuning.plan import OPTIONAL
 
 _SCORERS = {
@@ -76,15 +76,15 @@ _READER = (
     "It makes mistakes, so read the quotations before you rely on a verdict."
 )
 _VERDICTS = (
-    "A verdict counts each author once, on the side that most of their passages take. Where "
-    "authors are not known it counts documents, or the sections of a book. It is for or against "
-    f"if at least {MIN_UNITS} take a side, two thirds of those take the same one, and that side "
-    "very probably has the majority. The quotations shown first are those that the reader found "
-    "clearest, from different authors or documents where it could.",
-    "Two populations differ in view if Fisher's exact test on those counts says so, and the "
-    "difference is large enough to put them on different sides. How much they speak of a subject "
-    f"is tested apart. False discoveries are held to {ERROR_RATE:.0%} (Benjamini-Hochberg) over "
-    "every statement listed here.",
+    "A passage weighs for a side by how sure the reader is of it, and each author weighs at most "
+    "1 in all. Where authors are not known, that holds for documents, or the sections of a book. A "
+    f"verdict is for or against if the weight is at least {MIN_WEIGHT}, two thirds of it is on one "
+    "side, and that side very probably has the majority. The quotations shown first are those that "
+    "the reader found clearest, from different authors or documents where it could.",
+    "Two populations differ in view if a permutation test over their authors or documents says so, "
+    "and the difference is large enough to put them on different sides. How much they speak of a "
+    f"subject is tested apart. False discoveries are held to {ERROR_RATE:.0%} (Benjamini-Hochberg) "
+    "over every statement listed here.",
 )
 
 

@@ -23,8 +23,8 @@ _OVERVIEW_KEY = (
 _SHADES = "Blue is for, and orange against."
 _BARS = "In a bar, blue at the left is for, orange at the right against, and grey neither."
 _TALLY_KEY = (
-    "A verdict counts each author, document or section that takes a side once. In brackets is the "
-    "95% interval of the share in favour."
+    "The share in favour counts each author, document or section at most once, and an unclear "
+    "side for less. In brackets is its 95% interval."
 )
 _MODEL_KEY = " What a model generated is tallied apart, and is no part of a verdict."
 
@@ -102,10 +102,12 @@ def _sides(counts: SideCounts | None) -> Cell:
 
 
 def _units(standing: Standing) -> str:
-    if not standing.interval:
+    if not (standing.units.taken and standing.interval):
         return f"no {standing.unit} takes a side"
     units, (low, high) = standing.units, map(percent, standing.interval)
-    return f"{units.in_favour:,} of {counted(units.taken, standing.unit)} ({low} to {high})"
+    return (
+        f"{percent(standing.share or 0)} ({low} to {high}), {counted(units.taken, standing.unit)}"
+    )
 
 
 def quote(passage: ReadPassage, label: str = "") -> Quote:

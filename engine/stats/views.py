@@ -1,14 +1,15 @@
 """Verdicts on what a corpus's passages say, and tests of the differences between corpora.
 
-Passages by one author, or from one document, are not independent. So each of those units counts
-once, on the side that most of its passages take. docs/views.md gives the method in full.
+A passage weighs for a side by how sure the reader is of it. Passages by one author, or from one
+document, are not independent, so each of those units weighs at most 1 in all. docs/views.md gives
+the method in full.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
-from math import comb
 
 import numpy as np
 from scipy import special
@@ -19,16 +20,23 @@ from engine.core.turn import Turn
 from engine.core.views import CorpusSample, CorpusView, SideCounts, Standing, Verdict, View
 from engine.stats.passages import Ratio, compare_rates
 
-MIN_UNITS = 4  # With a side, for any verdict or test.
-_MIN_DIVIDED = 8  # With fewer, a split says only that too little is known.
-_MAJORITY = 2 / 3  # The share of units that makes a side a population's own.
+# A side weighs (probability / _CERTAIN) ** _STEEPNESS: 1 at 0.95, a half at 0.8, a sixth at 0.6.
+_CERTAIN, _STEEPNESS = 0.95, 4
+_NEGLIGIBLE = 0.025  # A unit of less weight is left out.
+MIN_WEIGHT = 2.5  # For any verdict or test.
+_MIN_UNITS = 2  # With a clear side, likewise.
+_MIN_TAKING_SIDES = 0.05  # Weight for each passage read. Less could all be the reader's mistakes.
+_MAJORITY = 2 / 3  # The share that makes a side a population's own.
 _SURE = 0.95  # How probable it must be that the side has more than half.
-_MIN_TAKING_SIDES = 0.1  # Of the passages read. Fewer could all be the reader's mistakes.
-_LEAST_DIFFERENCE = 0.25  # In the share of units in favour.
+_MIN_MINORITY = 3  # The weight that both sides need for a population to be divided.
+_LEAST_DIFFERENCE = 0.2  # In the share in favour.
+_DEALS = (1_000, 20_000)  # The second is needed only where the first finds p to be small.
 _LEAST_RATIO = 2  # Between two corpora's rates of passages on a subject.
 _MIN_CLUSTERS = 5
 # The two kinds share the error rate, so that a session's findings on texts keep to it together.
 _VIEWS_PART, _ATTENTION_PART = 0.9, 0.1
+
+Weights = dict[int, tuple[float, float]]  # For and against, by the number of the unit.
 
 
 def corpus_view(turn: Turn, sample: CorpusSample) -> CorpusView:
@@ -39,45 +47,66 @@ def corpus_view(turn: Turn, sample: CorpusSample) -> CorpusView:
     return CorpusView(turn.number, turn.question, turn.subject, label, sample, standing)
 
 
-def unit_sides(sample: CorpusSample) -> dict[int, View]:
-    """Return the side of each author, document or section that has a passage in the sample."""
+def _unit_sides(sample: CorpusSample) -> Iterator[View]:
+    """Yield the side that most of each unit's clear passages take."""
     views: dict[int, list[View]] = defaultdict(list)
     for passage in sample.passages:
         views[passage.match.unit].append(passage.view)
-    sides: dict[int, View] = {}
-    for unit, taken in views.items():
+    for taken in views.values():
         lead = taken.count("for") - taken.count("against")
-        sides[unit] = "for" if lead > 0 else "against" if lead < 0 else "neither"
-    return sides
+        yield "for" if lead > 0 else "against" if lead < 0 else "neither"
+
+
+def _unit_weights(sample: CorpusSample) -> Weights:
+    sums: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for match, score in sample.passages:
+        for side, probability in enumerate(score or ()):
+            sums[match.unit][side] += min(1.0, probability / _CERTAIN) ** _STEEPNESS
+    weights = {}
+    for unit, (in_favour, against) in sums.items():
+        if (total := in_favour + against) >= _NEGLIGIBLE:
+            weights[unit] = (in_favour / max(1.0, total), against / max(1.0, total))
+    return weights
 
 
 def standing_of(sample: CorpusSample) -> Standing:
     passages = SideCounts.count(passage.view for passage in sample.passages)
-    units = SideCounts.count(unit_sides(sample).values())
-    interval = _interval(units) if units.taken else None
-    return Standing(_verdict(passages, units), passages, units, sample.unit, interval)
+    units = SideCounts.count(_unit_sides(sample))
+    if not (weights := _unit_weights(sample)):
+        return Standing("silent", passages, units, sample.unit, 0.0, None, None)
+    in_favour, against = map(sum, zip(*weights.values(), strict=True))
+    weight = in_favour + against
+    interval = _interval(in_favour, against)
+    standing = Standing(
+        "silent", passages, units, sample.unit, weight, in_favour / weight, interval
+    )
+    if not _says_enough(standing):
+        return standing
+    return standing._replace(verdict=_verdict(in_favour, against, passages))
 
 
-def _says_enough(passages: SideCounts, units: SideCounts) -> bool:
-    return units.taken >= MIN_UNITS and passages.taken >= _MIN_TAKING_SIDES * sum(passages)
+def _says_enough(standing: Standing) -> bool:
+    least = max(MIN_WEIGHT, _MIN_TAKING_SIDES * sum(standing.passages))
+    return standing.weight >= least and standing.units.taken >= _MIN_UNITS
 
 
-def _verdict(passages: SideCounts, units: SideCounts) -> Verdict:
-    if not _says_enough(passages, units):
-        return "silent"
-    larger, smaller = sorted((units.in_favour, units.against), reverse=True)
-    if larger < _MAJORITY * units.taken:
-        return "divided" if units.taken >= _MIN_DIVIDED else "silent"
-    if special.betainc(smaller + 0.5, larger + 0.5, 0.5) < _SURE:
-        return "divided" if smaller >= MIN_UNITS else "silent"
-    return "for" if units.in_favour > units.against else "against"
+def _verdict(in_favour: float, against: float, passages: SideCounts) -> Verdict:
+    larger, smaller = sorted((in_favour, against), reverse=True)
+    is_majority = larger >= _MAJORITY * (larger + smaller)
+    is_sure = special.betainc(smaller + 0.5, larger + 0.5, 0.5) >= _SURE
+    # The counts that are shown beside a verdict must never contradict it.
+    counts_agree = (in_favour - against) * (passages.in_favour - passages.against) > 0
+    if is_majority and is_sure and counts_agree:
+        return "for" if in_favour > against else "against"
+    return "divided" if smaller >= _MIN_MINORITY else "silent"
 
 
-def _interval(units: SideCounts) -> tuple[float, float]:
-    """Return Jeffreys's 95% interval of the share in favour."""
+def _interval(in_favour: float, against: float) -> tuple[float, float]:
+    """Return Jeffreys's 95% interval of the share in favour, widened to hold the share itself."""
     ends = [ERROR_RATE / 2, 1 - ERROR_RATE / 2]
-    low, high = special.betaincinv(units.in_favour + 0.5, units.against + 0.5, ends).tolist()
-    return low if units.in_favour else 0.0, high if units.against else 1.0
+    low, high = special.betaincinv(in_favour + 0.5, against + 0.5, ends).tolist()
+    share = in_favour / (in_favour + against)
+    return min(low, share), max(high, share)
 
 
 def compare_views(views: Iterable[CorpusView]) -> list[Insight]:
@@ -116,16 +145,16 @@ def _origin(a: CorpusView, b: CorpusView) -> Origin:
 def _test_sides(a: CorpusView, b: CorpusView) -> Iterator[Insight]:
     """Yield the test of whether two corpora differ in view, if both say enough."""
     first, second = a.standing, b.standing
-    if not (first and second and all(_says_enough(s.passages, s.units) for s in (first, second))):
+    if not (first and second and _says_enough(first) and _says_enough(second)):
         return
-    if (first.units.share or 0) < (second.units.share or 0):
+    if (first.share or 0) < (second.share or 0):
         a, b, first, second = b, a, second, first
     assert first.interval and second.interval
-    upper, lower = first.units.share or 0, second.units.share or 0
+    upper, lower = first.share or 0, second.share or 0
     # Two groups that both oppose a thing, one of them more plainly, do not differ in view.
     on_one_side = lower >= _MAJORITY or upper <= 1 - _MAJORITY
     is_recognisable = upper - lower >= _LEAST_DIFFERENCE and not on_one_side
-    p = _exact_p(a.sample, b.sample) if is_recognisable else 1.0
+    p = _permutation_p(a.sample, b.sample) if is_recognisable else 1.0
     # Newcombe's interval of a difference, from the intervals of the two shares.
     below = float(np.hypot(upper - first.interval[0], second.interval[1] - lower))
     above = float(np.hypot(first.interval[1] - upper, lower - second.interval[0]))
@@ -145,28 +174,48 @@ def _share_authors(a: CorpusSample, b: CorpusSample) -> bool:
     return bool(a.authorship) and a.authorship == b.authorship and a.unit == b.unit == "author"
 
 
-def _exact_p(a: CorpusSample, b: CorpusSample) -> float:
-    """Return the two-sided mid-p of Fisher's exact test on the units' sides.
+@lru_cache(256)
+def _permutation_p(a: CorpusSample, b: CorpusSample) -> float:
+    """Return how often units that are dealt to the two corpora at random differ as much.
 
-    An author who takes a side in both corpora is compared with themself, as in McNemar's test. The
-    statistic is the number in favour in the first corpus, which is the sum of those two parts.
+    An author who is in both is compared with themself: their two parts only ever change places.
     """
-    first, second = (
-        {unit: side for unit, side in unit_sides(sample).items() if side != "neither"}
-        for sample in (a, b)
-    )
-    changes: Counter[View] = Counter()
-    for author in first.keys() & second.keys() if _share_authors(a, b) else ():
-        side, other = first.pop(author), second.pop(author)
-        changes[side] += side != other
-    here, there = SideCounts.count(first.values()), SideCounts.count(second.values())
-    in_favour, against = here.in_favour + there.in_favour, here.against + there.against
-    dealt = [comb(in_favour, k) * comb(against, here.taken - k) for k in range(here.taken + 1)]
-    tossed = [comb(changes.total(), k) for k in range(changes.total() + 1)]
-    chances = np.convolve(*([count / sum(ways) for count in ways] for ways in (dealt, tossed)))
-    seen = here.in_favour + changes["for"]
-    tail = min(chances[:seen].sum(), chances[seen + 1 :].sum()) + chances[seen] / 2
-    return min(1.0, 2 * float(tail))
+    first, second = _unit_weights(a), _unit_weights(b)
+    shared = sorted(first.keys() & second.keys()) if _share_authors(a, b) else []
+    paired = [first.pop(author) for author in shared] + [second.pop(author) for author in shared]
+    weights = np.array([*first.values(), *second.values(), *paired])  # [unit, side]
+    alone = np.arange(len(first) + len(second)) < len(first)
+    as_they_are = np.concatenate([alone, np.arange(len(paired)) < len(shared)])
+    [seen] = _differences(as_they_are[None], weights)
+    rng = np.random.default_rng(0)
+    for deals in _DEALS:
+        stays = rng.random((deals, len(shared))) < 0.5
+        in_first = np.hstack([rng.permuted(np.tile(alone, (deals, 1)), axis=1), stays, ~stays])
+        dealt = _differences(in_first, weights)
+        extreme = int((np.abs(dealt) >= abs(seen) - 1e-9).sum())
+        if extreme > 0.1 * deals:
+            break
+    dealt_p = (extreme + 1) / (deals + 1)
+    share = weights[:, 0].sum() / weights.sum()
+    normal_p = 2 * float(special.ndtr(-abs(seen) / np.sqrt(share * (1 - share))))
+    if shared:  # The normal test takes no account of pairs.
+        return dealt_p if extreme else min(dealt_p, normal_p)
+    # It guards against weights that differ between the corpora, and reaches below what deals can.
+    return max(dealt_p, normal_p) if extreme else normal_p
+
+
+def _differences(in_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each deal [deal, unit], give the difference of the two shares over its standard error.
+
+    The error allows for unequal weights, so a corpus that is merely vaguer does not differ.
+    """
+    total = weights.sum(1)
+    columns = np.stack([weights[:, 0], total, total**2], axis=1)
+    first = in_first @ columns
+    second = columns.sum(0) - first
+    shares = [sums[:, 0] / sums[:, 1] for sums in (first, second)]
+    variance = sum(sums[:, 2] / sums[:, 1] ** 2 for sums in (first, second))
+    return (shares[0] - shares[1]) / np.sqrt(variance)
 
 
 def _test_attention(a: CorpusView, b: CorpusView) -> Iterator[Insight]:
@@ -203,7 +252,7 @@ def note_on(views: Sequence[CorpusView], found: Sequence[Insight]) -> str:
     standings = {view.label: view.standing for view in views if view.standing}
     if len(standings) < 2 or any(insight.kind == "view" for insight in found):
         return ""
-    quiet = [label for label, s in standings.items() if not _says_enough(s.passages, s.units)]
+    quiet = [label for label, s in standings.items() if not _says_enough(s)]
     if len(standings) - len(quiet) > 1:
         return "The texts show no significant difference in view."
     who = "The texts" if len(quiet) == len(standings) else f"The texts of {listed(quiet)}"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from engine.corpus.meaning import PassageIndex
 
 # Reading a corpus stops at either limit. Neither depends on which side its passages take.
-MOST_READ = 120
+MOST_READ = 72
 ENOUGH_UNITS = 40  # That take a side.
 _MOST_OF_A_UNIT = 3  # So that one author cannot use up the reading.
 _FOUND = 300

@@ -52,7 +52,7 @@ def _grid_of_views(views: Sequence[CorpusView]) -> Grid:
         heat = 0.0
         if verdict != "silent":
             wordings = (f"{verdict.upper()} {counts.in_favour}:{counts.against}", verdict.upper())
-            heat = 2 * (standing.units.share or 0) - 1
+            heat = 2 * (standing.share or 0) - 1
         about = f'{view.label} on "{view.subject.title}": {counts}. {standing.basis}'
         labels[view.population] = view.label
         rows.setdefault(view.subject, {})[view.population] = Cell(wordings, heat, about, view)

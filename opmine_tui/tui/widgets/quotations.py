@@ -89,8 +89,8 @@ def short_bases(standing: Standing) -> list[str]:
         return [f"too little is said, in {counted(read, 'passage')}", "too little is said"]
     low, high = standing.interval
     interval = f"{100 * low:.0f}–{high:.0%}"
-    share = f"{units.in_favour:,} of {counted(units.taken, standing.unit)} for"
-    return [f"{share}, 95% CI {interval}", f"{share}, {interval}", f"CI {interval} for"]
+    share, among = f"{standing.share:.0%} for", counted(units.taken, standing.unit)
+    return [f"{among}: {share}, 95% CI {interval}", f"{share}, CI {interval}", f"CI {interval} for"]
 
 
 def passage_entry(view: CorpusView, passage: ReadPassage, gutter: Text | None = None) -> Entry:
