@@ -32,10 +32,10 @@ def main() -> None:
     corpus = read_corpus(Selection((options.corpus,)), Cleaning(**card.recipe["cleaning"]))
     if not (folder and card.corpus and card.corpus.sha256 == corpus.sha256):
         parser.error(f"{options.corpus} is not the corpus on the card of {card.name}")
-    with tempfile.TemporaryDirectory() as scratch, progress_display() as report:
-        survey = TurnRunner(report=report)
+    with tempfile.TemporaryDirectory() as scratch, progress_display() as notify:
+        survey = TurnRunner(notify=notify)
         score = survey.measures.scorer(DEFAULT).score
-        frequencies = index_corpus(corpus, Path(scratch, "index"), score, report)
+        frequencies = index_corpus(corpus, Path(scratch, "index"), score, notify)
         frequencies.save_compactly(folder / STATISTICS_FILE)
         responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
         calibration = calibrate(population, survey, responses)

@@ -100,7 +100,7 @@ class SideCounts(NamedTuple):
     neither: int = 0
 
     @classmethod
-    def count(cls, views: Iterable[View]) -> Self:
+    def of(cls, views: Iterable[View]) -> Self:
         counts = Counter(views)
         return cls(counts["for"], counts["against"], counts["neither"])
 

@@ -175,7 +175,7 @@ class _Counts(NamedTuple):
     table: np.ndarray  # [term, the three arrays of `Clustered`]
 
 
-def index_corpus(corpus: Corpus, folder: Path, score: Score | None, report: Notify) -> Frequencies:
+def index_corpus(corpus: Corpus, folder: Path, score: Score | None, notify: Notify) -> Frequencies:
     """Write the index into a new folder. Without `score`, the statistics hold no sentiment."""
     folder.mkdir(parents=True)
     with (folder / RUNS_FILE).open("wb") as runs:
@@ -183,7 +183,7 @@ def index_corpus(corpus: Corpus, folder: Path, score: Score | None, report: Noti
     copies.sort_marks(folder / RUNS_FILE)
 
     def progress(done: int, total: int) -> None:
-        report(Progress("Indexing the corpus", done, total, "words"))
+        notify(Progress("Indexing the corpus", done, total, "words"))
 
     try:
         with closing(IndexWriter(folder / SEARCH_FILE)) as index:

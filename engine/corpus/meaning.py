@@ -38,10 +38,15 @@ class Search(NamedTuple):
 class PassageStore(Protocol):
     """A corpus's passages and their vectors are kept in one of these."""
 
-    unit: Unit
     authorship: str
-    clusters: np.ndarray  # The cluster of each passage.
     is_exact: bool  # Whether its similarities are the model's own, and not estimates.
+
+    @property
+    def unit(self) -> Unit: ...
+
+    @property
+    def clusters(self) -> np.ndarray:
+        """The cluster of each passage."""
 
     def passages(self, positions: Sequence[int]) -> list[CitedPassage]: ...
 

@@ -60,20 +60,20 @@ class _Skipped:
         if counted:
             self._reading.dropped[reason] += 1
 
-    def tell(self, report: Notify) -> None:
+    def tell(self, notify: Notify) -> None:
         for reason, names in self._names.items():
             shown = ", ".join(names[:_NAMED_FILES])
             if len(names) > _NAMED_FILES:
                 shown += f" and {len(names) - _NAMED_FILES:,} more"
-            report(SkipNotice(f"Skipped ({reason}): {shown}."))
+            notify(SkipNotice(f"Skipped ({reason}): {shown}."))
         for detail in self.details[:_NAMED_FILES]:
-            report(SkipNotice(_plain(detail)))
+            notify(SkipNotice(_plain(detail)))
 
 
-def read_corpus(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Corpus:
+def read_corpus(selection: Selection, rules: Cleaning, notify: Notify = ignore) -> Corpus:
     """Read files that hold one corpus: all of their text, or the one group that is chosen."""
-    reading = read(selection, rules, report)
-    report_notes(reading, report)
+    reading = read(selection, rules, notify)
+    report_notes(reading, notify)
     groups = reading.groups
     if len(groups) > 1:
         raise UserError(
@@ -82,13 +82,13 @@ def read_corpus(selection: Selection, rules: Cleaning, report: Notify = ignore) 
     return groups[0].corpus()
 
 
-def report_notes(reading: Reading, report: Notify) -> None:
+def report_notes(reading: Reading, notify: Notify) -> None:
     """Say how the files were read, for work that shows no preview."""
     for note in reading.notes:
-        report(note)
+        notify(note)
 
 
-def read(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Reading:
+def read(selection: Selection, rules: Cleaning, notify: Notify = ignore) -> Reading:
     """Read files into groups of clean documents, and name each skipped file in a notice."""
     if selection.groups and not selection.group_columns:
         raise UserError(
@@ -97,7 +97,7 @@ def read(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Read
         )
     reading = Reading(selection, rules)
     skipped = _Skipped(reading)
-    report(Progress("Reading the files"))
+    notify(Progress("Reading the files"))
     measured = _measured(selection, reading, skipped)
     done, total = 0, sum(size for *_, size in measured)
     faults = []
@@ -105,7 +105,7 @@ def read(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Read
 
         def tell(at: int, done: int = done, size: int = size) -> None:
             progress = Progress("Reading the files", done + min(at, size), total, "bytes")
-            report(progress if total > _LONG_READ else Progress(progress.task))
+            notify(progress if total > _LONG_READ else Progress(progress.task))
 
         has_text = False
         try:
@@ -130,7 +130,7 @@ def read(selection: Selection, rules: Cleaning, report: Notify = ignore) -> Read
         done += size
     reading.finish()
     if len(measured) > 1 or reading.groups:
-        skipped.tell(report)
+        skipped.tell(notify)
     if faults and not reading.groups and not reading.others:
         raise faults[0]
     _check(reading)

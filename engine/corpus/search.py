@@ -32,12 +32,14 @@ class Quoted(NamedTuple):
     population: str
     label: str
     passages: list[Passage] | None  # None if the corpus is not at hand.
+    subject: str = ""  # What they had to be about.
 
     @property
     def excuse(self) -> str:
         if self.passages is None:
             return not_at_hand(self.population)
-        return "" if self.passages else f"No sentence of the {self.label} corpus holds it."
+        about = f' on "{self.subject.rstrip(".")}"' if self.subject else ""
+        return "" if self.passages else f"No sentence of the {self.label} corpus{about} holds it."
 
 
 def not_at_hand(name: str) -> str:

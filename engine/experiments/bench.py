@@ -18,9 +18,9 @@ ANOTHER_FOLDER = Remedy("Name another folder with {}.", Option("out"))
 class Bench:
     """A bench tunes an experiment's populations, and keeps them and its sessions in one folder."""
 
-    def __init__(self, folder: Path, recipe: Recipe, device: str, report: Notify) -> None:
-        self.folder, self.recipe, self.report = folder.expanduser().absolute(), recipe, report
-        self.runner, self._device = TurnRunner(device, report=report), device
+    def __init__(self, folder: Path, recipe: Recipe, device: str, notify: Notify) -> None:
+        self.folder, self.recipe, self.notify = folder.expanduser().absolute(), recipe, notify
+        self.runner, self._device = TurnRunner(device, notify=notify), device
 
     def population(self, name: str, corpus: Corpus) -> Population:
         """Tune a population on a corpus, unless an earlier run has tuned the very same."""
@@ -31,7 +31,7 @@ class Bench:
             # Checkpoints go by this name, so that experiments on other corpora leave them alone.
             unique = f"{name}-{corpus.sha256[:8]}"
             order = Order(unique, self.recipe.label or unique, corpus, folder)
-            return tune_corpora(unique, [order], self.recipe, self.report, self._device)[0]
+            return tune_corpora(unique, [order], self.recipe, self.notify, self._device)[0]
         card = Card.load(folder)
         same_base = self.recipe.base.endswith(card.base.short_name)
         if not (

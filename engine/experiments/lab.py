@@ -183,12 +183,12 @@ def compare_decoders(
             if cancelled():
                 raise UserError("The lab was cancelled.")
             done += step.tokens
-            runner.report(Progress("The lab", done, total, "tokens", name))
+            runner.notify(Progress("The lab", done, total, "tokens", name))
             for item in sorted(step.finished, key=lambda item: item.logprob or 0):
                 best[item.cell] = Text(item.token_ids or (), item.logprob or 0)
         found[name] = [best[context.stratum] for context in contexts]
-    runner.report(Progress("Measuring"))
-    overlap = Overlap(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), runner.report))
+    runner.notify(Progress("Measuring"))
+    overlap = Overlap(hub.fetch(hub.pinned(hub.KEYWORD_MODEL), runner.notify))
     rows = [_measured(model, name, found[name], found[HUMAN], overlap) for name in found]
     return Comparison(
         population.card.label, len(contexts), tokens, seed, contexts[0].stratum.stem, rows

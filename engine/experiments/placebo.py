@@ -98,7 +98,7 @@ class Placebo:
 
 def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placebo:
     """Tune four replicates on one corpus, and test every way to pair them as two populations."""
-    corpus = read_corpus(selection, bench.recipe.cleaning, bench.report)
+    corpus = read_corpus(selection, bench.recipe.cleaning, bench.notify)
     population = bench.population("placebo", corpus)
     halves = _halves(population)
     sizes = [AtSize(size) for size in (SMALL_TURN, 2 * EACH_REPLICATE)]
@@ -116,7 +116,7 @@ def run_placebo(bench: Bench, selection: Selection, third: Population) -> Placeb
                     bench.runner, session, Question(stem, (stem,)), asked, settings, task
                 )
                 drawn.append((turn, list(session.responses(turn))))
-            bench.report(Progress(f"Testing stem {number} of {len(stems)}"))
+            bench.notify(Progress(f"Testing stem {number} of {len(stems)}"))
             for pairing, columns in zip(PAIRINGS, halves, strict=True):
                 for size in sizes:
                     for turn, responses in _turns(drawn, pairing, columns, size.responses):

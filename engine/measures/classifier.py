@@ -30,11 +30,11 @@ class Classifier:
     """
 
     @fitting()
-    def __init__(self, wanted: str, place: Placement, report: Notify) -> None:
+    def __init__(self, wanted: str, place: Placement, notify: Notify) -> None:
         model, colon, label = wanted.rpartition(":")
         if not colon or Path(wanted).expanduser().is_dir():
             model, label = wanted, ""
-        source, folder = hub.locate(model, report)
+        source, folder = hub.locate(model, notify)
         self.revision = source.revision
         config = _load(transformers.AutoConfig, folder, model)
         if not any("SequenceClassification" in kind for kind in config.architectures or ()):
@@ -54,7 +54,7 @@ class Classifier:
         if self._head == "regression":
             label = VALUE_OF + label
         self.name = f"{source.name}:{label}" if label else source.name
-        folder = hub.fetch(source, report)
+        folder = hub.fetch(source, notify)
         self._values = torch.tensor(values)
         self._tokenizer = _load(transformers.AutoTokenizer, folder, model)
         self._limit = min(_MAX_TOKENS, self._tokenizer.model_max_length)

@@ -151,23 +151,23 @@ def measure_of(scorer: str | None) -> str:
     return f'probability of "{label}"'
 
 
-def load_scorer(name: str, device: str | Callable[[], "Placement"], report: Notify) -> Scorer:
+def load_scorer(name: str, device: str | Callable[[], "Placement"], notify: Notify) -> Scorer:
     """Load the default, TextBlob, or a transformers classifier by its Hub name or folder."""
     if name.lower() == TEXTBLOB:
         return Scorer(TEXTBLOB, polarities)
-    report(Progress("Loading the scorer"))
+    notify(Progress("Loading the scorer"))
     from engine.models.network import choose_placement
 
-    place = choose_placement(device, "auto", report) if isinstance(device, str) else device()
+    place = choose_placement(device, "auto", notify) if isinstance(device, str) else device()
     if name.lower() in ("default", DEFAULT, FIRST):
         name = FIRST if name.lower() == FIRST else DEFAULT
         if name == FIRST:
-            report(_SUPERSEDED)
-        return Scorer(name, _fitted(name, hub.fetch(hub.pinned(hub.KEYWORD_MODEL), report), place))
+            notify(_SUPERSEDED)
+        return Scorer(name, _fitted(name, hub.fetch(hub.pinned(hub.KEYWORD_MODEL), notify), place))
     from engine.measures.classifier import Classifier
 
     try:
-        classifier = Classifier(name, place, report)
+        classifier = Classifier(name, place, notify)
     except UserError as error:
         built_in = f'The built-in ones are "default" and "{TEXTBLOB}".'
         cause = f'Cannot use the scorer "{name}". {error.text} {built_in}'

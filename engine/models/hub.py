@@ -131,32 +131,32 @@ def full_name(name: str) -> str:
     return _ALIASES.get(name.lower(), name)
 
 
-def identify(name: str, report: Notify = ignore) -> ModelId:
+def identify(name: str, notify: Notify = ignore) -> ModelId:
     """Pin a base model that the user named to its present revision. No weights are downloaded."""
     if full_name(name) == DEFAULT_BASE:
         return pinned(DEFAULT_BASE)
-    model, folder = locate(name, report)
+    model, folder = locate(name, notify)
     check_language_model(folder, name)
     if folder == Path(model.name) and not has_tokenizer(folder):
         raise UserError(f"{folder} lacks tokenizer.json. Save the model's tokenizer there too.")
     return model
 
 
-def locate(name: str, report: Notify = ignore) -> tuple[ModelId, Path]:
+def locate(name: str, notify: Notify = ignore) -> tuple[ModelId, Path]:
     """Identify any model by its folder or Hub name, and return a folder with its configuration."""
     if (folder := Path(name).expanduser()).is_dir():
         return ModelId(str(folder.resolve()), hash_weights(folder)), folder.resolve()
-    folder = _file(ModelId(full_name(name), "main"), CONFIG, report).parent
+    folder = _file(ModelId(full_name(name), "main"), CONFIG, notify).parent
     return ModelId(full_name(name), folder.name), folder
 
 
-def configuration(model: ModelId, report: Notify = ignore) -> Path:
+def configuration(model: ModelId, notify: Notify = ignore) -> Path:
     """Return the path of a model's config.json, downloading it if need be."""
     folder = Path(model.name)
-    return folder / CONFIG if folder.is_absolute() else _file(model, CONFIG, report)
+    return folder / CONFIG if folder.is_absolute() else _file(model, CONFIG, notify)
 
 
-def fetch(model: ModelId, report: Notify = ignore) -> Path:
+def fetch(model: ModelId, notify: Notify = ignore) -> Path:
     """Return the folder that holds a model, downloading it only if it is not in the cache."""
     if (folder := Path(model.name)).is_absolute():
         if not folder.is_dir():
@@ -164,21 +164,21 @@ def fetch(model: ModelId, report: Notify = ignore) -> Path:
         if hash_weights(folder) != model.revision:
             raise UserError(f"The model in {folder} has changed. Put it back, or tune again.")
         return folder
-    folder = configuration(model, report).parent
+    folder = configuration(model, notify).parent
     # The weights come last, so that having them means having the rest.
     if missing_files(folder):
         for name in TOKENIZER_FILES:
             with suppress(_AbsentError):
-                _file(model, name, report)
+                _file(model, name, notify)
         try:
-            _file(model, WEIGHTS, report)
+            _file(model, WEIGHTS, notify)
         except _AbsentError:
             try:
-                _file(model, INDEX, report)
+                _file(model, INDEX, notify)
             except _AbsentError:
                 raise UserError(f"{model.name} has no safetensors. {NO_PICKLES}") from None
             for name in weight_files(folder):
-                _file(model, name, report)
+                _file(model, name, notify)
     return folder
 
 
@@ -186,7 +186,7 @@ class _AbsentError(UserError):
     """A model on the Hub lacks a file."""
 
 
-def _file(model: ModelId, name: str, report: Notify) -> Path:
+def _file(model: ModelId, name: str, notify: Notify) -> Path:
     import huggingface_hub as hub
 
     with _downloading(model, name):
@@ -195,10 +195,10 @@ def _file(model: ModelId, name: str, report: Notify) -> Path:
             return Path(cached)
         hub.logging.set_verbosity_error()
         task = f"Downloading {model.short_name}"
-        report(Progress(task, stage="downloading"))
+        notify(Progress(task, stage="downloading"))
         # With no network this fails at once, where the download would retry for half a minute.
         hub.get_hf_file_metadata(hub.hf_hub_url(model.name, name, revision=model.revision))
-        bar = _bar(task, report)
+        bar = _bar(task, notify)
         return Path(hub.hf_hub_download(model.name, name, revision=model.revision, tqdm_class=bar))
 
 
@@ -231,7 +231,7 @@ def _downloading(model: ModelId, name: str) -> Iterator[None]:
         raise UserError(f"Could not download {model.name}. {remedy}") from error
 
 
-def _bar(task: str, report: Notify) -> Any:
+def _bar(task: str, notify: Notify) -> Any:
     """Make a tqdm class that draws nothing and reports its progress instead."""
     from tqdm import tqdm
 
@@ -242,6 +242,6 @@ def _bar(task: str, report: Notify) -> Any:
 
         def display(self, *_: Any, **__: Any) -> None:
             if self.total and self.total > 5_000_000:
-                report(Progress(task, int(self.n), int(self.total), "bytes", stage="downloading"))
+                notify(Progress(task, int(self.n), int(self.total), "bytes", stage="downloading"))
 
     return Bar

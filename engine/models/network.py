@@ -65,7 +65,7 @@ class Placement:
         return f"{self.device.type} {precision}"
 
 
-def choose_placement(device: str, precision: str, report: Notify) -> Placement:
+def choose_placement(device: str, precision: str, notify: Notify) -> Placement:
     """Choose a device and a precision, taking the fastest for either that is "auto".
 
     `device` is auto, cpu, mps, cuda or cuda:N. `precision` is auto, fp32, bf16 or fp16.
@@ -79,7 +79,7 @@ def choose_placement(device: str, precision: str, report: Notify) -> Placement:
     if is_free:
         device = next(kind for kind, present in available.items() if present)
         if device == "cpu" and (fix := _nvidia_fix()):
-            report(Notice(f"Using the CPU. {fix}"))
+            notify(Notice(f"Using the CPU. {fix}"))
     chosen = torch.device(device)
     if not available[chosen.type]:
         fix = _nvidia_fix() if chosen.type == "cuda" else None
@@ -94,8 +94,8 @@ def choose_placement(device: str, precision: str, report: Notify) -> Placement:
         if fault := _card_fault(chosen):
             if not is_free:
                 raise UserError(fault, Remedy("Or use {}.", Option("device", "cpu")))
-            report(Notice(f"Using the CPU. {fault}"))
-            return choose_placement("cpu", precision, report)
+            notify(Notice(f"Using the CPU. {fault}"))
+            return choose_placement("cpu", precision, notify)
         # Recent cards prefer cuDNN's attention, which plans anew for each shape, and our shapes
         # change at nearly every step.
         torch.backends.cuda.enable_cudnn_sdp(False)

@@ -26,32 +26,32 @@ _FAULTY_KL = 0.02  # Past this, the cause is not rounding.
 _TOKENS = 128
 
 
-def trusted_placement(folder: Path, device: str, precision: str, report: Notify) -> Placement:
+def trusted_placement(folder: Path, device: str, precision: str, notify: Notify) -> Placement:
     """Return the fastest placement that agrees with fp32 on the CPU.
 
     One that fails is tried again without CUDA graphs, then in fp32, and then on the CPU.
     """
-    place, is_free = choose_placement(device, precision, report), precision == "auto"
+    place, is_free = choose_placement(device, precision, notify), precision == "auto"
     if place.device.type == "cuda":
         place = replace(place, graphs=os.environ.get("OPMINE_CUDA_GRAPHS") == "1")
     if place.device.type == "cpu" and is_free and plan_path(folder).exists():
         return replace(place, int8=cpu_has_int8())  # It was measured when the plan was made.
     while place.device.type != "cpu" or (is_free and place != EXACT):
-        if not (fault := _checked(folder, place, MAX_KL if is_free else _FAULTY_KL, report)):
+        if not (fault := _checked(folder, place, MAX_KL if is_free else _FAULTY_KL, notify)):
             break
         failed = f"because {place} failed its check: {fault}."
         if place.graphs:
-            report(Notice(f"Using no CUDA graphs, {failed}"))
+            notify(Notice(f"Using no CUDA graphs, {failed}"))
             place = replace(place, graphs=False)
         elif is_free and place.dtype != torch.float32:
             place = replace(place, dtype=torch.float32)
         else:
-            report(Notice(f"Using the CPU, {failed}"))
-            return trusted_placement(folder, "cpu", precision, report)
+            notify(Notice(f"Using the CPU, {failed}"))
+            return trusted_placement(folder, "cpu", precision, notify)
     return place
 
 
-def _checked(folder: Path, place: Placement, limit: float, report: Notify) -> str | None:
+def _checked(folder: Path, place: Placement, limit: float, notify: Notify) -> str | None:
     """Say what is wrong with a placement, if anything.
 
     A measured divergence is remembered. An error may pass, so it is not.
@@ -64,7 +64,7 @@ def _checked(folder: Path, place: Placement, limit: float, report: Notify) -> st
     try:
         found = float(json.loads(record.read_bytes())["divergence"])
     except (OSError, ValueError, KeyError, TypeError):
-        report(Progress(f"Checking {place} against fp32 on the CPU", stage="loading"))
+        notify(Progress(f"Checking {place} against fp32 on the CPU", stage="loading"))
         try:
             found = disagreement(folder, place)
         except (RuntimeError, TypeError) as error:

@@ -16,16 +16,16 @@ _SHAPE = ("model_type", "n_embd", "n_layer", "hidden_size", "num_layers", "num_h
 _GPT2 = {"model_type": "gpt2", "n_embd": 768, "n_layer": 12}
 
 
-def add(name: str, source: str, base: str | None, report: Notify) -> Population:
+def add(name: str, source: str, base: str | None, notify: Notify) -> Population:
     name, given = registry.check_name(name), Path(source).expanduser()
     given = given.parent if given.is_file() else given
     with registry.claimed([name]), registry.drafting(folder := registry.new_folder(name)) as draft:
         is_adapter = (given / hub.ADAPTER_CONFIG).exists()
         if is_adapter:
-            model, sha256 = _adapter(given, base, draft, report)
+            model, sha256 = _adapter(given, base, draft, notify)
         else:
             model, sha256 = _checkpoint(
-                str(given) if given.is_dir() else source, base, draft, report
+                str(given) if given.is_dir() else source, base, draft, notify
             )
         kind = "adapter" if is_adapter else "checkpoint"
         card = Card(
@@ -40,7 +40,7 @@ def add(name: str, source: str, base: str | None, report: Notify) -> Population:
     return Population(card, folder)
 
 
-def _adapter(source: Path, base: str | None, draft: Path, report: Notify) -> tuple[ModelId, str]:
+def _adapter(source: Path, base: str | None, draft: Path, notify: Notify) -> tuple[ModelId, str]:
     if not (source / hub.ADAPTER_WEIGHTS).is_file():
         raise UserError(f"{source} lacks {hub.ADAPTER_WEIGHTS}. {hub.NO_PICKLES}")
     named = str(hub.read_json(source / hub.ADAPTER_CONFIG).get("base_model_name_or_path") or "")
@@ -49,14 +49,14 @@ def _adapter(source: Path, base: str | None, draft: Path, report: Notify) -> tup
         named = ""
     if not (base or named):
         raise UserError(f"{source} names no base model that is here.", _NAME_THE_BASE)
-    model = hub.identify(base or named, report)
+    model = hub.identify(base or named, notify)
     if base and named and not _is_same(model, named):
         raise UserError(
             f"{source} is an adapter for {named}, not for {base}.",
             Remedy("Leave out {}.", Option("base")),
         )
-    config = hub.fetch(model, report)
-    report(Progress("Checking the adapter"))
+    config = hub.fetch(model, notify)
+    notify(Progress("Checking the adapter"))
     from engine.models.adapters import first_misfit, load_adapter, save_adapter
     from engine.models.network import layer_shapes
 
@@ -81,21 +81,21 @@ def _is_same(model: ModelId, named: str) -> bool:
     return is_copy or Path(named).name.lower() == model.short_name.lower()
 
 
-def _checkpoint(source: str, base: str | None, draft: Path, report: Notify) -> tuple[ModelId, str]:
-    checkpoint, folder = hub.locate(source, report)
+def _checkpoint(source: str, base: str | None, draft: Path, notify: Notify) -> tuple[ModelId, str]:
+    checkpoint, folder = hub.locate(source, notify)
     shape = _shape(hub.check_language_model(folder, source))
     base = base or (hub.DEFAULT_BASE if shape == _GPT2 else None)
-    model = hub.identify(base, report) if base else None
-    if model and shape != _shape(hub.read_json(hub.configuration(model, report))):
+    model = hub.identify(base, notify) if base else None
+    if model and shape != _shape(hub.read_json(hub.configuration(model, notify))):
         raise UserError(f"{source} has not the shape of {base}. Name its own base, or none.")
-    folder = hub.fetch(checkpoint, report)
+    folder = hub.fetch(checkpoint, notify)
     if not hub.has_tokenizer(folder) and not model:
         raise UserError(f"{source} has no tokenizer.", _NAME_THE_BASE)
-    words = hub.fetch(model, report) if model and not hub.has_tokenizer(folder) else folder
+    words = hub.fetch(model, notify) if model and not hub.has_tokenizer(folder) else folder
     copied = [folder / name for name in hub.weight_files(folder)]
     copied += [path for name in hub.TOKENIZER_FILES if (path := words / name).is_file()]
     registry.ensure_room(draft, sum(path.stat().st_size for path in copied))
-    report(Progress("Copying the checkpoint"))
+    notify(Progress("Copying the checkpoint"))
     (draft / MODEL).mkdir()
     for path in (folder / hub.CONFIG, *copied):
         shutil.copyfile(path, draft / MODEL / path.name)

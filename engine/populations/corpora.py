@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 
 from engine.core.errors import Action, Option, Remedy, UserError, writing
@@ -26,16 +25,15 @@ from engine.corpus import search
 from engine.corpus.copies import Copies, Sieve
 from engine.corpus.document import Corpus
 from engine.corpus.index import Frequencies
-from engine.corpus.meaning import Embed, PassageIndex
+from engine.corpus.meaning import PassageIndex
 from engine.corpus.passage_file import PassageFile, write_passages
 from engine.corpus.passages import authorships
 from engine.corpus.query import wordings_of
 from engine.corpus.splitting import save_texts
-from engine.corpus.terms import index_keys, search_key, typed_lemmas
+from engine.corpus.terms import typed_lemmas
 from engine.populations import registry, shipped
 
 CopyCheck = Callable[[str, str], bool]  # It is given a stem and its continuation.
-_SEARCHED_FOR_TERMS = 300
 
 
 def population_of(column: Column) -> Population | None:
@@ -136,7 +134,7 @@ def sieve_of(population: Population | None) -> Sieve | None:
 
 
 def copy_checks(
-    populations: Iterable[Population | None], report: Notify = ignore
+    populations: Iterable[Population | None], notify: Notify = ignore
 ) -> dict[str, CopyCheck]:
     """The exact checks, by name. A damaged one is reported and left out."""
     checks = {}
@@ -145,7 +143,7 @@ def copy_checks(
             if check := copies_of(population):
                 checks[population.name] = check
         except UserError as fault:
-            report(
+            notify(
                 Notice(f'"{population.name}" is not checked for copies. {fault.text}', fault.remedy)
             )
     return checks
@@ -156,23 +154,14 @@ def quote(
     groups: Sequence[Sequence[str]],
     limit: int,
     subject: str = "",
-    embed: Embed | None = None,
 ) -> list[Passage] | None:
     """Give sentences of its corpus that hold a term of every group, or None if that is not at hand.
 
-    With a `subject`, which is a topic or a statement, only those on that subject are given. They
-    are found by meaning if there is a model to `embed` with, and otherwise by the subject's words.
+    With a `subject`, which is a topic or a statement, they must hold its words too, in any of
+    the wordings that a search tries.
     """
     if not is_at_hand(population):
         return None
-    if subject and embed and (index := passages_of(population)):
-        wanted = [set(map(search_key, group)) for group in groups]
-        on_subject = (
-            Passage(match.source, match.text)
-            for match in index.search(subject, embed, _SEARCHED_FOR_TERMS).matches
-            if all(map(index_keys(match.text).intersection, wanted))
-        )
-        return list(islice(on_subject, limit))
     if not subject:
         return _holding(population, groups, limit)
     found: list[Passage] = []

@@ -22,7 +22,7 @@ from engine.populations import archive, registry
 _MOST_REPLICATES = 8
 
 
-def export(population: Population, folder: Path, merged: bool, report: Notify) -> list[Path]:
+def export(population: Population, folder: Path, merged: bool, notify: Notify) -> list[Path]:
     """Write each replicate into a new folder, as a whole model or as a peft adapter."""
     archive.check_weights(population)
     if (folder := folder.absolute()).exists():
@@ -35,11 +35,11 @@ def export(population: Population, folder: Path, merged: bool, report: Notify) -
     names = [f"{population.name}-{number}" for number in range(len(population.adapters))]
     with registry.drafting(folder) as draft:
         for name, adapter in zip(names, population.adapters, strict=True):
-            report(Progress(f"Writing {name}"))
+            notify(Progress(f"Writing {name}"))
             if adapter and not merged:
                 shutil.copytree(adapter, draft / name)
             else:
-                merge(hub.fetch(population.model, report), adapter, draft / name)
+                merge(hub.fetch(population.model, notify), adapter, draft / name)
     return [folder / name for name in names]
 
 
@@ -70,7 +70,7 @@ def connect(
     of: str | None,
     key_variable: str | None,
     concurrency: int,
-    report: Notify,
+    notify: Notify,
 ) -> tuple[Population, list[str]]:
     """Make a population of served models. Return it, and the decoders that they all have."""
     name, original = registry.check_name(name), registry.find(of) if of else None
@@ -102,7 +102,7 @@ def connect(
             server=server,
         )
     with registry.claimed([name]), registry.drafting(folder := registry.new_folder(name)) as draft:
-        first, *rest = dialects_of(server, report)
+        first, *rest = dialects_of(server, notify)
         card.save(draft)
         if original and (terms := original.weights_folder() / STATISTICS_FILE).exists():
             shutil.copyfile(terms, draft / STATISTICS_FILE)

@@ -37,6 +37,7 @@ from engine.report.evidence import Focus, Quoter, gather_all
 from engine.report.privacy import HOW_TO_INCLUDE, Screen
 from engine.sessions import files
 from engine.sessions.reader import SessionReader
+from engine.stats.agreement import reader_agreement
 from engine.stats.ranking import TOP
 from engine.stats.session import results_of
 
@@ -120,7 +121,7 @@ class _Builder:
             *self._leading_findings(),
             *self._question_by_question(),
         ]
-        rated = ratings.summary(self._session)
+        rated = [*ratings.summary(self._session), *reader_agreement(self._session)]
         blocks = [
             self._summary(),  # It comes after the body is made, whose findings it links to.
             *self._populations(),
@@ -267,7 +268,7 @@ class _Builder:
             _EXAMPLES,
             lambda turn, response: not self._screen.withholds(turn, response),
         )
-        quoter, evidence = Quoter(self._turns), {}
+        quoter, evidence = Quoter(self._session, self._turns), {}
         for (key, insight), sides in zip(insights.items(), gathered, strict=True):
             evidence[key] = sections.examples(insight, sides)
             evidence[key] += [

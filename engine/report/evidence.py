@@ -1,15 +1,17 @@
 """From an insight, a class or a term to the responses and the real sentences behind it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
 from typing import NamedTuple, Self
 
 from engine.core.errors import UserError
 from engine.core.insight import Insight, named
 from engine.core.population import Population
 from engine.core.text import composed
-from engine.core.turn import Classes, Column, Response, Turn
+from engine.core.turn import Classes, Column, Passage, Response, Turn
+from engine.core.views import CorpusSample
 from engine.corpus.search import Quoted
 from engine.corpus.terms import class_terms, places, terms, words, words_and_numbers
 from engine.measures.classes import ClassMatcher
@@ -196,10 +198,15 @@ def _count(
 
 
 class Quoter:
-    """It finds real sentences of the corpora behind an insight or a term."""
+    """It finds real passages behind an insight or a term, always on the question's subject."""
 
-    def __init__(self, turns: Iterable[Turn]) -> None:
+    def __init__(self, session: SessionReader, turns: Iterable[Turn]) -> None:
         self._turns = {turn.number: turn for turn in turns}
+        self._read = {
+            (turn.number, sample.population): sample
+            for turn in self._turns.values()
+            for sample in session.passages(turn)
+        }
         self._populations: dict[tuple[str, str], Population | None] = {}
 
     def __call__(
@@ -207,25 +214,42 @@ class Quoter:
     ) -> Iterator[Quoted]:
         from engine.stats.passages import terms_of  # The UI imports this file, and not scipy.
 
+        turn = self._turns[insight.source.turns[-1]]
+        if turn.kind == "comparison":
+            if may_quote(insight.populations[0]):
+                yield Quoted(insight.populations[0], insight.labels[0], list(insight.quotations))
+            return
         columns = {c.name: c for n in insight.source.turns for c in self._turns[n].columns}
-        topics = {name: coverage.word for name, coverage in insight.source.coverage.items()}
-        chosen = [columns[name] for name in insight.populations if may_quote(name)]
-        return self.quote(chosen, terms_of(insight), topics, limit)
+        wanted = terms_of(insight) if insight.term or not turn.subject else []
+        for name in filter(may_quote, insight.populations):
+            sample = self._read.get((turn.number, name))
+            if sample and (passages := _from_both_sides(sample, wanted, limit)):
+                yield Quoted(name, columns[name].label, passages)
+            else:
+                coverage = insight.source.coverage.get(name)
+                subject = turn.subject.query if turn.subject else coverage.word if coverage else ""
+                yield from self.quote([columns[name]], wanted, limit, subject)
 
     def quote(
-        self, columns: Iterable[Column], terms: list[str], topics: Mapping[str, str], limit: int
+        self, columns: Iterable[Column], wanted: list[str], limit: int, subject: str = ""
     ) -> Iterator[Quoted]:
-        """Find sentences with any of the terms. Those also on a population's topic come first."""
+        """Search the corpora for sentences with any of the terms, and on the subject if given."""
         from engine.corpus.index import EVERY
         from engine.populations import corpora
 
         for column in columns:
-            if column.tuned and terms not in ([], [EVERY]):
+            if column.tuned and wanted not in ([], [EVERY]):
                 key = (column.name, column.hash)
                 if key not in self._populations:
                     self._populations[key] = corpora.population_of(column)
-                found = corpora.quote(self._populations[key], [terms], limit)
-                if found and (topic := topics.get(column.name)):
-                    closer = corpora.quote(self._populations[key], [terms, [topic]], limit) or []
-                    found = list(dict.fromkeys(closer + found))[:limit]
-                yield Quoted(column.name, column.label, found)
+                found = corpora.quote(self._populations[key], [wanted], limit, subject)
+                yield Quoted(column.name, column.label, found, subject)
+
+
+def _from_both_sides(sample: CorpusSample, wanted: list[str], limit: int) -> list[Passage]:
+    """Take passages that a turn read, for and against by turns, that hold any wanted term."""
+    holding = [p for p in sample.passages if not wanted or terms(p.match.text).intersection(wanted)]
+    sides = ([p for p in holding if p.view == view] for view in ("for", "against"))
+    clear = filter(None, chain.from_iterable(zip_longest(*sides)))
+    chosen = [*clear, *(passage for passage in holding if passage.view == "neither")]
+    return [Passage(passage.match.source, passage.match.text) for passage in chosen[:limit]]

@@ -215,10 +215,20 @@ def card_lines(population: Population) -> Iterator[str]:
     if card.about:
         yield card.about
     yield ""
-    yield from aligned([*_model_rows(population), *_corpus_rows(population)])
+    yield from aligned(
+        [*_model_rows(population), *_corpus_rows(population), *_habit_rows(population)]
+    )
     for number, replicate in enumerate(card.replicates if card.corpus else ()):
         yield ""
         yield from _replicate_lines(number, replicate)
+
+
+def _habit_rows(population: Population) -> Rows:
+    """Name the words that it uses on any question, which findings therefore play down."""
+    from engine.stats.habits import usual_words
+
+    usual = ", ".join(f"{word} {share:.0%}" for word, share in usual_words(population))
+    return [["Usual words", f"{usual} of its sentences"]] if usual else []
 
 
 def _under(title: str, values: Iterable[str]) -> Rows:

@@ -139,8 +139,7 @@ class SessionFindings:
             turns=of_responses.turns or tuple(turn.number for turn in turns),
             views=tuple(views),
             generated={
-                name: SideCounts.count(score.view for score in read)
-                for name, read in scores.items()
+                name: SideCounts.of(score.view for score in read) for name, read in scores.items()
             },
         )
 

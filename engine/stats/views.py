@@ -70,8 +70,8 @@ def _unit_weights(sample: CorpusSample) -> Weights:
 
 
 def standing_of(sample: CorpusSample) -> Standing:
-    passages = SideCounts.count(passage.view for passage in sample.passages)
-    units = SideCounts.count(_unit_sides(sample))
+    passages = SideCounts.of(passage.view for passage in sample.passages)
+    units = SideCounts.of(_unit_sides(sample))
     if not (weights := _unit_weights(sample)):
         return Standing("silent", passages, units, sample.unit, 0.0, None, None)
     in_favour, against = map(sum, zip(*weights.values(), strict=True))

@@ -62,7 +62,7 @@ class Conversation:
         needs_a_model = closed or any(not question.subject for question in opened)
         if needs_a_model and (left := [p.name for p in populations if not p.has_voice]):
             why = "only a model can go on from the start of a sentence"
-            self._runner.report(Notice(f"Left out, since {why}: {listed(left)}."))
+            self._runner.notify(Notice(f"Left out, since {why}: {listed(left)}."))
         if opened:
             yield from self._ask_open(opened, populations, settings, analysis, resumes, task)
         if closed and not self._cancelled():
@@ -114,7 +114,7 @@ class Conversation:
         new = [question for question in questions if question not in earlier]
         if new:
             self._runner.rest()
-        choices = weigh(new, populations, self._runner.device, self._runner.report)
+        choices = weigh(new, populations, self._runner.device, self._runner.notify)
         yield from map(self._session.add_choice, choices)
 
     def again(self, turn: Turn, settings: Settings) -> Iterator[Event]:
@@ -195,7 +195,7 @@ class Conversation:
         for event in self._runner.run(self._session, turn, populations, self._cancelled):
             if isinstance(event, Stored):
                 progress = replace(progress, done=progress.done + len(event.responses))
-                self._runner.report(progress)
+                self._runner.notify(progress)
             yield event
 
 

@@ -31,7 +31,7 @@ _ANOTHER_COPY = (
 )
 
 
-def attach(population: Population, selection: Selection, device: str, report: Notify) -> Path:
+def attach(population: Population, selection: Selection, device: str, notify: Notify) -> Path:
     """Index the files as the population's corpus, and give the folder that then holds it."""
     if server := population.card.server:
         remedy = f'Attach it to "{server.of}"' if server.of else "Name one on this machine"
@@ -39,9 +39,9 @@ def attach(population: Population, selection: Selection, device: str, report: No
     card, folder = population.card, population.corpus_folder
     if not (folder and card.corpus and population.folder):
         raise UserError(f'"{population.name}" has no corpus. Name a tuned or an imported one.')
-    corpus = read_corpus(selection, Cleaning(**card.recipe.get("cleaning", {})), report)
+    corpus = read_corpus(selection, Cleaning(**card.recipe.get("cleaning", {})), notify)
     if population.is_built_in:
-        report(Notice(f'"{population.name}" comes with its texts, so the files are not needed.'))
+        notify(Notice(f'"{population.name}" comes with its texts, so the files are not needed.'))
         return population.folder
     same = corpus.sha256 == card.corpus.sha256 and card.corpus.authors in (0, corpus.authors)
     # The very files may be cleaned otherwise than they were when it was tuned.
@@ -51,21 +51,21 @@ def attach(population: Population, selection: Selection, device: str, report: No
         raise _mismatch(population, corpus)
     from engine.models.encoder import Embedder
 
-    score = load_scorer(DEFAULT, device, report).score if population.has_voice else None
+    score = load_scorer(DEFAULT, device, notify).score if population.has_voice else None
     draft = draft_of(folder)
     with writing(folder.parent, "Free some space, or set OPMINE_HOME to another folder."):
         try:
-            found = index_corpus(corpus, draft, score, report)
+            found = index_corpus(corpus, draft, score, notify)
             if not population.has_voice:
                 save_documents(corpus, draft / DOCUMENTS_FILE)
             elif same:
                 splitting.save_texts(corpus, card, draft)
             else:
                 _check_likeness(population, corpus, found)
-                report(Notice(_ANOTHER_COPY))
+                notify(Notice(_ANOTHER_COPY))
                 _keep_what_was_tuned_on(folder, draft)
-            embed = Embedder.load(device, report)
-            index_passages(corpus, authorships([corpus])[0], draft, embed, report)
+            embed = Embedder.load(device, notify)
+            index_passages(corpus, authorships([corpus])[0], draft, embed, notify)
             with replacing(population.folder / STATISTICS_FILE) as file:
                 found.save(file)
             shutil.rmtree(folder, ignore_errors=True)

@@ -14,7 +14,7 @@ def with_bases(populations: Sequence[Population]) -> dict[str, Population]:
 
 
 def weigh(
-    questions: Sequence[Closed], populations: Sequence[Population], device: str, report: Notify
+    questions: Sequence[Closed], populations: Sequence[Population], device: str, notify: Notify
 ) -> list[Choice]:
     """Answer closed questions in fp32, with each population's base model beside it."""
     from engine.populations.topics import with_topic
@@ -23,13 +23,13 @@ def weigh(
     local = [population.here() for population in asked.values()] if questions else []
     answers: list[dict[str, Answer]] = [{} for _ in questions]
     for model in dict.fromkeys(population.model for population in local):
-        folder = hub.fetch(model, report)
-        report(Progress("Weighing the options"))
+        folder = hub.fetch(model, notify)
+        notify(Progress("Weighing the options"))
         from engine.models.decoding.backend import LocalBackend, likelihoods
         from engine.models.parity import trusted_placement
 
         sharing = [population for population in local if population.model == model]
-        backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", report))
+        backend = LocalBackend(folder, trusted_placement(folder, device, "fp32", notify))
         lanes = backend.stack(sharing)
         for question, answered in zip(questions, answers, strict=True):
             for population in sharing:

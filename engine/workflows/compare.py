@@ -1,7 +1,6 @@
 """Reading a user's files, to preview them or to compare their groups as a turn of a session."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from engine.core.events import Compared
 from engine.core.progress import Notify
@@ -13,9 +12,7 @@ from engine.report.previews import Preview
 from engine.sessions.writer import SessionWriter
 from engine.workflows.setup import Setup
 from engine.workflows.tuning.plan import Recipe, plan
-
-if TYPE_CHECKING:
-    from engine.workflows.turns import TurnRunner
+from engine.workflows.turns import NO_DECODING, TurnRunner
 
 
 def preview(
@@ -32,7 +29,7 @@ def name_of(selection: Selection) -> str:
 
 
 def compare_texts(
-    runner: "TurnRunner",
+    runner: TurnRunner,
     session: SessionWriter,
     selection: Selection,
     setup: Setup,
@@ -42,10 +39,10 @@ def compare_texts(
     """Test the differences between the groups of some files, and store them as a turn."""
     from engine.stats.groups import compare_groups
 
-    reading, previewed = preview(selection, recipe, min_words, runner.report)
+    reading, previewed = preview(selection, recipe, min_words, runner.notify)
     scorer, number = runner.measures.scorer(setup.analysis.scorer), session.turn_count() + 1
     comparison = replace(
-        compare_groups(reading, setup.analysis, scorer, number, runner.report),
+        compare_groups(reading, setup.analysis, scorer, number, runner.notify),
         grouped_by=selection.grouped_by,
         handling=tuple(remark.text for remark in reading.remarks()),
         sources=tuple(dict.fromkeys(file for group in reading.groups for file in group.sources)),
@@ -54,7 +51,7 @@ def compare_texts(
         number=number,
         question=name_of(selection),
         stems=(),
-        settings=setup.settings,
+        settings=NO_DECODING,
         columns=(),
         draws={},
         scorer=scorer.name,
@@ -67,5 +64,5 @@ def compare_texts(
     )
     session.add_comparison(turn, comparison)
     for remark in reading.remarks():
-        runner.report(remark)
+        runner.notify(remark)
     return Compared(turn, comparison, previewed.record)

@@ -44,7 +44,7 @@ def joined(earlier: str, link: str) -> str:
         earlier = _ENDING.sub(r"\1", earlier)
     elif not _ENDING.search(earlier):
         earlier += "."
-    return earlier + " " * (link[0] not in ",;:") + link
+    return earlier + link if link[0] in ",;:" else f"{earlier} {link}"
 
 
 def follow_up_of(session: SessionReader, parent: Turn, link: str) -> Turn:

@@ -25,7 +25,7 @@ from engine.corpus.reader import read, report_notes
 from engine.corpus.selection import BLANK, Selection
 from engine.populations import registry
 from engine.workflows.tuning.job import free_name, progress_of
-from engine.workflows.tuning.plan import Recipe, group_names
+from engine.workflows.tuning.plan import Recipe, group_names, load_recipe
 
 MIN_WORDS = 150  # With fewer, a group has too few passages to hold a view.
 MAX_GROUPS = 100  # A column with more values than this is seldom the one that was meant.
@@ -46,7 +46,7 @@ def load(
     Of a recipe, only the label, the description and the cleaning are used.
     """
     if isinstance(recipe, Cleaning):
-        recipe = Recipe(cleaning=recipe)
+        recipe = load_recipe(None, cleaning=recipe)
     name = free_name(name, grouped=False)
     reading = read(selection, recipe.cleaning, notify)
     report_notes(reading, notify)

@@ -53,7 +53,7 @@ def replay(
                 if cancelled():
                     return
                 done, same = done + drawn, same + alike
-                runner.report(Progress("Replaying", done, total, "responses"))
+                runner.notify(Progress("Replaying", done, total, "responses"))
             if same < count:
                 remark = _likely_cause(turn, runner.places_of(_populations(turn)))
         except UserError as error:
@@ -100,7 +100,7 @@ def _weighed_again(runner: TurnRunner, choice: Choice) -> Replayed:
 
     question, before = Closed(choice.stem, tuple(choice.options)), figures(choice)
     try:
-        [again] = weigh([question], _populations(choice), runner.device, runner.report)
+        [again] = weigh([question], _populations(choice), runner.device, runner.notify)
     except UserError as error:
         return Replayed(None, choice.stem, len(before), 0, f"It cannot be replayed. {error}")
     pairs = zip(before, figures(again), strict=True)

@@ -72,7 +72,9 @@ class Setup:
             return self
         present = {population.name for population in registry.available()[0]}
         names = tuple(c.name for c in last.columns if c.name in present or not c.tuned)
-        setup = replace(self, settings=last.settings, analysis=last.analysis or self.analysis)
+        setup = self
+        if last.speakers:
+            setup = replace(self, settings=last.settings, analysis=last.analysis or self.analysis)
         return setup.with_options(Options(names))
 
 

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 EACH_ON_CPU, EACH_ON_GPU = 100, 1_000
 VIEWS_READ_ON_CPU = 120  # Of a population's responses in a turn. Reading costs more than writing.
 USUAL = Analysis()
+NO_DECODING = Settings.choose(seed=0)  # The settings of a turn in which no model answers.
 # Batches are counted in steps, not timed, so that a turn's rounding is the same every time.
 _LIVE_BATCH_STEPS, _BATCH_STEPS = 6, 12
 _TALLY_SECONDS = 0.5
@@ -57,17 +58,17 @@ class TurnRunner:
         self,
         device: str = "auto",
         precision: str = "auto",
-        report: Notify = ignore,
+        notify: Notify = ignore,
         live: bool = False,
     ) -> None:
         """A `live` runner is watched: it stores in smaller batches, and tallies as it goes."""
-        self.device, self._precision, self.report, self._live = device, precision, report, live
+        self.device, self._precision, self.notify, self._live = device, precision, notify, live
         self.place: Placement | None = None
         self._backends: dict[ModelId, LocalBackend] = {}
         self.measures = MeasuringModels(self._placement, self._tell)
 
     def _tell(self, event: Progress | Notice) -> None:
-        self.report(event)  # The listener may have been replaced since the models were loaded.
+        self.notify(event)  # The listener may have been replaced since the models were loaded.
 
     def backend(self, population: Population) -> "LocalBackend":
         """Return the loaded model of a population, for looking inside it."""
@@ -89,7 +90,7 @@ class TurnRunner:
     def _placement(self) -> "Placement":
         from engine.models.network import choose_placement
 
-        self.place = self.place or choose_placement(self.device, self._precision, self.report)
+        self.place = self.place or choose_placement(self.device, self._precision, self.notify)
         return self.place
 
     def prepare(
@@ -99,12 +100,12 @@ class TurnRunner:
         speakers = [population for population in populations if population.has_voice]
         bases = dict.fromkeys(speaker.model for speaker in speakers if not speaker.served)
         for base in (base for base in bases if base not in self._backends):
-            folder = hub.fetch(base, self.report)
-            self.report(Progress("Loading the base model", stage="loading"))
+            folder = hub.fetch(base, self.notify)
+            self.notify(Progress("Loading the base model", stage="loading"))
             from engine.models.decoding.backend import LocalBackend
             from engine.models.parity import trusted_placement
 
-            place = trusted_placement(folder, self.device, self._precision, self.report)
+            place = trusted_placement(folder, self.device, self._precision, self.notify)
             self._backends[base] = LocalBackend(folder, place, self._tell)
         if bases:  # Each base has a precision of its own, and the last one loaded may be idle.
             self.place = self._backends[next(iter(bases))].model.place
@@ -153,7 +154,7 @@ class TurnRunner:
             number=session.turn_count() + 1,
             question=question.text,
             stems=question.stems,
-            settings=settings.model_copy(update={"each": each}),
+            settings=settings.model_copy(update={"each": each}) if speakers else NO_DECODING,
             columns=tuple(map(Column.of, populations)),
             draws=plan(speakers, question.stems, each, settings, session.used()),
             scorer=analyser.scorer.name if analyser else None,
@@ -215,7 +216,7 @@ class TurnRunner:
                 except UserError as absent:
                     if not (turn.stems and population.has_voice):
                         raise
-                    self.report(Notice(f"{absent.text} Only its model answers.", absent.remedy))
+                    self.notify(Notice(f"{absent.text} Only its model answers.", absent.remedy))
         return unread
 
     def _read_texts(
@@ -232,7 +233,7 @@ class TurnRunner:
         for sample in session.passages(turn):
             yield Viewed(corpus_view(turn, sample), is_whole=True)
         for sample, is_whole in read_corpora(turn.subject, populations, self.measures, cancelled):
-            self.report(Progress("Reading the texts"))
+            self.notify(Progress("Reading the texts"))
             if is_whole:
                 session.add_passages(turn, sample)
             yield Viewed(corpus_view(turn, sample), is_whole)

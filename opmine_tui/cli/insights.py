@@ -49,7 +49,7 @@ def insights(
 
         chosen = None if turn is None else session.turn(turn)
         lists, note = results_of(session).listing(chosen, describe, threshold, unfold)
-        quoter = Quoter(session.turns()) if passages else None
+        quoter = Quoter(session, session.turns()) if passages else None
     absent: dict[str, str] = {}
 
     def record(insight: "Insight") -> dict[str, Any]:

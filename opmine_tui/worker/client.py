@@ -107,7 +107,8 @@ class Worker:
         """
         await self._free.acquire()
         self._jobs += 1
-        self._replies = replies = asyncio.Queue()
+        replies: asyncio.Queue[object] = asyncio.Queue()
+        self._replies = replies
         self.child = self.child or self._start()
         self.child.send(Job(self._jobs, work))
         while not isinstance(reply := await replies.get(), Finished | Died):

@@ -104,14 +104,14 @@ def evidence(path: Path, subject: Insight | TermSearch, limit: int) -> Evidence:
             focus = Focus.typed(asked, subject.term)
         numbers = sorted({number for _, numbers in focus.sides for number in numbers})
         turns = {number: session.turn(number) for number in numbers}
-        sides, quoter = gather(session, focus, limit), Quoter(turns.values())
+        sides, quoter = gather(session, focus, limit), Quoter(session, turns.values())
     if isinstance(subject, Insight):
         return Evidence(focus, turns, sides, list(quoter(subject, _PASSAGES)))
     terms = [focus.term] if focus.term and not focus.as_written else []
     if focus.is_class:
         terms = class_terms(turns[numbers[-1]].classes[terms[0]])
     columns = {column.name: column for turn in turns.values() for column in turn.columns}
-    return Evidence(focus, turns, sides, list(quoter.quote(columns.values(), terms, {}, _PASSAGES)))
+    return Evidence(focus, turns, sides, list(quoter.quote(columns.values(), terms, _PASSAGES)))
 
 
 def sessions(folder: Path, typed: str) -> tuple[list[Listed], list[UserError]]:

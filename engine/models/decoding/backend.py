@@ -30,8 +30,8 @@ class LocalBackend:
     """This backend holds one base model, and draws responses from any populations tuned on it."""
 
     @fitting()
-    def __init__(self, folder: Path, place: Placement, report: Notify = ignore) -> None:
-        self.model, self._report = SharedModel(folder, place), report
+    def __init__(self, folder: Path, place: Placement, notify: Notify = ignore) -> None:
+        self.model, self._notify = SharedModel(folder, place), notify
         self._stores: dict[tuple[str, int], Datastore] = {}  # By population's hash and replicate.
         self._stacked: list[str] = []
 
@@ -68,7 +68,7 @@ class LocalBackend:
             for number in range(len(population.adapters)):
                 lane, key = lanes[population.name, number], (population.hash, number)
                 stores[lane] = kept[key] = self._stores.get(key) or datastore(
-                    self.model, lane, population, number, self._report
+                    self.model, lane, population, number, self._notify
                 )
         self._stores = kept
         return Reshaper(settings, self.model.centre, stores)

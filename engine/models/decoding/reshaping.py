@@ -63,7 +63,7 @@ class Datastore:
 
 
 def datastore(
-    model: SharedModel, lane: int, population: Population, replicate: int, report: Notify
+    model: SharedModel, lane: int, population: Population, replicate: int, notify: Notify
 ) -> Datastore:
     """Load a replicate's datastore, which is made on first use and kept with the corpus."""
     share = texts_of(population).shares[replicate]
@@ -72,7 +72,7 @@ def datastore(
     with suppress(OSError, SafetensorError):
         return Datastore(**load_file(path), model=model)
     task = f"Reading the corpus of {population.card.label}, share {replicate + 1}"
-    states, tokens = read_windows(model, lane, windows_of(model, share), task, report)
+    states, tokens = read_windows(model, lane, windows_of(model, share), task, notify)
     states = states.bfloat16()
     with suppress(OSError, SafetensorError), replacing(path) as draft:  # Or it is made again.
         draft.write_bytes(save({"states": states, "tokens": tokens}))
@@ -90,7 +90,7 @@ def windows_of(model: SharedModel, texts: Sequence[str]) -> list[list[int]]:
 
 
 def read_windows(
-    model: SharedModel, lane: int, windows: Sequence[list[int]], task: str, report: Notify
+    model: SharedModel, lane: int, windows: Sequence[list[int]], task: str, notify: Notify
 ) -> tuple[Tensor, Tensor]:
     """Return the state before each token but a window's first, and those tokens."""
     lead, states, done = opening(model.tokenizer), [], 0
@@ -98,7 +98,7 @@ def read_windows(
     for window in windows:
         states.append(model.read(lane, [*lead, *window[:-1]])[len(lead) :].cpu())
         done += len(window) - 1
-        report(Progress(task, done, total, "tokens", stage="loading"))
+        notify(Progress(task, done, total, "tokens", stage="loading"))
     return torch.cat(states), torch.tensor([token for window in windows for token in window[1:]])
 
 

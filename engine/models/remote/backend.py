@@ -65,7 +65,7 @@ def _beside(work: Callable[[], Coroutine[Any, Any, T]]) -> Iterator["Future[T]"]
         thread.join()
 
 
-def dialects_of(server: Server, report: Notify) -> list[Dialect]:
+def dialects_of(server: Server, notify: Notify) -> list[Dialect]:
     """Try a population's replicates, and return each one's dialect."""
 
     async def work() -> list[tuple[Client, Dialect]]:
@@ -73,20 +73,20 @@ def dialects_of(server: Server, report: Notify) -> list[Dialect]:
             clients = [Client(http, server, endpoint) for endpoint in server.endpoints]
             return list(zip(clients, await discover(clients), strict=True))
 
-    report(Progress("Trying the server", stage="loading"))
+    notify(Progress("Trying the server", stage="loading"))
     with _beside(work) as outcome:
         tried = outcome.result()
     for text in dict.fromkeys(caution(client, dialect) for client, dialect in tried):
         if text:
-            report(Notice(text))
+            notify(Notice(text))
     return [dialect for _, dialect in tried]
 
 
 class ServerBackend:
     """This backend has completions servers draw the responses."""
 
-    def __init__(self, report: Notify) -> None:
-        self._report = report
+    def __init__(self, notify: Notify) -> None:
+        self._notify = notify
         self._dialects: dict[tuple[Endpoint, ...], list[Dialect]] = {}
 
     def generate(
@@ -106,7 +106,7 @@ class ServerBackend:
         requests = {}
         for (name, number), (server, _) in replicates.items():
             if server.endpoints not in self._dialects:
-                self._dialects[server.endpoints] = dialects_of(server, self._report)
+                self._dialects[server.endpoints] = dialects_of(server, self._notify)
             dialect = self._dialects[server.endpoints][number]
             requests[name, number] = dialect.request(settings, name)
         return self._steps(_Turn(replicates, requests, draws, settings, prompts or {}))
@@ -114,14 +114,14 @@ class ServerBackend:
     def _steps(self, turn: "_Turn") -> Steps:
         with _beside(turn.run) as outcome:
             is_over, stepped, retries = False, 0.0, 0
-            self._report(Progress("Asking the server", stage="answering"))
+            self._notify(Progress("Asking the server", stage="answering"))
             while not is_over:
                 # Beside a local model, the time has passed already.
                 pause = max(0, stepped + _STEP_SECONDS - time.monotonic())
                 is_over, stepped = bool(wait([outcome], pause).done), time.monotonic()
                 before, retries = retries, sum(client.retries for client in turn.clients.values())
                 if retries > before:
-                    self._report(Progress("The server failed. Trying again", stage="answering"))
+                    self._notify(Progress("The server failed. Trying again", stage="answering"))
                 yield turn.step()
             if outcome.exception():
                 self._dialects.clear()  # Another kind of server may take its place.

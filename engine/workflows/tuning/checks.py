@@ -78,7 +78,7 @@ def measure(
     snapshots: Sequence[Sequence[Snapshot]],
     shares: Sequence[Sequence[Stretch]],
     runner: TurnRunner,
-    report: Notify,
+    notify: Notify,
 ) -> None:
     """Enter each replicate's curves on the card. They begin with the base, untrained."""
     folders = [snapshot.adapter for taken in snapshots for snapshot in taken]
@@ -96,7 +96,7 @@ def measure(
     found: list[Completion] = []
     for step in runner.steps(draws, settings, [stages, base]):
         found += step.finished
-        report(Progress("Taking the diagnostics", len(found), _EACH * len(draws), "responses"))
+        notify(Progress("Taking the diagnostics", len(found), _EACH * len(draws), "responses"))
     score = runner.measures.scorer(DEFAULT).score
     numbers = iter(range(len(folders)))
     for replicate, taken, share in zip(card.replicates, snapshots, shares, strict=True):

@@ -44,7 +44,7 @@ def tune(
     name: str,
     selection: Selection | None,
     recipe: Recipe,
-    report: Notify,
+    notify: Notify,
     device: str = "auto",
     out: Path | None = None,
     min_words: int | None = None,
@@ -58,14 +58,14 @@ def tune(
             raise UserError(
                 "A loaded population is tuned where it is.", Remedy("Leave out {}.", Option("out"))
             )
-        return _tune_loaded(registry.check_name(name), recipe, report, device, min_words)
+        return _tune_loaded(registry.check_name(name), recipe, notify, device, min_words)
     grouped = bool(selection.grouped_by)
     name = registry.check_name(name) if out else free_name(name, grouped)
     recipe = recipe.for_groups() if grouped else recipe
-    reading = read(selection, recipe.cleaning, report)
-    report_notes(reading, report)
+    reading = read(selection, recipe.cleaning, notify)
+    report_notes(reading, notify)
     plan = planning.plan(reading, recipe, min_words)
-    _announce(plan, grouped, report)
+    _announce(plan, grouped, notify)
     labels = [group.label for group in plan.tuned] if grouped else [recipe.label or name]
     names = planning.group_names(name, labels) if grouped else [name]
     if grouped:
@@ -77,7 +77,7 @@ def tune(
         Order(member, label, group.corpus(), root if out and not grouped else root / member)
         for member, label, group in zip(names, labels, plan.tuned, strict=True)
     ]
-    return tune_corpora(name, orders, recipe, report, device)
+    return tune_corpora(name, orders, recipe, notify, device)
 
 
 def loaded_members(name: str) -> list[Population]:
@@ -106,7 +106,7 @@ def _documents_file(population: Population) -> Path | None:
 
 
 def _tune_loaded(
-    name: str, recipe: Recipe, report: Notify, device: str, min_words: int | None
+    name: str, recipe: Recipe, notify: Notify, device: str, min_words: int | None
 ) -> list[Population]:
     orders = []
     for member in loaded_members(name):
@@ -127,13 +127,13 @@ def _tune_loaded(
     )
     reading.groups = list(map(_as_group, orders))
     plan = planning.plan(reading, recipe, min_words)
-    _announce(plan, grouped, report)
+    _announce(plan, grouped, notify)
     chosen = [
         order
         for order, group in zip(orders, reading.groups, strict=True)
         if any(group is tuned for tuned in plan.tuned)
     ]
-    return tune_corpora(name, chosen, recipe, report, device)
+    return tune_corpora(name, chosen, recipe, notify, device)
 
 
 def _as_group(order: Order) -> Group:
@@ -157,7 +157,7 @@ def free_name(name: str, grouped: bool) -> str:
     return name
 
 
-def _announce(plan: planning.Plan, grouped: bool, report: Notify) -> None:
+def _announce(plan: planning.Plan, grouped: bool, notify: Notify) -> None:
     reasons = [f"{g.label} ({counted(g.words, 'word')}) {why}" for g, why in plan.left_out]
     listing = "; ".join(reasons[:_NAMED_GROUPS])
     if len(reasons) > _NAMED_GROUPS:
@@ -180,26 +180,26 @@ def _announce(plan: planning.Plan, grouped: bool, report: Notify) -> None:
             f"{why.replace('needs', 'needs at least')}. Add more text."
         )
     if reasons:
-        report(
+        notify(
             Notice(
                 f"Left out: {listing}.",
                 Remedy("Their texts answer with no tuning after {}.", _LOAD),
             )
         )
     for caution in plan.cautions:
-        report(Notice(caution))
-    report(
+        notify(Notice(caution))
+    notify(
         Notice(f"Making {counted(len(plan.tuned), 'population')}: about {duration(plan.seconds)}.")
     )
 
 
 def tune_corpora(
-    name: str, orders: Sequence[Order], recipe: Recipe, report: Notify, device: str
+    name: str, orders: Sequence[Order], recipe: Recipe, notify: Notify, device: str
 ) -> list[Population]:
     """All train equally long. Their checkpoints last until a run under this name succeeds."""
     if words := next((o.corpus.words for o in orders if o.corpus.words < MIN_WORDS), None):
         raise UserError(f"The corpus has {words:,} words, and tuning needs at least {MIN_WORDS:,}.")
-    base = hub.identify(recipe.base, report)
+    base = hub.identify(recipe.base, notify)
     cards = [_card(order, name, recipe, base) for order in orders]
     with registry.claimed([name, *(order.name for order in orders)]):
         pending = [pair for pair in zip(orders, cards, strict=True) if not _is_made(*pair)]
@@ -210,11 +210,11 @@ def tune_corpora(
         for folder in (paths.home(), orders[0].folder):
             registry.ensure_room(folder, size + recipe.replicates * _BYTES_A_REPLICATE)
         if any(root.glob(f"*/{fingerprint}/*.safetensors")) or len(pending) < len(orders):
-            report(Notice("Resuming from the last checkpoint."))
+            notify(Notice("Resuming from the last checkpoint."))
         elif any(root.glob("*/*/*.safetensors")):
-            report(Notice("The corpus or the recipe has changed, so tuning starts afresh."))
-        model = hub.fetch(base, report)
-        report(Progress("Loading the base model"))
+            notify(Notice("The corpus or the recipe has changed, so tuning starts afresh."))
+        model = hub.fetch(base, notify)
+        notify(Progress("Loading the base model"))
         # Imported here, so that a mistake in the input is refused before torch loads.
         from engine.workflows.tuning.making import Maker
 
@@ -223,7 +223,7 @@ def tune_corpora(
         authorship_of = {order.name: one for order, one in zip(orders, together, strict=True)}
         for order, card in pending:
             (workshop := root / order.name / fingerprint).mkdir(parents=True, exist_ok=True)
-            progress = progress_of(card, report)
+            progress = progress_of(card, notify)
             with registry.drafting(order.folder, replace=bool(order.loaded)) as draft:
                 maker.make(order.corpus, card, workshop, draft, progress)
                 if not order.loaded:
@@ -273,12 +273,12 @@ def _fingerprint(orders: Sequence[Order], recipe: Recipe, base: ModelId) -> str:
     return hashlib.sha256(f"{corpora}{settings}{base.revision}".encode()).hexdigest()[:16]
 
 
-def progress_of(card: Card, report: Notify) -> Notify:
+def progress_of(card: Card, notify: Notify) -> Notify:
     """Wrap `report`, so that progress says which group it is about."""
 
     def named(event: Progress | Notice) -> None:
         if card.family and isinstance(event, Progress):
             event = replace(event, task=f"{card.label} · {event.task}")
-        report(event)
+        notify(event)
 
     return named

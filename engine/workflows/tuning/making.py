@@ -66,35 +66,35 @@ class Maker:
             distinct = [tokens for _, tokens in prepare(corpus, model, recipe).examples]
             self._most_tokens = min(self._most_tokens, *distinct)
 
-    def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, report: Notify) -> None:
+    def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, notify: Notify) -> None:
         """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
         prepared = prepare(corpus, self._model, self._recipe)
-        snapshots = self._train(prepared, card, workshop, draft, report)
+        snapshots = self._train(prepared, card, workshop, draft, notify)
         release_freed_memory()
-        population, survey = Population(card, draft), TurnRunner(self._device, report=report)
-        checks.measure(card, snapshots, prepared.shares, survey, report)
+        population, survey = Population(card, draft), TurnRunner(self._device, notify=notify)
+        checks.measure(card, snapshots, prepared.shares, survey, notify)
         card.calibration = calibrate(population, survey, workshop / RESPONSES)
         shutil.copyfile(workshop / RESPONSES, draft / RESPONSES)
         assert population.corpus_folder
         score = survey.measures.scorer(DEFAULT).score
         del survey, prepared  # Indexing and the next group have a use for their memory.
         release_freed_memory()
-        index_corpus(corpus, population.corpus_folder, score, report).save(draft / STATISTICS_FILE)
+        index_corpus(corpus, population.corpus_folder, score, notify).save(draft / STATISTICS_FILE)
         save_texts(corpus, card, population.corpus_folder)
 
     def index_passages(
-        self, corpus: Corpus, authorship: Authorship, draft: Path, report: Notify
+        self, corpus: Corpus, authorship: Authorship, draft: Path, notify: Notify
     ) -> None:
         """Make the corpus searchable by meaning, after `make`."""
-        embed = Embedder.load(self._device, report)
-        index_passages(corpus, authorship, draft / CORPUS_FOLDER, embed, report)
+        embed = Embedder.load(self._device, notify)
+        index_passages(corpus, authorship, draft / CORPUS_FOLDER, embed, notify)
 
     def _train(
-        self, prepared: Prepared, card: Card, workshop: Path, draft: Path, report: Notify
+        self, prepared: Prepared, card: Card, workshop: Path, draft: Path, notify: Notify
     ) -> list[list[Snapshot]]:
         """Train each replicate in turn, and enter it on the card."""
         recipe, held_out, snapshots = self._recipe, prepared.held_out, []
-        place = trusted_placement(self._model, self._device, tuning_precision(self._device), report)
+        place = trusted_placement(self._model, self._device, tuning_precision(self._device), notify)
         learner = Learner(self._model, place, recipe.rank)
         card.held_out_tokens = held_out[:, 1:].numel()
         card.base_perplexity = round(learner.perplexity(held_out), 2)
@@ -111,7 +111,7 @@ class Maker:
                     times.append(time.monotonic())
                     trained, total = (sum(steps[:number]) + done) * size, sum(steps) * size
                     detail = f"replicate {number + 1} of {len(steps)}, loss {loss:.2f}"
-                    report(Progress("Tuning", trained, total, "tokens", detail, loss))
+                    notify(Progress("Tuning", trained, total, "tokens", detail, loss))
             if len(times) > _TIMED_STEPS:
                 # The median, since the machine may have slept in mid-run.
                 plan.remember_speed(recipe.base, size / median(b - a for a, b in pairwise(times)))
