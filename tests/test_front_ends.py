@@ -29,7 +29,7 @@ def contents(path):
 @pytest.mark.usefixtures("scripted")
 async def test_the_same_requests_store_the_same_session(cli, survey, home, monkeypatch):
     monkeypatch.setattr("engine.workflows.turns.TurnRunner", lambda *_, **__: survey)
-    monkeypatch.setattr("engine.workflows.views.MOST_READ", 8)
+    monkeypatch.setattr("engine.workflows.views.MOST_READ", {"section": 8})
     monkeypatch.setattr(InThread, "models", survey)
     asking = [word for name in NAMES for word in ("-p", name)]
     for line in LINES:

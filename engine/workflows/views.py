@@ -9,17 +9,18 @@ from typing import TYPE_CHECKING
 from engine.core.errors import Action, Remedy, UserError
 from engine.core.population import Population
 from engine.core.turn import Passage, Turn
-from engine.core.views import CorpusSample, Match, ReadPassage, Subject
+from engine.core.views import CorpusSample, Match, ReadPassage, Subject, Unit
 from engine.workflows.measure import MeasuringModels
 
 if TYPE_CHECKING:
     from engine.corpus.meaning import PassageIndex
 
 # Reading a corpus stops at either limit. Neither depends on which side its passages take.
-MOST_READ = 72
-ENOUGH_UNITS = 40  # That take a side.
-_MOST_OF_A_UNIT = 3  # So that one author cannot use up the reading.
-_FOUND = 300
+# More authors tell more than more passages of each, while a book's best sections tell the most.
+MOST_READ: dict[Unit, int] = {"author": 128, "document": 128, "section": 72}
+ENOUGH_UNITS = 60  # That take a clear side.
+_MOST_OF_A_UNIT: dict[Unit, int] = {"author": 2, "document": 3, "section": 3}
+_FOUND = 1_000
 _FIRST_ROUND, _ROUND = 8, 32  # The first is small, so that there is soon something to show.
 _NEAREST = 20  # For a question that has no sides.
 _AROUND = 4
@@ -44,7 +45,8 @@ class CorpusReading:
     def __init__(self, population: Population, subject: Subject, measures: MeasuringModels) -> None:
         search = index_of(population).search(subject.query, measures.embed, _FOUND, measures.notify)
         self._subject, self._measures = subject, measures
-        self._unread = _spread(search.matches)[: MOST_READ if subject.statement else _NEAREST]
+        most = MOST_READ[search.unit] if subject.statement else _NEAREST
+        self._unread = _spread(search.matches, _MOST_OF_A_UNIT[search.unit])[:most]
         self.sample = CorpusSample(
             population.name,
             (),
@@ -72,13 +74,13 @@ class CorpusReading:
         self.sample = replace(self.sample, passages=self.sample.passages + read)
 
 
-def _spread(matches: Sequence[Match]) -> list[Match]:
+def _spread(matches: Sequence[Match], most: int) -> list[Match]:
     """Keep only the nearest few passages of each author, document or section."""
     seen: Counter[int] = Counter()
     kept = []
     for match in matches:
         seen[match.unit] += 1
-        if seen[match.unit] <= _MOST_OF_A_UNIT:
+        if seen[match.unit] <= most:
             kept.append(match)
     return kept
 

@@ -107,7 +107,7 @@ class Worker:
         """
         await self._free.acquire()
         self._jobs += 1
-        replies: asyncio.Queue[object] = asyncio.Queue()
+        replies: asyncio.Queue[Reply] = asyncio.Queue()
         self._replies = replies
         self.child = self.child or self._start()
         self.child.send(Job(self._jobs, work))
