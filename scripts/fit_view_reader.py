@@ -22,7 +22,8 @@ from torch import Tensor, nn
 from engine.core.progress import ignore
 from engine.measures.view import VIEWS, WEIGHTS, PairTokenizer
 from engine.models import hub
-from engine.models.deberta import Deberta, Linear
+from engine.models.bert import Linear
+from engine.models.deberta import Deberta
 from engine.models.network import Placement, choose_placement
 from engine.questions.statements import statement_about
 from scripts import view_examples
@@ -88,7 +89,7 @@ class Student:
         self.parameters: dict[str, Tensor] = {}
         self._model = Deberta(folder, place, self._linear)
         # "For" starts as the model's "entailment", and the other two as its "not entailment".
-        self._parameter("head.weight", self._model.classifier.weight[[0, 1, 1]] / 2)
+        self._parameter("head.weight", self._model.classifier[0][[0, 1, 1]] / 2)
         self._parameter("head.bias", torch.zeros(len(VIEWS)))
 
     def _parameter(self, name: str, start: Tensor) -> Tensor:

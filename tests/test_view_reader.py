@@ -138,9 +138,8 @@ def test_the_forward_pass_equals_that_of_transformers(tmp_path, lengths):
     mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     with torch.no_grad():
         expected = reference(tokens, attention_mask=mask.long()).logits
-        torch.testing.assert_close(
-            model.classifier(model(tokens, mask)), expected, atol=1e-4, rtol=0
-        )
+        logits = torch.nn.functional.linear(model(tokens, mask), *model.classifier)
+        torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
 
 
 def test_a_labelled_text_comes_under_its_claim_its_opposite_and_a_near_miss(tmp_path):

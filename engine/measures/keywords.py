@@ -1,7 +1,6 @@
 """KeyBERT keywords, with embeddings that are computed quickly and kept."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import sklearn
@@ -12,7 +11,6 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from engine.corpus.terms import lemmas
 from engine.models.encoder import Encoder
-from engine.models.network import Placement
 
 _PER_RESPONSE = 3
 _KEPT_WORDS = 30_000
@@ -37,8 +35,8 @@ class _WordEmbedder(BaseEmbedder):  # type: ignore[misc]
 class Keywords:
     """This picks the words that best stand for each text, by KeyBERT."""
 
-    def __init__(self, folder: Path, place: Placement) -> None:
-        self._encoder = Encoder(folder, place)
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
         self._keybert = KeyBERT(_WordEmbedder(self._encoder))
 
     @torch.inference_mode()

@@ -18,7 +18,8 @@ from engine.core.progress import Notify, Progress, ignore
 from engine.core.text import printable
 from engine.core.views import View, ViewScore
 from engine.models import hub
-from engine.models.deberta import MAX_TOKENS, Deberta, Linear
+from engine.models.bert import Linear
+from engine.models.deberta import MAX_TOKENS, Deberta
 from engine.models.memory import in_batches
 from engine.models.network import Placement
 

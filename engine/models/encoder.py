@@ -1,57 +1,36 @@
-"""Sentence embeddings: the mean of a BERT-like model's final states.
-
-A batch's texts are laid end to end, so that no matrix product is spent on padding.
-"""
+"""Sentence embeddings: the mean of a BERT model's final states."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
-import transformers
 from tokenizers import Tokenizer
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn import functional
 
 from engine.core.progress import Notify, Progress, ignore
 from engine.models import hub
 from engine.models.adapters import Adapter
-from engine.models.kernels import Matrix
-from engine.models.memory import fitting, in_batches, windows
-from engine.models.network import Placement, choose_placement, load_frozen
+from engine.models.bert import Checkpoint, Layer, Linear, Packing
+from engine.models.memory import fitting, in_batches, reuse_freed_memory, windows
+from engine.models.network import Placement, choose_placement
 
 _MAX_TOKENS = 256
-_ROUND = 32  # oneDNN compiles a kernel for each number of rows that it meets.
-_PACKED = "opmine_packed"
+_PROJECTIONS = ("query", "key", "value")
 
 
-def _packed_attention(
-    _module: nn.Module, query: Tensor, key: Tensor, value: Tensor, _mask: None, **options: Any
-) -> tuple[Tensor, None]:
-    """`spread` [text, time] has each token's place in the row, and `collect` leads back."""
-    spread, collect, mask = options["packing"]
-
-    def padded(packed: Tensor) -> Tensor:
-        rows = packed[0].transpose(0, 1).index_select(0, spread.flatten())
-        # On a CPU, fp32 is the faster for texts as short as these.
-        return (rows.float() if rows.is_cpu else rows).unflatten(0, spread.shape).transpose(1, 2)
-
-    mixed = nn.functional.scaled_dot_product_attention(
-        padded(query), padded(key), padded(value), mask[:, None, None], scale=options["scaling"]
-    )
-    return mixed.transpose(1, 2).flatten(0, 1).index_select(0, collect)[None], None
-
-
-transformers.AttentionInterface.register(_PACKED, _packed_attention)
-
-
-class _FrozenLinear(nn.Module):
-    def __init__(self, matrix: Matrix) -> None:
-        super().__init__()
-        self._matrix = matrix
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self._matrix(x)
+class _Layer(Layer):
+    def __call__(self, states: Tensor, packing: Packing) -> Tensor:
+        rows = self.project(states, packing)
+        if rows.is_cpu:  # There fp32 is the faster, for texts as short as these.
+            rows = rows.float()
+        query, key, value = rows.permute(2, 0, 3, 1, 4)  # Each is [text, head, time, width].
+        padding = packing.padding[:, None].to(rows.dtype)
+        mixed = functional.scaled_dot_product_attention(query, key, value, padding)
+        mixed = mixed.to(states.dtype).transpose(1, 2).reshape(-1, states.shape[1])
+        return self.finish(states, mixed.index_select(0, packing.collect))
 
 
 class Encoder:
@@ -62,16 +41,23 @@ class Encoder:
         self, folder: Path, place: Placement, adapter: Adapter | None = None, whole: bool = False
     ) -> None:
         """With `whole`, a long text is the mean of its parts. Otherwise only its start is read."""
-        self._device = place.device
-        self._model = load_frozen(transformers.AutoModel, folder, _PACKED)
-        self._model.pooler = None
+        reuse_freed_memory()
+        checkpoint, self._device = Checkpoint(folder), place.device
+        tensors = checkpoint.tensors
         for name, (down, up) in (adapter or {}).items():
-            self._model.get_submodule(name).weight += up.float() @ down.float()
-        for name, module in list(self._model.named_modules()):
-            if isinstance(module, nn.Linear):
-                matrix = place.matrix(module.weight, module.bias)
-                self._model.set_submodule(name, _FrozenLinear(matrix))
-        self._model.to(place.device, place.dtype)
+            tensors[f"{name}.weight"] = tensors[f"{name}.weight"] + up.float() @ down.float()
+
+        def linear(_name: str, weight: Tensor, bias: Tensor) -> Linear:
+            return place.matrix(weight, bias)
+
+        self._layers = [
+            _Layer(checkpoint, f"encoder.layer.{number}", _PROJECTIONS, place, linear)
+            for number in range(checkpoint.config["num_hidden_layers"])
+        ]
+        self._words = place(tensors["embeddings.word_embeddings.weight"])
+        first_segment = tensors["embeddings.token_type_embeddings.weight"][0]
+        self._positions = place(tensors["embeddings.position_embeddings.weight"] + first_segment)
+        self._norm = checkpoint.norm("embeddings.LayerNorm", place)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         if whole:
@@ -82,24 +68,19 @@ class Encoder:
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
-            return np.empty((0, self._model.config.hidden_size), np.float32)
+            return np.empty((0, self._words.shape[1]), np.float32)
         encoded = map(self._tokenizer.encode, texts)
         parts = windows(((text.ids, text.special_tokens_mask) for text in encoded), _MAX_TOKENS)
         return parts.mean(in_batches(parts.ids, self._embed, 0, self._device)).numpy()
 
     def _embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        collect = mask.flatten().nonzero()[:, 0]
-        collect = nn.functional.pad(collect, (0, -len(collect) % _ROUND))
-        spread = mask.flatten().cumsum(0).view_as(mask) - 1
-        packed = tokens.flatten()[collect]
-        ids, positions, spread, collect, mask = (
-            tensor.to(self._device)
-            for tensor in (packed, collect % mask.shape[1], spread, collect, mask)
-        )
-        states = self._model(
-            ids[None], position_ids=positions[None], packing=(spread, collect, mask)
-        ).last_hidden_state[0]
-        return (states[spread].float() * mask[..., None]).sum(1) / mask.sum(1, True)
+        packing = Packing(mask, self._device)
+        states = self._words[tokens.to(self._device)] + self._positions[: tokens.shape[1]]
+        states = self._norm(states.flatten(0, 1).index_select(0, packing.collect))
+        for layer in self._layers:
+            states = layer(states, packing)
+        shares = (mask / mask.sum(1, keepdim=True)).to(self._device)
+        return (shares[:, None] @ states[packing.spread].float())[:, 0]
 
 
 class Embedder:

@@ -1,4 +1,7 @@
-"""Choosing a device and a precision, and loading a transformers model onto them."""
+"""Choosing a device and a precision, and loading a transformers model onto them.
+
+transformers is imported only where it is used. It takes seconds, and the encoders do without it.
+"""
 
 import platform
 import shutil
@@ -12,12 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from transformers.activations import NewGELUActivation
-from transformers.pytorch_utils import Conv1D
 
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.progress import Notice, Notify, ignore
@@ -173,6 +173,8 @@ class Network:
 
 def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
     """Load a model for inference, from safetensors alone and running no code that came with it."""
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -197,6 +199,8 @@ def load_frozen(auto_class: Any, folder: Path, attention: str | None) -> Any:
 
 def load_language_model(folder: Path, attention: str) -> Any:
     """Load a causal language model of a supported architecture, in fp32 on the CPU."""
+    import transformers
+
     # GPT-Neo's attention is its own, and is chosen from no registry.
     if check_language_model(folder, folder)["model_type"] == "gpt_neo":
         attention = "eager"
@@ -204,6 +208,8 @@ def load_language_model(folder: Path, attention: str) -> Any:
 
 
 def _configuration(folder: Path) -> Any:
+    import transformers
+
     transformers.logging.set_verbosity_error()
     return transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
 
@@ -229,6 +235,8 @@ def load_vocabulary(folder: Path) -> tuple[Tokenizer, int, int]:
 
 def layer_shapes(folder: Path) -> dict[str, torch.Size]:
     """Return the shape [out, in] of each linear layer's weight, without loading any."""
+    import transformers
+
     with torch.device("meta"):
         model = transformers.AutoModelForCausalLM.from_config(_configuration(folder))
     return {name: weight.shape for name, weight, _ in linear_layers(model)}
@@ -241,6 +249,8 @@ def load_network(
 
     The weight and bias of its output layer are returned beside it, in fp32.
     """
+    from transformers.activations import NewGELUActivation
+
     model = load_language_model(folder, attention)
     weight, bias, centre = output_layer(model)
     for name, matrix, offset in linear_layers(model):
@@ -259,6 +269,8 @@ def load_network(
 
 def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
     """Yield the name, weight [out, in] and bias of each linear layer but the output layer."""
+    from transformers.pytorch_utils import Conv1D
+
     for name in [
         name for name, _ in model.base_model.named_modules(prefix=model.base_model_prefix)
     ]:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-import transformers
 from tokenizers import Tokenizer
 
 from engine.core.errors import UserError
@@ -18,6 +17,8 @@ _ANCHOR = "a"
 
 def load_tokenizer(folder: Path) -> Tokenizer:
     """Load a model's tokenizer, set neither to pad nor to truncate."""
+    import transformers
+
     try:
         if (file := folder / "tokenizer.json").exists():
             tokenizer = Tokenizer.from_file(str(file))

@@ -45,11 +45,11 @@ class MeasuringModels:
 
     @cached_property
     def keywords(self) -> "Keywords":
-        folder = hub.fetch(hub.pinned(hub.KEYWORD_MODEL), self.notify)
+        encoder = self._embedder.encoder
         self.notify(Progress("Loading the keyword model", stage="loading"))
         from engine.measures.keywords import Keywords
 
-        return Keywords(folder, self._place())
+        return Keywords(encoder)
 
     @cached_property
     def _embedder(self) -> "Embedder":
