@@ -107,6 +107,16 @@ def test_int8_rows_are_near_and_depend_on_no_other(seed, rows, size):
     assert torch.allclose(matrix(torch.cat([x, 1e6 * x]))[:rows], matrix(x), rtol=1e-6, atol=1e-6)
 
 
+@pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
+def test_a_rotated_int8_matrix_bears_a_huge_input_and_keeps_rows_apart():
+    torch.manual_seed(0)
+    weight, bias, x = torch.randn(300, 128), torch.randn(300), torch.randn(9, 128)
+    x[:, 5], weight[:, 5] = 100, 0  # Rounded as they stand, the others would be out by a quarter.
+    matrix, exact = kernels.RotatedInt8Matrix(weight, bias, torch.float32), x @ weight.T + bias
+    assert (matrix(x) - exact).norm() < 0.1 * exact.norm()
+    assert torch.allclose(matrix(torch.cat([x, 1e6 * x]))[:9], matrix(x), atol=1e-4)
+
+
 @pytest.mark.parametrize(("build", "fix"), [(None, "CUDA build"), ("13.0", "driver")])
 def test_an_unusable_nvidia_card_gets_its_fix(monkeypatch, build, fix):
     listing = subprocess.CompletedProcess([], 0, "GPU 0: NVIDIA T4")

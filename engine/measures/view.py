@@ -20,6 +20,7 @@ from engine.core.views import View, ViewScore
 from engine.models import hub
 from engine.models.bert import Linear
 from engine.models.deberta import MAX_TOKENS, Deberta
+from engine.models.kernels import RotatedInt8Matrix, cpu_has_int8
 from engine.models.memory import in_batches
 from engine.models.network import Placement
 
@@ -77,7 +78,11 @@ def load_weights(path: Path) -> dict[str, Tensor]:
 class ViewReader:
     """It reads texts against a statement. Its model is downloaded on first use."""
 
-    def __init__(self, place: Placement, notify: Notify = ignore, weights: Path = WEIGHTS) -> None:
+    def __init__(
+        self, place: Placement, notify: Notify = ignore, weights: Path = WEIGHTS, int8: bool = True
+    ) -> None:
+        """With `int8`, a processor that suits it multiplies most of a bf16 model in 8 bits."""
+        int8 = int8 and place.device.type == "cpu" and place.dtype == torch.bfloat16
         folder = hub.fetch(hub.pinned(hub.ENTAILMENT_MODEL), notify)
         notify(Progress("Loading the view reader", stage="loading"))
         fitted = load_weights(weights)
@@ -85,6 +90,9 @@ class ViewReader:
         def merged(name: str, weight: Tensor, bias: Tensor) -> Linear:
             if f"{name}.up" in fitted:
                 weight = torch.addmm(weight, fitted[f"{name}.up"], fitted[f"{name}.down"])
+            # With each layer's last matrix in 8 bits too, about 1% of the labels would change.
+            if int8 and cpu_has_int8() and not name.endswith("narrow"):
+                return RotatedInt8Matrix(weight, bias, place.dtype)
             return place.matrix(weight, bias)
 
         self._device = place.device

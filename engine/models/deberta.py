@@ -65,11 +65,13 @@ class _Layer(Layer):
         super().__init__(checkpoint, prefix, _PROJECTIONS, place, make_linear)
         # A score is the sum of three products: word with word, word with distance, and the reverse.
         self._scale = (3 * distances.shape[1] / self._heads) ** -0.5
+        # The products are in bf16 if the model is. In fp16 they could overflow.
+        self._dtype = torch.bfloat16 if place.dtype == torch.bfloat16 else torch.float32
 
         def by_head(name: str) -> Tensor:
             weights = checkpoint.weight_and_bias(f"{prefix}.attention.self.{name}")
             rows = functional.linear(distances, *weights).unflatten(1, (self._heads, -1))
-            return rows.permute(1, 2, 0).contiguous().to(place.device)
+            return rows.permute(1, 2, 0).contiguous().to(place.device, self._dtype)
 
         # Both are [head, width, distance]. An adapter does not change them.
         self._distance_keys = by_head("key_proj").flip(2)
@@ -78,14 +80,12 @@ class _Layer(Layer):
     def attend(self, states: Tensor, packing: Packing) -> Tensor:
         """Return what each of the packed tokens [token, width] gathers from its own text."""
         rows = self.project(states, packing).permute(2, 3, 0, 1, 4)
-        # Each is [head, text, time, width]. On a CPU, fp32 is the faster for short texts.
-        query, key, value = rows.to(torch.float32, memory_format=torch.contiguous_format)
-        scores = query @ key.mT
+        query, key, value = rows.contiguous().to(self._dtype)  # Each is [head, text, time, width].
+        scores = (query @ key.mT).float()
         scores += _by_distance(query, self._distance_keys)
         scores += _by_distance(key, self._distance_queries).mT
         weights = torch.add(packing.padding, scores, alpha=self._scale).softmax(-1)
-        mixed = (weights @ value).permute(1, 2, 0, 3)
-        mixed = mixed.to(states.dtype, memory_format=torch.contiguous_format)
+        mixed = (weights.to(self._dtype) @ value).to(states.dtype).permute(1, 2, 0, 3)
         return mixed.reshape(-1, states.shape[1]).index_select(0, packing.collect)
 
 

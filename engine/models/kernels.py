@@ -5,8 +5,8 @@ fails, torch's public ones do the work.
 """
 
 import warnings
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, reduce
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 
 PLANS = Path(__file__).parent / "plans"
 HEAD = "lm_head"
+_ROWS = 256  # So many rows of a weight are rounded at a time, while they are in the cache.
 
 # A plan names the matrices of a base that can be in 8 bits. For each, it has the mean and the
 # spread [2, in] of its inputs.
@@ -89,35 +90,29 @@ class Matrix:
         return _packed_product(x, self._weight, self._bias)
 
 
-class Int8Matrix:
-    """This matrix multiplies in 8 bits, at about twice the speed of bf16, and returns `dtype`.
+class _Int8Product:
+    """It multiplies in 8 bits, at about twice the speed of bf16, and returns the bias's type.
 
-    Each input has its usual `mean` taken off and is divided by its `spread`, or a few huge ones
-    would leave no bits for the rest. Each row then has its own scale, so nothing is clipped, and no
-    row depends on its batch.
+    Each row of inputs has its own scale, so nothing is clipped, and no row depends on its batch.
     """
 
-    def __init__(
-        self, weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor, dtype: torch.dtype
-    ) -> None:
-        self.outputs, self.inputs = weight.shape
-        self.dtype, self._gain, self._shift = dtype, 1 / spread, -mean / spread
-        whole, self._scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
-        self._offsets = torch.empty(len(weight))
-        for rows in (slice(at, at + 1024) for at in range(0, len(weight), 1024)):
-            scaled = weight[rows] * spread
-            self._scales[rows] = scaled.abs().amax(1).clamp_min(1e-20) / 127
-            whole[rows] = scaled.div_(self._scales[rows, None]).round_()
-            self._offsets[rows] = -128 * self._scales[rows] * scaled.sum(1)  # Inputs are unsigned.
-        self._weight = torch.ops.onednn.qlinear_prepack(whole, [256, self.inputs])
-        self._bias = (weight @ mean + (0 if bias is None else bias)).to(dtype)
-        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+    def __init__(self, blocks: Iterable[Tensor], bias: Tensor, inputs: int) -> None:
+        """`blocks` are the weight's rows in fp32, `_ROWS` at a time. They are overwritten."""
+        self.outputs, self.inputs, self.dtype, self._bias = len(bias), inputs, bias.dtype, bias
+        whole = torch.empty(self.outputs, inputs, dtype=torch.int8)
+        self._scales, self._offsets = torch.empty(self.outputs), torch.empty(self.outputs)
+        for number, block in enumerate(blocks):
+            rows = slice(number * _ROWS, (number + 1) * _ROWS)
+            self._scales[rows] = block.abs().amax(1).clamp_min(1e-20) / 127
+            whole[rows] = block.div_(self._scales[rows, None]).round_()
+            self._offsets[rows] = -128 * self._scales[rows] * block.sum(1)  # Inputs are unsigned.
+        self._weight = torch.ops.onednn.qlinear_prepack(whole, [256, inputs])
+        self._zeros = torch.zeros(self.outputs, dtype=torch.long)
         # A float this large steps by one, and so holds a rounded sum in its lowest byte.
-        self._middle = torch.full([self.inputs], 2.0**23 + 128)
+        self._middle = torch.full([inputs], 2.0**23 + 128)
 
-    def __call__(self, x: Tensor) -> Tensor:
-        z = x.float()
-        z = torch.addcmul(self._shift, z, self._gain, out=None if z is x else z)
+    def _product(self, z: Tensor) -> Tensor:
+        """Multiply by inputs in fp32, which are overwritten."""
         peak = torch.maximum(z.amax(1, keepdim=True), z.amin(1, keepdim=True).neg_())
         # Under 127 steps, since the step itself is rounded.
         step = peak.clamp_min_(1e-20).div_(126.4).to(self.dtype)
@@ -128,6 +123,50 @@ class Int8Matrix:
             whole, 1.0, 0, *weights, 1.0, 0, self.dtype, "none", [], ""
         )
         return torch.addcmul(self._bias, y, step, out=y)
+
+
+class Int8Matrix(_Int8Product):
+    """This matrix multiplies in 8 bits, for inputs whose usual values are known.
+
+    Each input has its `mean` taken off and is divided by its `spread`, or a few huge ones would
+    leave no bits for the rest.
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor, dtype: torch.dtype
+    ) -> None:
+        bias = (weight @ mean + (0 if bias is None else bias)).to(dtype)
+        super().__init__((rows * spread for rows in weight.split(_ROWS)), bias, weight.shape[1])
+        self._gain, self._shift = 1 / spread, -mean / spread
+
+    def __call__(self, x: Tensor) -> Tensor:
+        z = x.float()
+        return self._product(torch.addcmul(self._shift, z, self._gain, out=None if z is x else z))
+
+
+class RotatedInt8Matrix(_Int8Product):
+    """This matrix multiplies in 8 bits, and needs to know nothing of its inputs.
+
+    The inputs and the weight are turned by the same Hadamard matrix, 64 columns at a time. That
+    leaves their product as it was, and spreads any huge input over its block.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
+        turn = _hadamard()
+        blocks = (
+            (rows.reshape(-1, len(turn)) @ turn).view_as(rows) for rows in weight.split(_ROWS)
+        )
+        super().__init__(blocks, bias.to(dtype), weight.shape[1])
+        self._turn = Matrix(turn.to(dtype))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self._product(self._turn(x.reshape(-1, self._turn.inputs)).view_as(x).float())
+
+
+@cache
+def _hadamard() -> Tensor:
+    """Return the symmetric, orthogonal matrix [64, 64] whose entries are all 1/8 or -1/8."""
+    return reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / 8
 
 
 def sampled_dots(queries: Tensor, keys: Tensor, offsets: Tensor, picks: Tensor) -> Tensor:

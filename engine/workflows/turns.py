@@ -65,7 +65,7 @@ class TurnRunner:
         self.device, self._precision, self.notify, self._live = device, precision, notify, live
         self.place: Placement | None = None
         self._backends: dict[ModelId, LocalBackend] = {}
-        self.measures = MeasuringModels(self._placement, self._tell)
+        self.measures = MeasuringModels(self._placement, self._tell, int8=precision == "auto")
 
     def _tell(self, event: Progress | Notice) -> None:
         self.notify(event)  # The listener may have been replaced since the models were loaded.
