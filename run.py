@@ -46,7 +46,12 @@ def main(arguments: "list[str]") -> None:
     set_up("[test]" if testing else "")
     if testing:
         os.chdir(ROOT)
-    module = ["pytest", *arguments[1:]] if testing else ["opmine_tui", *arguments]
+    # The whole suite runs in two processes. More would each load the models again.
+    module = (
+        ["pytest", *(arguments[1:] or ["-n", "2", "--dist", "loadfile"])]
+        if testing
+        else ["opmine_tui", *arguments]
+    )
     command = [str(PYTHON), "-P", "-m", *module]
     if os.name == "nt":  # Windows cannot replace a process.
         sys.exit(wait_for(command))

@@ -13,7 +13,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.mining import build
 from benchmarks.processes import run
 from benchmarks.ui import KEYS, Terminal
-from opmine_tui.tui.open_session import EXAMPLE
+from opmine_tui.tui.open_session import unpack_example
 
 EARLIER, LATER, PAGE_UP, PAGE_DOWN = "\x1b[1;5A", "\x1b[1;5B", "\x1b[5~", "\x1b[6~"
 F7, F8 = "\x1b[18~", "\x1b[19~"
@@ -55,7 +55,7 @@ def main(folder: Path) -> None:
     paths = {turns: folder / f"{turns}.sqlite" for turns in (2, 200)}
     times: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for turns, path in paths.items():
-        build(path, EXAMPLE, turns, 1000 * turns)
+        build(path, unpack_example(), turns, 1000 * turns)
     for turns, path in [*paths.items()] * 3:
         for name, seconds in in_the_ui(path):
             times[name][turns].append(seconds)

@@ -24,7 +24,9 @@ def build(path: Path, source: Path, turns: int, total: int) -> None:
     rng = random.Random(0)
     with SessionReader(source) as session:
         real = [
-            (turn, list(session.responses(turn))) for turn in session.turns() if not turn.follows
+            (replace(turn, subject=None), list(session.responses(turn)))
+            for turn in session.turns()
+            if turn.speakers and not turn.follows
         ]
     with SessionWriter(path) as writer:
         for number in range(turns):

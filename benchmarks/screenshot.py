@@ -7,6 +7,7 @@ records the session behind /example, which leads with views, and draws the READM
 
 import argparse
 import asyncio
+import lzma
 import re
 import shutil
 import tempfile
@@ -20,7 +21,7 @@ from engine.service import Engine
 from engine.workflows.setup import Options
 from opmine_tui.tui.app import OpmineApp
 from opmine_tui.tui.launch import plan_launch
-from opmine_tui.tui.open_session import EXAMPLE
+from opmine_tui.tui.open_session import PACKED_EXAMPLE, unpack_example
 
 QUESTIONS = (
     "The death penalty is just.",
@@ -44,12 +45,12 @@ def record(given: argparse.Namespace) -> None:
                 path = engine.result(FollowUp(session, None, line))
             else:
                 path = engine.result(Ask(session, Questionnaire(line, understand(line)), options))
-        shutil.copyfile(path, given.session)
+        PACKED_EXAMPLE.write_bytes(lzma.compress(path.read_bytes()))
 
 
 async def draw(given: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copyfile(given.session, Path(folder) / "example.sqlite")
+        copy = shutil.copyfile(given.session or unpack_example(), Path(folder) / "example.sqlite")
         app = OpmineApp(plan_launch(resume=str(copy), folder=Path(folder)))
         async with app.run_test(size=tuple(given.size)) as pilot:
             app.turns.open(given.turn)
@@ -77,14 +78,14 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("output", type=Path)
-    parser.add_argument("--session", type=Path, default=EXAMPLE)
+    parser.add_argument("--session", type=Path, help="draw this, and not the example")
     parser.add_argument("--turn", type=int, default=1, help="the turn that is open")
     parser.add_argument("--size", type=int, nargs=2, default=[132, 42])
     parser.add_argument("--all", action="store_true", help="draw three sizes in each theme")
-    parser.add_argument("--record", action="store_true", help="replace the session first")
+    parser.add_argument("--record", action="store_true", help="replace the example first")
     parser.add_argument("--question", action="append", help="record this, and not the usual ones")
     parser.add_argument("-p", action="append", help="a population to record")
-    parser.add_argument("-n", type=int, default=48, help="the responses of each, to each wording")
+    parser.add_argument("-n", type=int, default=16, help="the responses of each, to each wording")
     arguments = parser.parse_args()
     if arguments.record:
         record(arguments)

@@ -19,7 +19,7 @@ from engine.populations import registry
 from engine.sessions.reader import SessionReader
 from engine.sessions.writer import SessionWriter
 from engine.workflows.turns import TurnRunner
-from opmine_tui.tui.open_session import EXAMPLE
+from opmine_tui.tui.open_session import unpack_example
 
 Wait = tuple[str, list[Callable[[], object]]]  # Its name, and a way to wait for each size.
 _LONG = 5  # Seconds. What takes longer is timed once.
@@ -101,7 +101,7 @@ def main() -> None:
         paths = {turns: kept / str(turns) / "session.sqlite" for turns in (2, 200)}
         for turns, path in paths.items():
             if not path.exists():
-                build(path, EXAMPLE, turns, 1000 * turns)
+                build(path, unpack_example(), turns, 1000 * turns)
         print(machine(), "\nSessions are of 2 and 200 turns, with 1,000 responses each.")
         for waits in (on_sessions(list(paths.values())), on_models(scratch, paths[200])):
             for title, sizes in waits:

@@ -27,7 +27,7 @@ from engine.corpus.selection import Selection
 from engine.models.encoder import Embedder
 from engine.populations import registry, shipped
 
-BYTES, WIDTH = 8, 10  # Of a compressed vector; and the axes that each byte stands for.
+BYTES, WIDTH = 12, 10  # Of a compressed vector; and the axes that each byte stands for.
 _BLOCK = 4096
 _TITLE = re.compile(r"Project Gutenberg(?:'s)? (?:E-?book|E-?text)(?: of|,)? (?:The )?(\w+)", re.I)
 _DIVISION = re.compile(r"^\s*(BOOK|CHAPTER) ([IVX]+)\.?\s*$", re.M)

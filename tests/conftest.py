@@ -1,3 +1,4 @@
+import os
 import random
 import sys
 
@@ -5,6 +6,9 @@ import pytest
 from hypothesis import settings
 
 from engine.models import hub
+
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):  # They share the cores.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // int(workers))))
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -234,5 +234,5 @@ def test_every_command_of_the_ui_and_all_the_api_are_documented():
     for name, command in COMMANDS.items():
         [row] = (line for line in ui.splitlines() if re.match(rf"\| `/{name}[ `]", line))
         assert all(spelled(key) in row for key in command.keys.split())
-    methods = [name for name in dir(opmine_tui.SessionReader) if not name.startswith("_")]
+    methods = [name for name in dir(opmine_tui.Session) if not name.startswith("_")]
     assert [name for name in (*opmine_tui.__all__, *methods) if f"`{name}" not in python] == []

@@ -121,7 +121,7 @@ def table(quick_calibration):
 def test_groups_are_tuned_alike_resumed_shared_and_removed(cli, table, tiny_base, home, tmp_path):
     command = ("tune", "Farm", "reviews.csv", "--group-column", "SEGMENT", "--base", tiny_base)
     code, _, err = cli(*command)
-    assert code == 2 and "needs 25,000 words" in err and "corpus --compare" in err
+    assert code == 2 and "needs 25,000 words" in err and "opmine-tui load" in err
 
     def stop(event):
         if isinstance(event, Progress) and event.task == "small · Tuning":

@@ -71,11 +71,11 @@ def test_a_difference_past_what_deals_can_resolve_gets_a_smaller_p_but_not_too_s
 
 def test_a_group_that_is_merely_vaguer_does_not_differ():
     rng, found = random.Random(0), 0
-    for _ in range(200):
+    for _ in range(300):
         clear = sample("a", rng.choices("+-", k=10))
         vague = sample("b", rng.choices("+-", k=5) + rng.choices("fa", k=40))
         found += bool(compare_views(views(clear, vague)))
-    assert found <= 10
+    assert found <= stats.binom.ppf(0.95, 300, 0.05)  # A rate of 5% would seldom give more.
 
 
 def test_two_groups_on_one_side_do_not_differ_however_many_they_are():
@@ -130,7 +130,8 @@ def sessions_with_a_finding(shares, statements, runs=100):
     return count / runs
 
 
-def test_an_even_split_seldom_gives_a_finding_and_a_wide_one_nearly_always():
+def test_an_even_split_seldom_gives_a_finding_and_a_wide_one_nearly_always(monkeypatch):
+    monkeypatch.setattr("engine.stats.views._DEALS", (1_000,))
     assert sessions_with_a_finding((0.5, 0.5), statements=5) <= 0.05
     assert sessions_with_a_finding((0.75, 0.25), statements=1) >= 0.95
 
@@ -147,3 +148,11 @@ def test_turning_every_side_round_mirrors_the_verdicts_and_the_finding(first, se
     assert [v.standing.verdict for v in mirrored] == [opposite.get(v, v) for v in verdicts]
     for found, other in zip(compare_views(plain), compare_views(mirrored), strict=True):
         assert found.populations == other.populations[::-1] and found.p == pytest.approx(other.p)
+
+
+def test_the_smaller_side_is_quoted_first_only_where_it_is_very_clear(monkeypatch):
+    monkeypatch.setitem(SCORES, "x", ViewScore(0.05, 0.85))
+    doubtful, plain = views(sample("a", "+" * 20 + "xx"), sample("b", "+" * 20 + "x--"))
+    assert [passage.view for passage in doubtful.quotations(2)] == ["for", "for"]
+    assert [passage.view for passage in plain.quotations(2)] == ["for", "for", "against"]
+    assert len(doubtful.clearest("against")) == 2

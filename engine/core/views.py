@@ -11,9 +11,10 @@ View = Literal["for", "against", "neither"]
 Verdict = Literal["for", "against", "divided", "silent"]
 Unit = Literal["author", "document", "section"]  # What counts as independent in a corpus.
 
-# Both were fixed on development data. A passage that is merely near a subject often gets a side
-# below CONFIDENCE, so only clearer ones are counted and quoted.
+# A passage that is merely near a subject often gets a side below CONFIDENCE, so only clearer ones
+# are counted and quoted.
 CONFIDENCE = 0.8
+_CLEAR_DISSENT = 0.93  # What a passage of the smaller side needs to be quoted beside the verdict.
 _LEAST_SIDE = 0.3  # What the two sides need together, for the reader's best answer to be one.
 
 
@@ -177,15 +178,23 @@ class CorpusView:
         ranked.sort(key=lambda entry: entry[0])
         return [passage for _, passage in ranked[:limit]]
 
+    def featured(self) -> list[list[ReadPassage]]:
+        """Return the passages that are fit to be shown first, for the larger side and the smaller.
+
+        The reader's mistakes fall mostly on the smaller side, which therefore needs clearer ones.
+        """
+        sides = (self.clearest("for"), self.clearest("against"))
+        larger, smaller = sorted(sides, key=len, reverse=True)
+        if len(smaller) == len(larger):
+            return [larger, smaller]
+        return [larger, [p for p in smaller if p.score and max(p.score) >= _CLEAR_DISSENT]]
+
     def quotations(self, each: int) -> list[ReadPassage]:
-        """Return what to show: up to `each` of both sides, the larger side first.
+        """Return up to `each` of the larger side, and of the smaller: only one against a verdict.
 
         Where there are no sides, or too few for a verdict, they are the nearest passages.
         """
-        standing = self.standing
-        if not standing or standing.verdict == "silent":
+        if not self.standing or self.standing.verdict == "silent":
             return list(self.sample.passages[:each])
-        sides: list[View] = ["for", "against"]
-        if standing.passages.against > standing.passages.in_favour:
-            sides.reverse()
-        return [passage for side in sides for passage in self.clearest(side, each)]
+        larger, smaller = self.featured()
+        return larger[:each] + smaller[: each if self.standing.verdict == "divided" else 1]

@@ -62,8 +62,8 @@ def by_fisher(responses: Sequence[Response], names: tuple[str, str]) -> int:
         for name in names
     }
     for response in responses:
-        if side := rows.get(response.completion.cell.population):
-            side.add(1, response)
+        if (population := response.completion.cell.population) in rows:
+            rows[population].add(1, response)
     samples = [ResponseCounts(side) for side in rows.values()]
     _, terms = testable(*samples)
     if not terms:

@@ -26,7 +26,7 @@ from engine.workflows.follow import link_of
 from engine.workflows.setup import Options
 from opmine_tui import preferences
 from opmine_tui.tui.app import OpmineApp
-from opmine_tui.tui.open_session import EXAMPLE, NOTHING_ASKED
+from opmine_tui.tui.open_session import NOTHING_ASKED, unpack_example
 from opmine_tui.tui.request_queue import OPEN_SESSION
 from opmine_tui.tui.screens.dialogs import (
     ChoiceScreen,
@@ -534,7 +534,7 @@ def do_new(app: OpmineApp, _: str) -> None:
 
 
 def do_example(app: OpmineApp, _: str) -> None:
-    app.open_session(EXAMPLE, 1)
+    app.open_session(unpack_example(), 1)
     later = app.key_for("later")
     app.hint.say(f"A recording: {later} is its next turn. A question begins your own session.")
 

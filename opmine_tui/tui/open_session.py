@@ -1,14 +1,16 @@
 """What the UI holds of a session: its file, lock and pins, and the turn that is on screen."""
 
+import lzma
 from collections import Counter, deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engine.core import paths
 from engine.core.comparison import TextComparison
 from engine.core.draws import Draft
-from engine.core.errors import UserError
+from engine.core.errors import UserError, writing
 from engine.core.events import SHOWN, Drafted, Stored, Tallied, TurnEnded, Viewed
 from engine.core.insight import Findings
 from engine.core.turn import MAX_NOTE, Pin, Response, Turn
@@ -19,9 +21,23 @@ if TYPE_CHECKING:  # The first frame does without them.
     from engine.sessions.reader import SessionReader
     from engine.sessions.writer import SessionWriter
 
-EXAMPLE = Path(__file__).with_name("example.sqlite")
+PACKED_EXAMPLE = Path(__file__).with_name("example.sqlite.xz")
 NOTHING_ASKED = "Nothing has been asked yet. Type a question, or see /example."
 _RECENT_SESSIONS = 10
+
+
+def _example_path() -> Path:
+    return paths.home() / "example" / PACKED_EXAMPLE.stem
+
+
+def unpack_example() -> Path:
+    """Unpack the recorded session that ships with the program, and return its file."""
+    path = _example_path()
+    with writing(path.parent, "Set OPMINE_HOME to a folder that you can write to."):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with paths.replacing(path) as draft:
+            draft.write_bytes(lzma.decompress(PACKED_EXAMPLE.read_bytes()))
+    return path
 
 
 class OpenSession:
@@ -59,7 +75,7 @@ class OpenSession:
 
         if self.holds(path):
             return
-        writer = None if path == EXAMPLE else SessionWriter(path, create)
+        writer = None if path == _example_path() else SessionWriter(path, create)
         reader = writer or SessionReader(path)
         try:
             reader.choices()  # They are read as soon as it is shown.

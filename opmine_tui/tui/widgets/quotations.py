@@ -110,7 +110,7 @@ def in_proportion(view: CorpusView) -> list[ReadPassage]:
 
     If the sides took turns all the way down, three passages against forty would look like half.
     """
-    sides = sorted((view.clearest(side) for side in ("for", "against")), key=len, reverse=True)
+    sides = view.featured()
     placed = [(at / len(side), passage) for side in sides for at, passage in enumerate(side)]
     placed.sort(key=lambda entry: entry[0])
     return [passage for _, passage in placed[:_MOST]]
