@@ -1,15 +1,12 @@
-"""The time to load a corpus and to search it, and how well the built-ins' vectors find passages.
+"""How well the built-ins' compressed vectors find passages, and how long a search of them takes.
 
-    python -m benchmarks.search load PATH [--times 10]
-    python -m benchmarks.search built-ins [--exact FOLDER]
+    python -m benchmarks.search [--exact FOLDER]
 
 `--exact` names the folder in which `scripts.ship_built_in_texts --work` kept the exact vectors.
 Times are seconds of processor time, over all threads, with the model loaded.
 """
 
 import argparse
-import os
-import tempfile
 import time
 from pathlib import Path
 from statistics import fmean, median
@@ -17,14 +14,10 @@ from statistics import fmean, median
 import numpy as np
 
 from benchmarks.common import BUILT_IN, machine
-from engine.core.progress import ignore
-from engine.corpus.cleaning import Cleaning
 from engine.corpus.meaning import Embed, PassageIndex
-from engine.corpus.selection import Selection
 from engine.models.encoder import Embedder
 from engine.populations import corpora, registry
 from engine.populations.shipped import ShippedText
-from engine.workflows.load import load
 
 QUERIES = (
     "The death penalty is just.",
@@ -41,23 +34,6 @@ QUERIES = (
     "toothpaste",
 )
 LIMIT, BEST = 300, 20
-
-
-class Repeated:
-    """It stands for a corpus several times as large as a store's, with no need to embed it."""
-
-    def __init__(self, store, times):
-        self._store, self._times = store, times
-        self.clusters = np.tile(store.clusters, times)
-
-    def __getattr__(self, name):
-        return getattr(self._store, name)
-
-    def passages(self, positions):
-        return self._store.passages([at % len(self._store.clusters) for at in positions])
-
-    def similarities(self, queries):
-        return np.concatenate([self._store.similarities(queries) for _ in range(self._times)])
 
 
 class Exact(ShippedText):
@@ -81,18 +57,6 @@ def search_times(index: PassageIndex, embed: Embed) -> str:
         seconds.append(time.process_time() - start)
     first, *rest = seconds
     return f"first search {first:.2f} s, then median {median(rest):.2f} s, most {max(rest):.2f} s"
-
-
-def time_loading(path: Path, times: int, embed: Embed) -> None:
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["OPMINE_HOME"] = home
-        start = time.process_time()
-        [made] = load("timed", Selection((path,)), Cleaning(), embed, ignore)
-        print(f"load of {made.card.corpus.words:,} words: {time.process_time() - start:.1f} s")
-        index = corpora.passages_of(made)
-        print(f"{len(index):,} passages: {search_times(index, embed)}")
-        larger = PassageIndex(Repeated(index._store, times))
-        print(f"repeated {times} times: {search_times(larger, embed)}")
 
 
 def measure_built_ins(exact: Path | None, embed: Embed) -> None:
@@ -121,17 +85,10 @@ def agreement(index: PassageIndex, truth: PassageIndex, embed: Embed) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["load", "built-ins"])
-    parser.add_argument("path", type=Path, nargs="?")
-    parser.add_argument("--times", type=int, default=10)
     parser.add_argument("--exact", type=Path)
     options = parser.parse_args()
     print(machine())
-    embed = Embedder.load("cpu")
-    if options.what == "load":
-        time_loading(options.path, options.times, embed)
-    else:
-        measure_built_ins(options.exact, embed)
+    measure_built_ins(options.exact, Embedder.load("cpu"))
 
 
 if __name__ == "__main__":
