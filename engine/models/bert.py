@@ -1,4 +1,4 @@
-"""What the two encoders, MiniLM and DeBERTa, have in common: all of a layer but its attention.
+"""What the two encoders, MiniLM and DeBERTa, have in common: their weights and their layers.
 
 Their weights are read straight from safetensors, since importing transformers takes longer than
 loading both. A batch's texts are laid end to end, so that no matrix product is spent on padding.
@@ -64,7 +64,7 @@ class Packing:
 
 
 class Layer:
-    """It holds one layer's matrices and norms. Each model attends in a way of its own."""
+    """This is one layer of BERT, which works on packed tokens [token, width]."""
 
     def __init__(
         self,
@@ -83,6 +83,9 @@ class Layer:
             return make_linear(f"{number}.{name}", weight, bias)
 
         self._heads = checkpoint.config["num_attention_heads"]
+        self._scale = (checkpoint.config["hidden_size"] / self._heads) ** -0.5
+        # Attention multiplies in bf16 if the model does. In fp16 its scores could overflow.
+        self._dtype = torch.bfloat16 if place.dtype == torch.bfloat16 else torch.float32
         self._project = linear("project", *(f"attention.self.{name}" for name in projections))
         self._mix = linear("mix", "attention.output.dense")
         self._widen = linear("widen", "intermediate.dense")
@@ -90,10 +93,21 @@ class Layer:
         self._attention_norm = checkpoint.norm(f"{prefix}.attention.output.LayerNorm", place)
         self._output_norm = checkpoint.norm(f"{prefix}.output.LayerNorm", place)
 
-    def project(self, states: Tensor, packing: Packing) -> Tensor:
-        """Return the queries, keys and values of packed tokens, as [text, time, 3, head, width]."""
+    def __call__(self, states: Tensor, packing: Packing) -> Tensor:
+        return self.finish(states, self.attend(states, packing))
+
+    def attend(self, states: Tensor, packing: Packing) -> Tensor:
+        """Return what each token gathers from its own text."""
         rows = self._project(states).index_select(0, packing.spread.flatten())
-        return rows.view(*packing.spread.shape, 3, self._heads, -1)
+        rows = rows.view(*packing.spread.shape, 3, self._heads, -1).permute(2, 3, 0, 1, 4)
+        query, key, value = rows.contiguous().to(self._dtype)  # Each is [head, text, time, width].
+        # For texts as short as these, plain products are quicker than torch's fused attention.
+        scores = torch.add(packing.padding, self._scores(query, key), alpha=self._scale)
+        mixed = (scores.softmax(-1).to(self._dtype) @ value).to(states.dtype).permute(1, 2, 0, 3)
+        return mixed.reshape(-1, states.shape[1]).index_select(0, packing.collect)
+
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+        return (query @ key.mT).float()
 
     def finish(self, states: Tensor, gathered: Tensor) -> Tensor:
         """Do what follows attention, in which no token depends on another."""

@@ -46,7 +46,7 @@ class Deberta:
         packing = Packing(mask, self._place.device)
         states = self._norm(self._place(self._words[tokens.flatten()])[packing.collect])
         for layer in self._layers[:-1]:
-            states = layer.finish(states, layer.attend(states, packing))
+            states = layer(states, packing)
         last, firsts = self._layers[-1], packing.spread[:, 0]
         states = last.finish(states[firsts], last.attend(states, packing)[firsts])
         return functional.gelu(self._pool(states.float()))
@@ -64,9 +64,7 @@ class _Layer(Layer):
         prefix = f"deberta.encoder.layer.{number}"
         super().__init__(checkpoint, prefix, _PROJECTIONS, place, make_linear)
         # A score is the sum of three products: word with word, word with distance, and the reverse.
-        self._scale = (3 * distances.shape[1] / self._heads) ** -0.5
-        # The products are in bf16 if the model is. In fp16 they could overflow.
-        self._dtype = torch.bfloat16 if place.dtype == torch.bfloat16 else torch.float32
+        self._scale /= math.sqrt(3)
 
         def by_head(name: str) -> Tensor:
             weights = checkpoint.weight_and_bias(f"{prefix}.attention.self.{name}")
@@ -77,16 +75,11 @@ class _Layer(Layer):
         self._distance_keys = by_head("key_proj").flip(2)
         self._distance_queries = by_head("query_proj")
 
-    def attend(self, states: Tensor, packing: Packing) -> Tensor:
-        """Return what each of the packed tokens [token, width] gathers from its own text."""
-        rows = self.project(states, packing).permute(2, 3, 0, 1, 4)
-        query, key, value = rows.contiguous().to(self._dtype)  # Each is [head, text, time, width].
-        scores = (query @ key.mT).float()
+    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
+        scores = super()._scores(query, key)
         scores += _by_distance(query, self._distance_keys)
         scores += _by_distance(key, self._distance_queries).mT
-        weights = torch.add(packing.padding, scores, alpha=self._scale).softmax(-1)
-        mixed = (weights.to(self._dtype) @ value).to(states.dtype).permute(1, 2, 0, 3)
-        return mixed.reshape(-1, states.shape[1]).index_select(0, packing.collect)
+        return scores
 
 
 def _distance_embeddings(checkpoint: Checkpoint) -> Tensor:

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
-from torch.nn import functional
 
 from engine.core.progress import Notify, Progress, ignore
 from engine.models import hub
@@ -18,19 +17,8 @@ from engine.models.memory import fitting, in_batches, reuse_freed_memory, window
 from engine.models.network import Placement, choose_placement
 
 _MAX_TOKENS = 256
+_CPU_TOKENS = 1024  # In a batch. The model is narrow, so twice the usual number suits it.
 _PROJECTIONS = ("query", "key", "value")
-
-
-class _Layer(Layer):
-    def __call__(self, states: Tensor, packing: Packing) -> Tensor:
-        rows = self.project(states, packing)
-        if rows.is_cpu:  # There fp32 is the faster, for texts as short as these.
-            rows = rows.float()
-        query, key, value = rows.permute(2, 0, 3, 1, 4)  # Each is [text, head, time, width].
-        padding = packing.padding[:, None].to(rows.dtype)
-        mixed = functional.scaled_dot_product_attention(query, key, value, padding)
-        mixed = mixed.to(states.dtype).transpose(1, 2).reshape(-1, states.shape[1])
-        return self.finish(states, mixed.index_select(0, packing.collect))
 
 
 class Encoder:
@@ -51,7 +39,7 @@ class Encoder:
             return place.matrix(weight, bias)
 
         self._layers = [
-            _Layer(checkpoint, f"encoder.layer.{number}", _PROJECTIONS, place, linear)
+            Layer(checkpoint, f"encoder.layer.{number}", _PROJECTIONS, place, linear)
             for number in range(checkpoint.config["num_hidden_layers"])
         ]
         self._words = place(tensors["embeddings.word_embeddings.weight"])
@@ -71,7 +59,7 @@ class Encoder:
             return np.empty((0, self._words.shape[1]), np.float32)
         encoded = map(self._tokenizer.encode, texts)
         parts = windows(((text.ids, text.special_tokens_mask) for text in encoded), _MAX_TOKENS)
-        return parts.mean(in_batches(parts.ids, self._embed, 0, self._device)).numpy()
+        return parts.mean(in_batches(parts.ids, self._embed, 0, self._device, _CPU_TOKENS)).numpy()
 
     def _embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
         packing = Packing(mask, self._device)

@@ -119,6 +119,7 @@ def in_batches(
     run: Callable[[Tensor, Tensor], Tensor],
     pad: int | None,
     device: torch.device,
+    cpu_tokens: int = _CPU_TOKENS,
 ) -> Tensor:
     """Call `run` on batches of texts, and return its rows on the CPU, in the order of `ids`.
 
@@ -126,7 +127,7 @@ def in_batches(
     or one at a time if there is no `pad` token. Batches shrink if memory runs out.
     """
     order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
-    budget = _CPU_TOKENS if device.type == "cpu" else _ACCELERATOR_TOKENS
+    budget = cpu_tokens if device.type == "cpu" else _ACCELERATOR_TOKENS
     found, done = [], 0
     while done < len(ids):
         width = len(ids[order[done]])
