@@ -20,8 +20,8 @@ _FIELDS = {
     "min_words": "the least words",
 }
 # On screen, these options are no field of a form.
-_ELSEWHERE = {"compare": "F7", "passages": 'the command "opmine-tui export --passages"'}
-_SLASH_COMMANDS = {"finish", "follow", "insights", "sessions"}
+_ELSEWHERE = {"compare": "F7", "passages": '"opmine-tui export SESSION -o FILE --passages"'}
+_SLASH_COMMANDS = {"finish", "follow", "insights", "load", "sessions"}
 
 
 def for_command(message: Message) -> str:

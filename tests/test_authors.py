@@ -234,3 +234,11 @@ def test_a_finding_names_a_numbered_group_with_its_column():
     rows += [(2, "", text) for text in remarks(rng, 99, "pizza")]
     [found] = [found for found in compared(reading_of(rows)).insights if found.term == "pizza"]
     assert found.text.startswith("side 2 mentions") and found.populations == ("2", "1")
+
+
+@pytest.mark.parametrize("heading", ["Name", "Full name", "Your name"])
+def test_a_column_that_is_only_called_name_is_the_author_if_it_holds_people(heading):
+    people = ["Ingrid Vasquez", "Kofi Mensah", "Ines Duarte", "Li Wei", "Omar Haddad", "Tom Brown"]
+    things = ["Steel kettle", "Garden chair", "Desk lamp", "Rain coat", "Tea pot", "Door mat"]
+    for names, authors in ((people, 6), (things, 0)):
+        assert read(Selection((table_of(**{heading: names * 2}),)), Cleaning()).authors == authors

@@ -101,12 +101,11 @@ def test_a_loaded_population_is_exported_only_if_its_texts_are_asked_for(town, t
     )
 
 
-@pytest.mark.parametrize("embedder", [None, bag_of_words.embed])
-def test_evidence_keeps_to_a_subject(town, embedder):
+def test_evidence_keeps_to_a_subject(town):
     assert len({quoted.text[:9] for quoted in corpora.quote(town, [["need"]], 12)}) == 2
-    found = corpora.quote(town, [["need"]], 12, "harbour storms", embedder)
+    found = corpora.quote(town, [["need"]], 12, "harbour storms")
     assert len(found) == 6 and all("harbour" in quoted.text for quoted in found)
-    assert corpora.quote(town, [["need"]], 12, "toothpaste", embedder) == []
+    assert corpora.quote(town, [["need"]], 12, "toothpaste") == []
 
 
 @pytest.mark.parametrize("name", ["bible", "ep", "gita", "plato"])

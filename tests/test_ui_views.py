@@ -234,3 +234,13 @@ def test_quotations_share_a_column_without_overflowing_it(needs, enough, height)
 def test_wilsons_interval():
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert wilson_interval(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+
+
+async def test_resuming_says_which_populations_are_gone():
+    async with running("town") as ui:
+        await ui.ask(STATEMENT)
+        path = ui.app.session.path
+    registry.remove("town")
+    async with running(resume=str(path)) as ui:
+        [note] = ui.app._notifications
+        assert "town-north" in note.message and "go to plato" in note.message

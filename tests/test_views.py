@@ -177,3 +177,18 @@ def test_an_error_names_a_flag_in_a_command_and_a_keyword_in_python(cli, town):
     assert "--group-column" in cli("corpus", "town.csv", "--compare", "--scorer", "textblob")[2]
     with pytest.raises(UserError, match="`group_column`"):
         opmine_tui.compare("town.csv", scorer="textblob", progress=False)
+
+
+def test_a_small_corpus_gives_its_nearest_passages_even_below_the_threshold(town):
+    wordy = "The bridge troubles cyclists, walkers, drivers, pupils, tourists and farmers."
+    [row] = opmine_tui.views(wordy, "town-north", progress=False).views()
+    assert (row["verdict"], row["for"] + row["against"]) == ("for", 24)
+
+
+def test_a_code_for_no_answer_takes_no_side(survey, monkeypatch):
+    def read(statement, texts):
+        return [ViewScore(0.9 * bool(text), 0) for text in texts]
+
+    monkeypatch.setattr(survey.measures.view_reader, "read", read)
+    rows = opmine_tui.score(["N/A", "No comment", "Yes."], statement=STATEMENT, progress=False)
+    assert [row["view"] for row in rows] == ["neither", "neither", "for"]

@@ -17,7 +17,7 @@ class Progress:
     task: str
     done: int = 0
     total: int | None = None
-    unit: Literal["bytes", "tokens", "responses", "words", "lines"] | None = None
+    unit: Literal["bytes", "tokens", "responses", "words", "lines", "passages"] | None = None
     detail: str = ""
     loss: float | None = None
     stage: Stage = "working"

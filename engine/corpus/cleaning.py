@@ -289,6 +289,11 @@ def without_speakers(found: list[str]) -> list[str]:
     return [_SPEAKER_TAG.sub("", paragraph) for paragraph in found]
 
 
+def is_missing_value(text: str) -> bool:
+    """Say whether a whole answer is only a code such as "N/A" or "No comment"."""
+    return bool(_MISSING_VALUE.fullmatch(text.strip()))
+
+
 def own_words(paragraph: str, dropped: Counter[str], is_alone: bool) -> str:
     """Give what its writer said of a paragraph, and count in `dropped` what is left out.
 

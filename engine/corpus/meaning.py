@@ -17,6 +17,10 @@ from engine.corpus.splitting import MAX_CLUSTERS
 Embed = Callable[[Sequence[str]], np.ndarray]  # It gives a unit vector for each text.
 
 THRESHOLD = 0.45  # The relevance that a passage needs, in every corpus. `Query` says what that is.
+# A small corpus has fewer passages that come near a subject by chance, and fewer to spare. So where
+# under _ENOUGH pass the threshold, the nearest of the rest are added. They may lie _LOWER further
+# below it for each halving of the corpus's size under _LARGE, but never below _LOWEST.
+_ENOUGH, _LARGE, _LOWER, _LOWEST = 24, 3_000, 0.06, 0.25
 _MOST_READ, _SAMPLE = 3_000, 1_000  # So many of the nearest are read, and a sample of the rest.
 # Where vectors are compressed, passages are embedded again, a round at a time.
 _ROUND, _MOST_CHECKED = 16, 48
@@ -81,7 +85,8 @@ class PassageIndex:
         cosines = store.similarities(wanted.vectors)
         nearest = cosines.max(1)
         # Only the passages that their words could lift over the threshold are read for them.
-        floor = THRESHOLD - WORDS_WEIGHT - (0 if store.is_exact else _ESTIMATE_ERROR)
+        lowest = self._lowest_relevance()
+        floor = lowest - WORDS_WEIGHT - (0 if store.is_exact else _ESTIMATE_ERROR)
         within_reach = np.flatnonzero(nearest >= floor)
         ranked = within_reach[np.argsort(-nearest[within_reach], kind="stable")]
         positions, unread = np.split(ranked, [_MOST_READ])
@@ -95,12 +100,18 @@ class PassageIndex:
             relevant = np.append(relevant, self._sampled(unread, cosines, wanted))
         matches: dict[str, Match] = {}
         for row in np.argsort(-relevance, kind="stable"):
-            if relevance[row] < THRESHOLD or len(matches) >= limit:
+            least = THRESHOLD if len(matches) >= _ENOUGH else lowest
+            if relevance[row] < least or len(matches) >= limit:
                 break
             match = _match(passages[row], int(positions[row]), float(relevance[row]))
             matches.setdefault(match.text.casefold(), match)
         found, clusters = list(matches.values()), self._by_cluster(relevant)
-        return Search(found, len(relevant), len(self), store.unit, store.authorship, clusters)
+        count = max(len(relevant), len(found))
+        return Search(found, count, len(self), store.unit, store.authorship, clusters)
+
+    def _lowest_relevance(self) -> float:
+        halvings = max(0.0, math.log2(_LARGE / max(1, len(self))))
+        return max(_LOWEST, THRESHOLD - _LOWER * halvings)
 
     def _checked(
         self,

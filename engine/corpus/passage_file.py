@@ -80,7 +80,7 @@ class PassageFile:
         with self._connected() as db:
             stored = {start for (start,) in db.execute("select start from vectors")}
         for start in sorted(set(range(0, total, _BLOCK)) - stored):
-            notify(Progress("Indexing the passages by meaning", start, total))
+            notify(Progress("Indexing the passages by meaning", start, total, "passages"))
             passages = self.passages(range(start, min(start + _BLOCK, total)))
             vectors = embed_passages([passage.text for passage in passages], embed)
             block = np.rint(vectors * _STEPS).clip(-127, 127).astype(np.int8).tobytes()

@@ -166,6 +166,7 @@ def _passages(source: _Source) -> Iterator[Row]:
     for view in source.review[0].views:
         asked = {"turn": view.turn, "statement": view.question, "population": view.population}
         is_withheld = source.screen.withholds_passages(view)
+        units: dict[int, int] = {}  # They are numbered afresh for each statement and population.
         for passage in view.sample.passages:
             row = asked | passage_record(passage)
             if is_withheld:
@@ -173,7 +174,7 @@ def _passages(source: _Source) -> Iterator[Row]:
             yield row | {
                 "agreement": passage.score and passage.score.agreement,
                 "relevance": passage.match.relevance,
-                "unit": passage.match.unit,
+                "unit": units.setdefault(passage.match.unit, len(units) + 1),
                 "withheld": is_withheld,
             }
 

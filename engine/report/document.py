@@ -115,8 +115,8 @@ class _Builder:
 
     def document(self) -> Document:
         body = [
-            *self._views(),
             *self._pinned(),
+            *self._views(),
             *self._compared_texts(),
             *self._leading_findings(),
             *self._question_by_question(),

@@ -73,6 +73,7 @@ _READER = (
     "Each passage, and each response to a statement, was read by the view reader: a published "
     "entailment model (deberta-v3-base-zeroshot-v2.0) with a small adapter that was fitted on "
     f"labelled arguments. It gives a text a side only at a probability of {CONFIDENCE} or more. "
+    "On four public test sets, from 82% to 99% of such sides agreed with people's labels. "
     "It makes mistakes, so read the quotations before you rely on a verdict."
 )
 _VERDICTS = (

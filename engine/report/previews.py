@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from engine.core.errors import Option, Remedy
+from engine.core.errors import Action, Remedy
 from engine.core.progress import Notice
 from engine.core.text import counted, duration, listed
 from engine.corpus.groups import Group, Reading
@@ -44,7 +44,7 @@ class Preview:
             | reading.refused,
             "tuning_seconds": round(plan.seconds),
         }
-        why = {id(group): f"left out: {reason}" for group, reason in plan.left_out}
+        why = {id(group): f"no: {reason}" for group, reason in plan.left_out}
         table = [["group" if grouped else "", "documents", "authors", "words", "tuning"]]
         for group in groups[:_GROUPS_SHOWN]:
             sizes = (f"{n:,}" for n in (len(group.documents), group.authors, group.words))
@@ -101,8 +101,6 @@ def _outlook(reading: Reading, plan: Plan) -> Iterator[Notice]:
             "for each replicate."
         )
         yield from map(Notice, plan.cautions)
-    if grouped and plan.left_out and len(reading.groups) > 1:
-        yield Notice(
-            "Groups too small to tune can still be compared on their real rows.",
-            Remedy("Use {}.", Option("compare")),
-        )
+    if plan.left_out:
+        remedy = Remedy("To ask it for its views, use {}.", Action("load"))
+        yield Notice("What is too small to tune can still be loaded, from 150 words.", remedy)

@@ -15,6 +15,7 @@ _PREDICATES: dict[Verdict, tuple[str, str]] = {  # Of one population, and of sev
     "divided": ("is divided", "are divided"),
     "silent": ("says too little to tell", "say too little to tell"),
 }
+_OF_A_STATEMENT = {"for": ("agrees", "agree"), "against": ("disagrees", "disagree")}
 _HEAT = {"for": 0.8, "against": -0.8}
 _OVERVIEW_KEY = (
     'Each cell gives a verdict, and then counts the real passages on each side. "Divided" means '
@@ -47,12 +48,16 @@ def verdict_of(view: CorpusView) -> Verdict | None:
 
 def answer(views: Sequence[CorpusView]) -> str:
     """Say in one sentence where the populations stand on their subject."""
+    if not any(view.standing or view.sample.passages for view in views):
+        return "No passage is near it. A question must name a subject that the texts speak of."
     if not views[0].standing:
         found = [f"{view.label} has {counted(view.sample.relevant, 'passage')}" for view in views]
         return f"{listed(found)} on it."
     clauses = []
     for verdict, (one, several) in _PREDICATES.items():
         if labels := [view.label for view in views if verdict_of(view) == verdict]:
+            if not views[0].subject.topic:  # "For it" would mislead after "The canteen is bad".
+                one, several = _OF_A_STATEMENT.get(verdict, (one, several))
             clauses.append(f"{listed(labels)} {several if len(labels) > 1 else one}")
     return f"{'; '.join(clauses)}."
 

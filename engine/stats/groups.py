@@ -12,8 +12,9 @@ from engine.core.progress import Notify, Progress
 from engine.core.text import counted, listed
 from engine.core.turn import Analysis, Passage
 from engine.corpus.authors import MIN_AUTHORS
+from engine.corpus.document import Document, sentences
 from engine.corpus.groups import Group, Reading
-from engine.corpus.index import EVERY, count_terms, sentences_of
+from engine.corpus.index import EVERY, count_terms
 from engine.corpus.splitting import clusters_of, deal_authors, is_cut_into_runs
 from engine.corpus.terms import class_terms, terms
 from engine.measures.classes import ClassMatcher
@@ -138,12 +139,18 @@ def _with_quotations(
         for document in group.documents:
             if not wanted:
                 break
-            for text in sentences_of([document]):
+            for source, text in _cited_sentences(document):
                 for key in wanted & keys_of(text):
-                    found[group.label, key].append(Passage(document.id, text))
+                    found[group.label, key].append(Passage(source, text))
                     if len(found[group.label, key]) == _QUOTATIONS:
                         wanted.remove(key)
     return tuple(
         replace(insight, quotations=tuple(found[key]))
         for insight, key in zip(insights, keys, strict=True)
     )
+
+
+def _cited_sentences(document: Document) -> Iterator[tuple[str, str]]:
+    for number, paragraph in enumerate(document.paragraphs):
+        for sentence in sentences(paragraph):
+            yield document.cite(number), sentence

@@ -72,7 +72,11 @@ class MeasuringModels:
         return self._by_batch("Scoring", texts, self.scorer(scorer).score)
 
     def read_views(self, texts: Sequence[str], statement: str) -> list[ViewScore]:
-        return self._by_batch("Reading", texts, partial(self.view_reader.read, statement))
+        """Read each text's view. A code such as "N/A" is no answer, and takes no side."""
+        from engine.corpus.cleaning import is_missing_value
+
+        answers = ["" if is_missing_value(text) else text for text in texts]
+        return self._by_batch("Reading", answers, partial(self.view_reader.read, statement))
 
     def _by_batch(
         self, task: str, texts: Sequence[str], measure: Callable[[Sequence[str]], list[T]]

@@ -31,7 +31,7 @@ from engine.questions.stems import GreetingError
 from engine.workflows.setup import Setup
 from opmine_tui.tui import colours
 from opmine_tui.tui.commands import COMMANDS, parse, spelled
-from opmine_tui.tui.launch import Launch
+from opmine_tui.tui.launch import Launch, note_on_missing
 from opmine_tui.tui.navigator import TurnNavigator
 from opmine_tui.tui.open_session import OpenSession
 from opmine_tui.tui.request_queue import OPEN_SESSION, Queued, RequestQueue
@@ -101,6 +101,7 @@ class OpmineApp(App[None], inherit_bindings=False):
         self.status.show_setup(self.setup)
         try:
             self.open_session(self.launch.session)
+            self.warn_of_missing_populations()
         except UserError as error:
             self.open_session(None)
             self.call_later(self.complain, error)
@@ -149,6 +150,10 @@ class OpmineApp(App[None], inherit_bindings=False):
             else:
                 self.session.close()
         self.turns.reload(turn or 0)
+
+    def warn_of_missing_populations(self) -> None:
+        if self.session.reader and (note := note_on_missing(self.session.reader, self.setup)):
+            self.notify(printable(note), severity="warning", timeout=30, markup=False)
 
     def _moved(self) -> None:
         self.status.show_label("recorded example" if self.session.is_example else "")

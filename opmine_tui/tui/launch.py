@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 
 from engine.core import paths
 from engine.core.population import Population
+from engine.core.text import listed
 from engine.measures.classes import load_classes
+from engine.populations import registry
 from engine.sessions import files
 from engine.workflows.setup import Options, Setup
 from opmine_tui import preferences
@@ -32,6 +34,19 @@ class Launch:
 def resumed(setup: Setup, session: "SessionReader") -> Setup:
     """Go on as a session left off. Its last turn may have asked only the texts."""
     return setup.resuming(session.last_asked()).resuming(session.last_turn())
+
+
+def note_on_missing(session: "SessionReader", setup: Setup) -> str:
+    """Say which populations of a session's last turn are gone, and who is asked instead."""
+    last = session.last_turn()
+    present = set(registry.names())
+    gone = [c.name for c in last.columns if c.tuned and c.name not in present] if last else []
+    if not gone:
+        return ""
+    return (
+        f"No longer on this machine: {listed(gone)}. "
+        f"New questions go to {listed(setup.populations)}."
+    )
 
 
 def plan_launch(

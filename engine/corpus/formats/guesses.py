@@ -49,6 +49,7 @@ _ROLE = (
 )
 _OF_TEXT = "(?:post|comment|review|tweet|message|msg|thread|item|from|owner|account)?"
 _HANDLE = "username|screenname|handle|login|nick|nickname|pseudonym|pseudo|alias|codename"
+_BARE_NAME = "(?:full|first(?:and)?last)?name"  # It may as well name a product or a place.
 # The best come first. Two people may share a name but not an id, and one person may send in
 # several responses, each with an id of its own.
 _AUTHOR_NAMES = [
@@ -61,6 +62,7 @@ _AUTHOR_NAMES = [
         rf"(?:{_PERSON}|{_ROLE}|respondent|recipient)?email(?:address)?",
         rf"{_OF_TEXT}(?:{_PERSON}|{_ROLE}|respondent)(?:full|display)?name|(?:profile|display)name"
         rf"|nameof(?:the)?(?:{_PERSON}|{_ROLE}|respondent)",
+        _BARE_NAME,
         _ROLE,
         r"respondent(?:id|number|no|code)|[up]id",
         r"responseid",
@@ -210,6 +212,7 @@ def author(header: Header, columns: Sequence[Column], taken: Collection[int]) ->
         for column, found in zip(free, keys, strict=True)
         if any(map(pattern.fullmatch, found))
         and not (pattern.pattern == _ROLE and _holds_kinds(column))
+        and not (pattern.pattern == _BARE_NAME and not _holds_people(column))
         and not (column.words > 5 or (column.words and column.holds_ratings))
     ]
     known = [sum(cell.casefold() not in _NOBODY for cell in column.answers) for column in named]
@@ -217,6 +220,19 @@ def author(header: Header, columns: Sequence[Column], taken: Collection[int]) ->
         if count and count >= 0.8 * max(known):
             return column
     return None
+
+
+def _holds_people(column: Column) -> bool:
+    """Say whether a column that is only called "Name" holds the names of people.
+
+    Those are many, of up to four words, and seldom have a word such as "kettle" or "the" in them.
+    """
+    names = [re.findall(r"[^\W_]+", value.lower()) for value in set(column.answers)]
+    personal = sum(
+        0 < len(words) <= 4 and all(map(str.isalpha, words)) and not any(map(is_common_word, words))
+        for words in names
+    )
+    return len(names) >= MIN_AUTHORS and personal >= len(names) / 3
 
 
 def _holds_kinds(column: Column) -> bool:

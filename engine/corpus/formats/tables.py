@@ -155,9 +155,7 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
             )
             notes.append(Notice(f'The author is the column "{guess.name}".', remedy))
         else:
-            remedy = Remedy(
-                "If some wrote several, name their column with {}.", Option("author_column")
-            )
+            remedy = Remedy("If some wrote several, say who with {}.", Option("author_column"))
             notes.append(
                 Notice("No author column was found, so each row counts as one person.", remedy)
             )

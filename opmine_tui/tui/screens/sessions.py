@@ -136,6 +136,7 @@ class SessionsScreen(Dialog):
             app.open_session(listed.path, hit.turn if hit else None)
             setup = resumed(app.setup, app.session.writer())
             app.use(setup, setup.find_populations())
+            app.warn_of_missing_populations()
         except UserError as error:
             app.complain(error)
             return
