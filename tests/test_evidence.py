@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from engine.corpus.index import Frequencies, index_corpus
 from engine.measures.sentiment import polarities
 from engine.populations import corpora, registry
 from engine.report.evidence import Quoter
+from engine.sessions.writer import SessionWriter
 from tests.builders import CALIBRATION, fill, findings, make_turn
 
 LONG = "The children don't sing of the well-being of kings when the harvest is in the barn."
@@ -84,8 +86,12 @@ def test_the_corpora_agree_disagree_or_are_silent(columns):
     assert 'Extrapolation: the B corpus never mentions "woman".' in found["wine"].text
     assert [s.coverage.extrapolates for s in result.summaries.values()] == [False, True]
 
-    in_a, in_b = Quoter([turn])(found["olive"], 2)
+    with SessionWriter(Path("empty.sqlite")) as session:
+        quoter = Quoter(session, [turn])
+    in_a, in_b = quoter.quote(turn.columns, ["olive"], 2)
     assert (set(in_a.passages), in_b.passages) == ({("a0.txt", "We eat olives.")}, [])
+    on_women, _ = quoter(found["olive"], 2)  # The question is about women, and the olives are not.
+    assert on_women.passages == [] and 'on "woman"' in on_women.excuse
 
 
 def test_statistics_of_version_1_give_no_verdict_on_a_term_that_has_changed(home):

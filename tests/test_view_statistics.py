@@ -8,9 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from engine.core.turn import Column
 from engine.core.views import CorpusSample, Match, ReadPassage, Subject, ViewScore
+from engine.populations import registry
+from engine.sessions.writer import SessionWriter
+from engine.stats.session import results_of
 from engine.stats.views import compare_views, corpus_view, note_on, standing_of
-from tests.builders import make_turn
+from tests.builders import fill, make_turn
 
 SCORES = {"+": ViewScore(0.95, 0.0), "-": ViewScore(0.0, 0.95), "0": ViewScore(0.0, 0.0)}
 SCORES |= {"f": ViewScore(0.6, 0.1), "a": ViewScore(0.1, 0.6)}  # These are unclear.
@@ -156,3 +160,16 @@ def test_the_smaller_side_is_quoted_first_only_where_it_is_very_clear(monkeypatc
     assert [passage.view for passage in doubtful.quotations(2)] == ["for", "for"]
     assert [passage.view for passage in plain.quotations(2)] == ["for", "for", "against"]
     assert len(doubtful.clearest("against")) == 2
+
+
+def test_a_corpus_that_speaks_of_the_subject_in_other_words_is_no_extrapolation(tmp_path):
+    turn = replace(make_turn(("plato", "bible"), stems=("The penalty is",)), subject=SUBJECT)
+    columns = tuple(Column.of(registry.find(column.name)) for column in turn.columns)
+    turn = replace(turn, columns=columns, status="complete")
+    with SessionWriter(tmp_path / "s.sqlite") as session:
+        session.begin(turn)
+        session.add(turn, fill(turn, lambda cell, _: " god" if cell[0] == "bible" else " it"))
+        assert results_of(session).overall().insights[0].extrapolated == ["bible"]
+        session.add_passages(turn, sample("bible", "+" * 12))
+        assert results_of(session).overall().insights[0].extrapolated == []
+        assert results_of(session).findings(turn).insights[0].extrapolated == []

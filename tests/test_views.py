@@ -192,3 +192,13 @@ def test_a_code_for_no_answer_takes_no_side(survey, monkeypatch):
     monkeypatch.setattr(survey.measures.view_reader, "read", read)
     rows = opmine_tui.score(["N/A", "No comment", "Yes."], statement=STATEMENT, progress=False)
     assert [row["view"] for row in rows] == ["neither", "neither", "for"]
+
+
+def test_the_evidence_under_a_difference_of_views_is_from_both_sides(cli, asked):
+    [insight] = json.loads(cli("insights", asked["session"], "--passages", "--json")[1])["insights"]
+    quoted = [
+        (passage["population"], passage["text"].split()[1]) for passage in insight["passages"]
+    ]
+    assert quoted == [
+        (f"town-{side}", verb) for side in ("north", "south") for verb in ("love", "hate")
+    ]

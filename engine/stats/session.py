@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.insight import Findings, Insight, unfolded
-from engine.core.turn import Response, Status, Turn
+from engine.core.turn import EXTRAPOLATION, Response, Status, Turn
 from engine.core.views import CorpusView, SideCounts
 from engine.sessions.reader import SessionReader
 from engine.stats.ranking import above_the_base
@@ -50,7 +50,8 @@ class SessionFindings:
         parts.sort(key=lambda part: part.turns[0].number)
         asked = [[self._turns[turn.number - 1] for turn in part.turns] for part in parts]
         views = [self.views(group) for group in asked]
-        on_texts = compare_views(view for found in views for view in found)
+        every_view = tuple(view for found in views for view in found)
+        on_texts = compare_views(every_view)
         reviewed, compared, notes = [], [], []
         for group, found, (_, findings) in zip(asked, views, parts, strict=True):
             last = group[-1]
@@ -68,9 +69,9 @@ class SessionFindings:
                 notes.append(f'On "{last.question}": {note}')
         overall = replace(
             overall,
-            insights=[*on_texts, *compared, *overall.insights],
+            insights=[*on_texts, *compared, *_reconciled(overall.insights, every_view)],
             note="\n".join(filter(None, [*notes, overall.note])),
-            views=tuple(view for found in views for view in found),
+            views=every_view,
         )
         return overall, reviewed
 
@@ -128,13 +129,18 @@ class SessionFindings:
     ) -> Findings:
         """Put one question's findings on the texts before those on its responses."""
         statement = turns[-1].statement
+        speaking = {view.population for view in views if view.sample.relevant >= EXTRAPOLATION}
         scores = self._session.response_views([t for t in turns if t.statement == statement])
         note = of_responses.note
         if note and views:  # It must not be taken for what the texts show.
             note = f"Generated responses: {note}"
         return replace(
             of_responses,
-            insights=[*on_texts, *of_responses.insights],
+            summaries={
+                name: replace(summary, coverage=None) if name in speaking else summary
+                for name, summary in of_responses.summaries.items()
+            },
+            insights=[*on_texts, *_reconciled(of_responses.insights, views)],
             note=" ".join(filter(None, [note_on(views, on_texts), note])),
             turns=of_responses.turns or tuple(turn.number for turn in turns),
             views=tuple(views),
@@ -168,6 +174,26 @@ class LiveFindings:
         findings = self._tally.findings(status) if self._tally else _NOTHING
         pooled = self._session.turns_numbered(findings.turns) or [self._turn]
         return self._session.joined(findings, pooled, self._views, self._on_texts)
+
+
+def _reconciled(insights: Sequence[Insight], views: Sequence[CorpusView]) -> list[Insight]:
+    """Drop the mark of extrapolation where a corpus lacks the question's word but has its subject.
+
+    The Bible hardly says "penalty", and yet it has much on putting people to death.
+    """
+    speaking = {(v.turn, v.population) for v in views if v.sample.relevant >= EXTRAPOLATION}
+
+    def reconciled(insight: Insight) -> Insight:
+        source = insight.source
+        coverage = {
+            name: known
+            for name, known in source.coverage.items()
+            if not (known.extrapolates and any((n, name) in speaking for n in source.turns))
+        }
+        also = tuple(map(reconciled, insight.also))
+        return replace(insight, source=replace(source, coverage=coverage), also=also)
+
+    return list(map(reconciled, insights)) if speaking else list(insights)
 
 
 def results_of(session: SessionReader) -> SessionFindings:

@@ -261,13 +261,15 @@ def _passages(evidence: Evidence, sides: Sequence[Examples]) -> Iterator[Entry]:
     """Yield the real sentences that hold the term, or say why there are none."""
     names = {side.population for side in sides}
     quotes = [quoted for quoted in evidence.quotes if quoted.population in names]
-    for population, label, passages in quotes:
+    for population, label, passages, _ in quotes:
         yield from _quoted(max(evidence.turns), population, label, passages or ())
     if absent := [quoted.label for quoted in quotes if quoted.passages is None]:
         notice = Notice(f"No passages of {listed(absent)}.", _ATTACH)
         yield from (BLANK, Entry.of_line(for_screen(notice), "dim"))
     if silent := [quoted.label for quoted in quotes if quoted.passages == []]:
-        yield from (BLANK, Entry.of_line(f"No sentence of {listed(silent)} holds it.", "dim"))
+        about = " on this subject" if any(quoted.subject for quoted in quotes) else ""
+        note = f"No sentence of {listed(silent)}{about} holds it."
+        yield from (BLANK, Entry.of_line(note, "dim"))
 
 
 def _quoted(turn: int, name: str, label: str, passages: Sequence[Passage]) -> Iterator[Entry]:
