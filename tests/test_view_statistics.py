@@ -49,6 +49,8 @@ def views(*samples, number=1, subject=SUBJECT):
         ("+" * 4 + "0" * 95, "silent"),
         ("f" * 40, "silent"),
         ("-" * 9 + "f" * 9, "against"),
+        ("+" * 13 + "-" * 3 + "a" * 40, "for"),
+        ("++--" + "fa" * 12, "silent"),
         (["+" * 50], "silent"),
     ],
 )

@@ -79,9 +79,10 @@ _READER = (
 _VERDICTS = (
     "A passage weighs for a side by how sure the reader is of it, and each author weighs at most "
     "1 in all. Where authors are not known, that holds for documents, or the sections of a book. A "
-    f"verdict is for or against if the weight is at least {MIN_WEIGHT}, two thirds of it is on one "
-    "side, and that side very probably has the majority. The quotations shown first are those that "
-    "the reader found clearest, from different authors or documents where it could.",
+    f"verdict is for or against if the weight is at least {MIN_WEIGHT}, two thirds of it or of the "
+    "clear sides are on one side, and that side very probably has the majority. The quotations "
+    "shown first are those that the reader found clearest, from different authors or documents "
+    "where it could.",
     "Two populations differ in view if a permutation test over their authors or documents says so, "
     "and the difference is large enough to put them on different sides. How much they speak of a "
     f"subject is tested apart. False discoveries are held to {ERROR_RATE:.0%} (Benjamini-Hochberg) "

@@ -27,7 +27,7 @@ MIN_WEIGHT = 2.5  # For any verdict or test.
 _MIN_UNITS = 2  # With a clear side, likewise.
 _MIN_TAKING_SIDES = 0.05  # Weight for each passage read. Less could all be the reader's mistakes.
 _MAJORITY = 2 / 3  # The share that makes a side a population's own.
-_SURE = 0.95  # How probable it must be that the side has more than half.
+_SURE, _VERY_SURE = 0.95, 0.975  # That a side has over half: by weight, and by clear sides alone.
 _MIN_MINORITY = 3  # The weight that both sides need for a population to be divided.
 _LEAST_DIFFERENCE = 0.15  # In the share in favour.
 _DEALS = (1_000, 20_000)  # The second is needed only where the first finds p to be small.
@@ -82,7 +82,7 @@ def standing_of(sample: CorpusSample) -> Standing:
     )
     if not _says_enough(standing):
         return standing
-    return standing._replace(verdict=_verdict(in_favour, against, passages))
+    return standing._replace(verdict=_verdict(in_favour, against, passages, units))
 
 
 def _says_enough(standing: Standing) -> bool:
@@ -90,15 +90,28 @@ def _says_enough(standing: Standing) -> bool:
     return standing.weight >= least and standing.units.taken >= _MIN_UNITS
 
 
-def _verdict(in_favour: float, against: float, passages: SideCounts) -> Verdict:
-    larger, smaller = sorted((in_favour, against), reverse=True)
-    is_majority = larger >= _MAJORITY * (larger + smaller)
-    is_sure = special.betainc(smaller + 0.5, larger + 0.5, 0.5) >= _SURE
+def _verdict(in_favour: float, against: float, passages: SideCounts, units: SideCounts) -> Verdict:
+    """Decide by the weights, or by the clear sides alone, which many vague passages can dilute."""
+    leads = (
+        in_favour - against,
+        units.in_favour - units.against,
+        passages.in_favour - passages.against,
+    )
+    is_decided = _has_majority(in_favour, against, _SURE) or _has_majority(*units[:2], _VERY_SURE)
     # The counts that are shown beside a verdict must never contradict it.
-    counts_agree = (in_favour - against) * (passages.in_favour - passages.against) > 0
-    if is_majority and is_sure and counts_agree:
-        return "for" if in_favour > against else "against"
-    return "divided" if smaller >= _MIN_MINORITY else "silent"
+    if is_decided and min(leads) > 0:
+        return "for"
+    if is_decided and max(leads) < 0:
+        return "against"
+    is_split = min(in_favour, against) >= _MIN_MINORITY and units.taken >= 2 * _MIN_MINORITY
+    return "divided" if is_split else "silent"
+
+
+def _has_majority(first: float, second: float, sure: float) -> bool:
+    """Say whether a side has two thirds, and is so sure to have over half of the whole corpus."""
+    larger, smaller = max(first, second), min(first, second)
+    is_large = larger >= _MAJORITY * (larger + smaller)
+    return is_large and bool(special.betainc(smaller + 0.5, larger + 0.5, 0.5) >= sure)
 
 
 def _interval(in_favour: float, against: float) -> tuple[float, float]:
