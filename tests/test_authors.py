@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from engine.core.progress import ignore
 from engine.core.turn import Analysis
+from engine.corpus.authors import Authors
 from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import Document
 from engine.corpus.reader import read
@@ -242,3 +243,10 @@ def test_a_column_that_is_only_called_name_is_the_author_if_it_holds_people(head
     things = ["Steel kettle", "Garden chair", "Desk lamp", "Rain coat", "Tea pot", "Door mat"]
     for names, authors in ((people, 6), (things, 0)):
         assert read(Selection((table_of(**{heading: names * 2}),)), Cleaning()).authors == authors
+
+
+@pytest.mark.parametrize("written", ["Olga Brennan", "OLGA BRENNAN"])
+def test_an_authors_name_is_masked_in_capitals_too(written):
+    authors = Authors()
+    authors.number("Olga Brennan")
+    assert authors.masked(f"It is good, says {written}.") == "It is good, says [name]."

@@ -195,7 +195,8 @@ def test_the_first_screen_answers_and_every_link_leads_somewhere(opened, whole_s
     page = opened(whole_session, viewport={"width": 1280, "height": 800}, java_script_enabled=False)
     first = page.locator("#summary li a").first
     assert first.inner_text() == (
-        "On “Zoos should be closed”: Plato agrees; Mine disagrees; Few says too little to tell."
+        "On “Zoos should be closed”: Plato agrees with it; Mine disagrees with it; "
+        "Few says too little to tell."
     )
     assert page.locator("#summary figure").bounding_box()["y"] < 800
     assert not re.search(r"\bq [<=]|KS \d", page.locator("main").inner_text())
@@ -390,7 +391,7 @@ def test_the_terminal_gives_verdicts_and_quotations_before_the_models(writer):
     turn = ask_the_texts(writer, SIDES, has_models=True)
     found = results_of(writer).findings(turn)
     lines = list(terminal.lines(terminal.outcome(writer, [(turn, found)], found)))
-    assert lines[0].startswith("On “Zoos should be closed”: Plato agrees; Mine disagrees")
+    assert lines[0].startswith("On “Zoos should be closed”: Plato agrees with it; Mine disagrees")
     assert lines.index(f"  against: “{SECRET} 0” secret.csv, part 0") < lines.index("Mine:")
     assert lines[lines.index("Differences") + 1].startswith('  1. Plato is for "Zoos should be')
 

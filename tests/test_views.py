@@ -179,10 +179,13 @@ def test_an_error_names_a_flag_in_a_command_and_a_keyword_in_python(cli, town):
         opmine_tui.compare("town.csv", scorer="textblob", progress=False)
 
 
-def test_a_small_corpus_gives_its_nearest_passages_even_below_the_threshold(town):
+def test_a_small_corpus_with_one_hit_gives_its_nearest_passages_and_with_none_nothing(town):
     wordy = "The bridge troubles cyclists, walkers, drivers, pupils, tourists and farmers."
-    [row] = opmine_tui.views(wordy, "town-north", progress=False).views()
-    assert (row["verdict"], row["for"] + row["against"]) == ("for", 24)
+    assert opmine_tui.views(wordy, "town-north", progress=False).passages() == []
+    rows = [{"text": f"We love the bridge, all {number} of us."} for number in range(30)]
+    opmine_tui.load("more", [*rows, {"text": wordy}], progress=False)
+    [row] = opmine_tui.views(wordy, "more", progress=False).views()
+    assert (row["verdict"], row["for"], row["neither"]) == ("for", 23, 1)
 
 
 def test_a_code_for_no_answer_takes_no_side(survey, monkeypatch):

@@ -99,6 +99,9 @@ def _distinctive(names: Iterable[str]) -> Iterator[str]:
         if len(words) > 1:
             if all(word[0].isalpha() for word in words) and words[-1][0].isupper():
                 yield " ".join(map(_capitalised, words))
+                yield " ".join(words).upper()
+                if not all(is_in_dictionary(word.lower()) for word in words):
+                    yield " ".join(words).lower()
             continue
         if len(words[0]) > 3 and not is_in_dictionary(words[0].lower()):
             yield words[0]

@@ -201,10 +201,11 @@ class Reading:
         """Say how the files were read, and then what was dropped and what was masked."""
         dropped = [f"{count:,} × {reason}" for reason, count in self.dropped.most_common()]
         hidden = [f"{count:,} × {MASKED_KINDS[kind]}" for kind, count in self.masked.items()]
+        names = " Authors' names are masked too, uncounted." if self.authors else ""
         return [
             *self.notes,
             Notice(f"Dropped: {', '.join(dropped) or 'nothing'}."),
-            Notice(f"Masked: {', '.join(hidden) or 'nothing'}."),
+            Notice(f"Masked: {', '.join(hidden) or 'nothing'}.{names}"),
         ]
 
     def refusals(self) -> list[str]:

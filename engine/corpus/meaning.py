@@ -18,8 +18,8 @@ Embed = Callable[[Sequence[str]], np.ndarray]  # It gives a unit vector for each
 
 THRESHOLD = 0.45  # The relevance that a passage needs, in every corpus. `Query` says what that is.
 # A small corpus has fewer passages that come near a subject by chance, and fewer to spare. So where
-# under _ENOUGH pass the threshold, the nearest of the rest are added. They may lie _LOWER further
-# below it for each halving of the corpus's size under _LARGE, but never below _LOWEST.
+# some but under _ENOUGH pass the threshold, the nearest of the rest are added. They may lie _LOWER
+# further below it for each halving of the corpus's size under _LARGE, but never below _LOWEST.
 _ENOUGH, _LARGE, _LOWER, _LOWEST = 24, 3_000, 0.06, 0.25
 _MOST_READ, _SAMPLE = 3_000, 1_000  # So many of the nearest are read, and a sample of the rest.
 # Where vectors are compressed, passages are embedded again, a round at a time.
@@ -100,7 +100,7 @@ class PassageIndex:
             relevant = np.append(relevant, self._sampled(unread, cosines, wanted))
         matches: dict[str, Match] = {}
         for row in np.argsort(-relevance, kind="stable"):
-            least = THRESHOLD if len(matches) >= _ENOUGH else lowest
+            least = lowest if 0 < len(matches) < _ENOUGH else THRESHOLD
             if relevance[row] < least or len(matches) >= limit:
                 break
             match = _match(passages[row], int(positions[row]), float(relevance[row]))

@@ -15,7 +15,10 @@ _PREDICATES: dict[Verdict, tuple[str, str]] = {  # Of one population, and of sev
     "divided": ("is divided", "are divided"),
     "silent": ("says too little to tell", "say too little to tell"),
 }
-_OF_A_STATEMENT = {"for": ("agrees", "agree"), "against": ("disagrees", "disagree")}
+_OF_A_STATEMENT = {
+    "for": ("agrees with it", "agree with it"),
+    "against": ("disagrees with it", "disagree with it"),
+}
 _HEAT = {"for": 0.8, "against": -0.8}
 _OVERVIEW_KEY = (
     'Each cell gives a verdict, and then counts the real passages on each side. "Divided" means '

@@ -141,6 +141,8 @@ def _with_quotations(
                 break
             for source, text in _cited_sentences(document):
                 for key in wanted & keys_of(text):
+                    if any(text == quoted.text for quoted in found[group.label, key]):
+                        continue
                     found[group.label, key].append(Passage(source, text))
                     if len(found[group.label, key]) == _QUOTATIONS:
                         wanted.remove(key)

@@ -129,7 +129,7 @@ def _why_none(turn: Turn, is_final: bool) -> str:
     if not is_final:
         return "Waiting for responses…"
     if turn.subject and not turn.statement:
-        return "This question has no sides, so the columns show the nearest passages."
+        return "This question has no sides, so the columns show any passages near its subject."
     if len(turn.columns) == 1:
         return "With one population, there is nothing to compare. /add asks another."
     return "No difference is significant."
