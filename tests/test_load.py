@@ -8,7 +8,6 @@ import pytest
 from engine.core.errors import UserError
 from engine.core.progress import Notice, ignore
 from engine.core.turn import Column
-from engine.corpus.cleaning import Cleaning
 from engine.corpus.selection import Selection
 from engine.populations import corpora, registry
 from engine.report.terminal import card_lines
@@ -37,7 +36,7 @@ def table(tmp_path):
 
 def test_groups_are_loaded_without_a_voice_and_a_tiny_one_is_left_out(table):
     events = []
-    made = load("town", table, Cleaning(), embed, events.append)
+    made = load("town", table, Recipe(), embed, events.append)
     assert [population.name for population in made] == ["town-early", "town-late"]
     assert registry.find_all(["town"]) == made and made[0].hash != made[1].hash
     assert not made[0].has_voice and made[0].adapters == []
@@ -47,7 +46,7 @@ def test_groups_are_loaded_without_a_voice_and_a_tiny_one_is_left_out(table):
 
 
 def test_a_search_cites_rows_and_lines_authors_up_across_groups(table):
-    made = load("town", table, Cleaning(), embed, ignore)
+    made = load("town", table, Recipe(), embed, ignore)
     early, late = (corpora.passages_of(one).search("storm", embed, 500) for one in made)
     assert early.matches and all("storm" in match.text for match in early.matches)
     assert early.relevant == len(early.matches) == sum(count for count, _ in early.clusters)
@@ -59,10 +58,10 @@ def test_a_search_cites_rows_and_lines_authors_up_across_groups(table):
 
 
 def test_a_name_is_not_loaded_twice(table):
-    load("town", table, Cleaning(), embed, ignore)
+    load("town", table, Recipe(), embed, ignore)
     for name in ("town", "town-early", "plato"):
         with pytest.raises(UserError, match="already"):
-            load(name, table, Cleaning(), embed, ignore)
+            load(name, table, Recipe(), embed, ignore)
 
 
 def test_an_interrupted_load_leaves_no_group(table):
@@ -71,12 +70,12 @@ def test_an_interrupted_load_leaves_no_group(table):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        load("town", table, Cleaning(), embed, stop)
+        load("town", table, Recipe(), embed, stop)
     assert registry.groups_of("town") == []
 
 
 def test_loaded_groups_are_tuned_in_place_without_their_files(table, tiny_base, quick_calibration):
-    loaded = load("town", table, Cleaning(), embed, ignore)[0]
+    loaded = load("town", table, Recipe(), embed, ignore)[0]
     before = corpora.passages_of(loaded).search("storm", embed, 5)
     table.paths[0].unlink()
     recipe = Recipe(base=str(tiny_base), tokens=600)

@@ -10,13 +10,13 @@ from engine.core.errors import UserError
 from engine.core.population import BUILT_IN, PASSAGES_FILE, STATISTICS_FILE
 from engine.core.progress import ignore
 from engine.corpus import copies, meaning
-from engine.corpus.cleaning import Cleaning
 from engine.corpus.index import Frequencies
 from engine.corpus.quantised import Quantised, quantise
 from engine.corpus.selection import Selection
 from engine.models.encoder import Embedder
 from engine.populations import archive, corpora, registry, shipped
 from engine.workflows.load import load
+from engine.workflows.tuning.plan import Recipe
 from tests import bag_of_words
 
 REMARKS = [
@@ -38,7 +38,7 @@ def town(tmp_path):
     for number in range(6):
         ending = f" We say so as we did in {1990 + number}, and as we are to do to the end of it."
         (folder / f"{number}.txt").write_text("\n\n".join(text + ending for text in REMARKS))
-    return load("town", Selection((folder,)), Cleaning(), bag_of_words.embed, ignore)[0]
+    return load("town", Selection((folder,)), Recipe(), bag_of_words.embed, ignore)[0]
 
 
 def search(name, query, embed, limit=30):

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from engine.core.progress import ignore
 from engine.core.views import SideCounts
-from engine.corpus.cleaning import Cleaning
 from engine.corpus.selection import Selection
 from engine.populations import corpora, registry
 from engine.stats.agreement import wilson_interval
 from engine.workflows.load import load
+from engine.workflows.tuning.plan import Recipe
 from opmine_tui.tui.widgets.quotations import share_lines, side_line
 from tests.bag_of_words import embed
 from tests.ui_driver import run_every_command, running
@@ -40,7 +40,7 @@ def loaded(tmp_path_factory):
     selection = Selection((folder / "answers.csv",), ("text",), ("district",))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPMINE_HOME", str(folder / "home"))
-        load("town", selection, Cleaning(), embed, ignore)
+        load("town", selection, Recipe(), embed, ignore)
     return folder / "home"
 
 

@@ -83,11 +83,6 @@ def _samples(group: Group, count: int) -> Iterator[tuple[str, str]]:
     return ((citation, text) for text, citation in found.items())
 
 
-def handling(reading: Reading) -> list[str]:
-    """Say how the files were read, for a report, whose reader has no option to change."""
-    return [remark.text for remark in reading.remarks()]
-
-
 def _outlook(reading: Reading, plan: Plan) -> Iterator[Notice]:
     """Say what could be done next, and how long tuning would take."""
     grouped = bool(reading.selection.grouped_by)

@@ -41,10 +41,11 @@ def compare_texts(
 
     reading, previewed = preview(selection, recipe, min_words, runner.notify)
     scorer, number = runner.measures.scorer(setup.analysis.scorer), session.turn_count() + 1
+    remarks = list(reading.remarks())
     comparison = replace(
         compare_groups(reading, setup.analysis, scorer, number, runner.notify),
         grouped_by=selection.grouped_by,
-        handling=tuple(remark.text for remark in reading.remarks()),
+        handling=tuple(remark.text for remark in remarks),
         sources=tuple(dict.fromkeys(file for group in reading.groups for file in group.sources)),
     )
     turn = Turn(
@@ -63,6 +64,6 @@ def compare_texts(
         kind="comparison",
     )
     session.add_comparison(turn, comparison)
-    for remark in reading.remarks():
+    for remark in remarks:
         runner.notify(remark)
     return Compared(turn, comparison, previewed.record)

@@ -15,7 +15,6 @@ from engine.core.population import (
 )
 from engine.core.progress import Notice, Notify
 from engine.core.text import counted
-from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import Corpus, save_documents
 from engine.corpus.groups import Group, Reading
 from engine.corpus.index import index_corpus, index_passages
@@ -25,7 +24,7 @@ from engine.corpus.reader import read, report_notes
 from engine.corpus.selection import BLANK, Selection
 from engine.populations import registry
 from engine.workflows.tuning.job import free_name, progress_of
-from engine.workflows.tuning.plan import Recipe, group_names, load_recipe
+from engine.workflows.tuning.plan import Recipe, group_names
 
 MIN_WORDS = 150  # With fewer, a group has too few passages to hold a view.
 MAX_GROUPS = 100  # A column with more values than this is seldom the one that was meant.
@@ -34,23 +33,16 @@ _NAMED_GROUPS = 10
 
 
 def load(
-    name: str,
-    selection: Selection,
-    recipe: Recipe | Cleaning,
-    embed: Embed,
-    notify: Notify,
-    min_words: int | None = None,
+    name: str, selection: Selection, recipe: Recipe, embed: Embed, notify: Notify
 ) -> list[Population]:
     """Make a population, or one for each group. Either all of them appear, or none.
 
     Of a recipe, only the label, the description and the cleaning are used.
     """
-    if isinstance(recipe, Cleaning):
-        recipe = load_recipe(None, cleaning=recipe)
     name = free_name(name, grouped=False)
     reading = read(selection, recipe.cleaning, notify)
     report_notes(reading, notify)
-    groups = _large_enough(reading, min_words or MIN_WORDS, notify)
+    groups = _large_enough(reading, notify)
     corpora = [group.corpus() for group in groups]
     cards = _cards(name, groups, corpora, recipe, bool(selection.grouped_by))
     with registry.claimed([name, *(card.name for card in cards)]), ExitStack() as drafts:
@@ -77,25 +69,25 @@ def _index(
     index_passages(corpus, authorship, folder, embed, notify)
 
 
-def _large_enough(reading: Reading, least: int, notify: Notify) -> list[Group]:
+def _large_enough(reading: Reading, notify: Notify) -> list[Group]:
     selection = reading.selection
     if not selection.grouped_by:
         [group] = reading.groups
-        if group.words < least:
+        if group.words < MIN_WORDS:
             raise UserError(
                 f"The corpus has {counted(group.words, 'word')} after cleaning, and a population "
-                f"needs at least {least:,}. Add more text."
+                f"needs at least {MIN_WORDS:,}. Add more text."
             )
         return [group]
     wanted = [group for group in reading.groups if group.label != BLANK or selection.groups]
     if len(wanted) < len(reading.groups):
         remedy = Remedy("To load them, use {}.", Option("group", BLANK))
         notify(Notice("The texts that have no label are left out.", remedy))
-    kept = [group for group in wanted if group.words >= least]
-    listing = _listing([group for group in wanted if group.words < least])
+    kept = [group for group in wanted if group.words >= MIN_WORDS]
+    listing = _listing([group for group in wanted if group.words < MIN_WORDS])
     if not kept:
         raise UserError(
-            f"No named group has the {least:,} words that a population needs. {listing}".strip(),
+            f"No named group has the {MIN_WORDS} words that a population needs. {listing}".strip(),
             Remedy("Add more text, or choose another column with {}.", Option("group_column")),
         )
     if len(kept) > MAX_GROUPS:
@@ -104,7 +96,7 @@ def _large_enough(reading: Reading, least: int, notify: Notify) -> list[Group]:
             Remedy("Name the ones to load with {}.", Option("group")),
         )
     if listing:
-        notify(Notice(f"Left out, with under {least:,} words: {listing}."))
+        notify(Notice(f"Left out, with under {MIN_WORDS:,} words: {listing}."))
     return kept
 
 
@@ -119,8 +111,8 @@ def _cards(
     name: str, groups: Sequence[Group], corpora: Sequence[Corpus], recipe: Recipe, grouped: bool
 ) -> list[Card]:
     if grouped:
-        labels = [group.label for group in groups]
-        names, about = group_names(name, labels), recipe.about or f"A group of {name}."
+        names = group_names(name, [group.label for group in groups])
+        about = recipe.about or f"A group of {name}."
         labels = [group.title for group in groups]
     else:
         labels, names, about = [recipe.label or name], [name], recipe.about
