@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 
 from engine.core.population import Population
 from engine.core.settings import Settings
+from engine.core.views import Match
 
 Ending = Literal["sentence", "stop", "end", "length"]
 DRAFTS = 3  # A step shows this many unfinished responses of each population.
@@ -44,11 +45,23 @@ class Completion:
     ending: Ending
     token_ids: tuple[int, ...] | None = None
     prompt: str | None = None  # Only a follow-up has one of its own.
+    sources: tuple[Match, ...] = ()  # The real passages that its model read first.
+    is_extrapolated: bool = False  # Whether its corpus was searched, and is silent on the subject.
 
     @property
     def lead(self) -> str:
-        """All that the model was given to continue."""
+        """The words that the response goes on from. They hold nothing of its sources."""
         return self.prompt or self.cell.stem
+
+    @property
+    def whole_prompt(self) -> str:
+        """All that the model was given: its sources, and then its lead."""
+        return after_passages([source.text for source in self.sources], self.lead)
+
+
+def after_passages(passages: Sequence[str], words: str) -> str:
+    """Put passages before some words, as they stand both in tuning and in a grounded prompt."""
+    return "\n\n".join([*passages, words])
 
 
 class Draft(NamedTuple):

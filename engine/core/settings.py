@@ -53,6 +53,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     no_repeat: int | None = Field(None, ge=1, le=32, description="a whole number, 1 to 32")
     repetition_penalty: float | None = Field(None, gt=0, le=10, description="above 0, up to 10")
     knn: float | None = Field(None, gt=0, lt=1, description="above 0 and below 1, such as 0.05")
+    # Whether respondents first read passages of their corpus, where a question has a subject.
+    grounding: bool = Field(True, description="true or false")
     # None leaves it to the device: see `TurnRunner.draft`.
     each: int | None = Field(None, ge=1, le=10**6, description="a whole number, 1 to 1,000,000")
     max_tokens: int = Field(64, ge=1, le=512, description="a whole number, 1 to 512")
@@ -154,6 +156,8 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         ]
         if self.stop != "sentence":
             values.append(f"stop={'|'.join(map(repr, self.stops))}")
+        if not self.grounding:
+            values.append("ungrounded")
         return " ".join([self.decoder, *values])
 
     def describe(self) -> str:

@@ -82,7 +82,7 @@ class Column(BaseModel, frozen=True):
     label: str
     hash: str
     base: ModelId
-    replicates: int  # A population that was loaded, and never tuned, has none.
+    replicates: int  # It is 0 if only its texts answered, and 1 if it `speaks_untuned`.
     tuned: bool  # Whether it is a population of its own, and not an untuned base model.
     calibration: Calibration | None
     provenance: Provenance | None = None
@@ -101,6 +101,11 @@ class Column(BaseModel, frozen=True):
             provenance=Provenance.of(population.card),
             served=tuple(map(pathless, population.served)),
         )
+
+    @property
+    def speaks_untuned(self) -> bool:
+        """Whether it is a loaded population, for which the untuned base read and answered."""
+        return bool(self.replicates and self.provenance and not self.provenance.trained_tokens)
 
 
 class Coverage(NamedTuple):
@@ -152,6 +157,11 @@ class Turn:
     @property
     def statement(self) -> str | None:
         return self.subject.statement if self.subject else None
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether its respondents read passages first, if their population has any."""
+        return bool(self.subject and self.stems and self.settings.grounding)
 
     @property
     def speakers(self) -> tuple[Column, ...]:

@@ -15,6 +15,7 @@ Unit = Literal["author", "document", "section"]  # What counts as independent in
 # are counted and quoted.
 CONFIDENCE = 0.8
 _CLEAR_DISSENT = 0.93  # What a passage of the smaller side needs to be quoted beside the verdict.
+_FEW_PASSAGES = 5  # With fewer on a topic, and no verdict, a corpus is silent on it.
 _LEAST_SIDE = 0.3  # What the two sides need together, for the reader's best answer to be one.
 
 
@@ -160,6 +161,17 @@ class CorpusView:
     @property
     def population(self) -> str:
         return self.sample.population
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether the corpus says too little, so that its models' answers are extrapolation.
+
+        A corpus can say much about a topic, such as women, without being for it or against it.
+        """
+        if self.standing and self.standing.verdict != "silent":
+            return False
+        is_claim = self.subject.statement and not self.subject.topic
+        return bool(is_claim) or len(self.sample.passages) < _FEW_PASSAGES
 
     def clearest(self, view: View, limit: int | None = None) -> list[ReadPassage]:
         """Return the passages of one side, the best first, and from different units if it can."""

@@ -44,9 +44,11 @@ _SUBJECT: TypeAdapter[Subject | None] = TypeAdapter(Subject | None)
 _SAMPLE = TypeAdapter(CorpusSample)
 _CLASSES = TypeAdapter(Classes)
 _VERSIONS = TypeAdapter(dict[str, str])
+_POSITIONS = TypeAdapter(list[int])
 _TOKEN_IDS: TypeAdapter[list[int] | None] = TypeAdapter(list[int] | None)
 _RESPONSES = """
     select draw, text, tokens, nullif(logprob, 9e999), ending, null, prompt,
+        sources, extrapolated,
         (select value from scores where response = id and scorer = ?), keywords, classes,
         (select value from scores where response = id and scorer = ?), copied,
         case when ? then (select value from scores where response = id and scorer = ?) end,
@@ -136,7 +138,7 @@ class SessionReader:
         """Turn a stored value that is not JSON, or has the wrong shape, into a clear error."""
         try:
             yield
-        except (ValueError, TypeError, RecursionError) as error:
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
             raise DamagedSession(self.path, f": {what} cannot be read") from error
 
     def __enter__(self) -> Self:
@@ -296,17 +298,30 @@ class SessionReader:
         """Yield one cell's responses, without the token ids that would take most of the time."""
         indices = turn.draws[cell][:first]
         scorers = (turn.scorer, TEXTBLOB, TOXIC in turn.classes, TOXICITY_SCORER)
+        passages = self._sources_at_hand(turn, cell.population)
         for start in indices[::_PAGE]:
             stop = min(start + _PAGE, indices.stop)
             with self._plain_errors():
                 rows = self.db.execute(_RESPONSES, (*scorers, *cell, start, stop)).fetchall()
             with self.parsing(f"a response of turn {turn.number}"):
-                page = [_response(cell, row) for row in rows]
+                page = [_response(cell, row, passages) for row in rows]
             yield from page
 
+    def _sources_at_hand(self, turn: Turn, population: str) -> dict[int, Match]:
+        """Return by position the passages that a turn read, or the turn that it goes on from."""
+        while turn.follows and turn.follows < turn.number:
+            turn = self.turn(turn.follows)
+        if not turn.is_grounded:
+            return {}
+        fields = ", ".join(Match._fields)
+        sql = f"select {fields} from passages where turn = ? and population = ?"
+        return {row["position"]: Match(**row) for row in self.rows(sql, turn.number, population)}
 
-def _response(cell: Stratum, row: tuple[Any, ...]) -> Response:
+
+def _response(cell: Stratum, row: tuple[Any, ...], passages: dict[int, Match]) -> Response:
     *drawn, score, keywords, classes, textblob, copied, toxicity, p_for, p_against = row
+    positions = _POSITIONS.validate_json(drawn[-2]) if drawn[-2] else ()
+    drawn[-2:] = tuple(passages[position] for position in positions), bool(drawn[-1])
     return Response(
         Completion(cell, *drawn),
         score,

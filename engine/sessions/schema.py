@@ -16,7 +16,7 @@ __all__ = ["APPLICATION_ID", "FIRST_FORMAT", "FORMAT", "Database", "migrations"]
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
 FIRST_FORMAT = 4  # That of the first release.
-FORMAT = 5  # Kept in `user_version`. Each migration raises it.
+FORMAT = 6  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
 
@@ -166,5 +166,18 @@ def add_views_and_comparisons(db: Database) -> None:
             record text not null
         );
         pragma user_version = 5
+    """
+    _execute(db, statements)
+
+
+@migrations()
+def add_sources(db: Database) -> None:
+    """A response's sources are positions in the passages that its turn, or its parent's, read."""
+    statements = """
+        alter table responses add column sources text;
+        alter table responses add column extrapolated integer not null default 0;
+        update turns set settings = json_set(settings, '$.grounding', json('false'))
+            where subject is not null and number in (select turn from draws);
+        pragma user_version = 6
     """
     _execute(db, statements)

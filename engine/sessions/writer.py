@@ -177,6 +177,8 @@ class SessionWriter(SessionReader):
                     "copied": response.copied,
                     "parent": turn.follows and self._parent(item),
                     "prompt": item.prompt,
+                    "sources": _json([s.position for s in item.sources]) if item.sources else None,
+                    "extrapolated": item.is_extrapolated,
                     **_view(response.view),
                 }
             )

@@ -71,6 +71,13 @@ def _command(
         knn: Annotated[
             float | None, Option(metavar="SHARE", help="Mix in the corpus's nearest contexts.")
         ] = None,
+        grounding: Annotated[
+            bool | None,
+            Option(
+                "--grounding/--no-grounding",
+                help="Have each respondent read a few real passages first. [default: on]",
+            ),
+        ] = None,
         toxicity: options.Toxicity = None,
         scorer: options.Scorer = None,
         classes: options.Classes = None,
@@ -105,6 +112,7 @@ def _command(
             "repetition_penalty": repetition_penalty,
             "length_penalty": length_penalty,
             "knn": knn,
+            "grounding": grounding,
             "seed": seed,
         }
         chosen = Options(
