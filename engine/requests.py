@@ -134,6 +134,20 @@ class CompareTexts(Request[Path]):
     min_words: int | None = None
 
 
+@dataclass(frozen=True)
+class Discover(Request[Path]):
+    """Find, unasked, the themes of some corpora and the statements on which they disagree.
+
+    With a `selection`, its files are loaded first, and take the place of the options' populations.
+    """
+
+    session: SessionRef
+    options: Options = field(default_factory=Options)
+    defaults: Setup = field(default_factory=Setup)
+    selection: Selection | None = None
+    statements: tuple[Path, ...] = ()  # Files of the user's own statements, to be tried as well.
+
+
 # These work on a user's files.
 
 
