@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.core.comparison import TextComparison
+from engine.core.discovery import Discovered
 from engine.core.draws import Draft
 from engine.core.insight import Findings
 from engine.core.turn import Choice, Response, Turn
@@ -82,4 +83,4 @@ class Done:
 
 
 TurnEvent = TurnStarted | Viewed | Drafted | Stored | Tallied | TurnEnded
-Event = Opened | TurnEvent | Choice | Compared | Done
+Event = Opened | TurnEvent | Choice | Compared | Discovered | Done

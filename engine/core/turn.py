@@ -24,7 +24,7 @@ DEFAULT, TEXTBLOB = "opmine-2", "textblob"
 FIRST = "opmine-1"  # The default of the first release, kept for the turns that it scored.
 
 Status = Literal["running", "complete", "cancelled", "interrupted"]
-TurnKind = Literal["question", "comparison"]
+TurnKind = Literal["question", "comparison", "discovery"]
 Classes = dict[str, list[str]]
 # The class that a classifier defines, and no word. A turn that has it was scored for toxicity.
 TOXIC, TOXICITY_SCORER, TOXIC_FROM = "(toxic)", "unitary/toxic-bert:toxic", 0.5
@@ -133,7 +133,8 @@ class Turn:
     """One request of a session. Its results are stored under its number.
 
     A question may have stems, which the models continue, and a subject, on which the texts are
-    read, or both. A comparison of real texts has neither, and no columns.
+    read, or both. A comparison of real texts has neither, and no columns. A discovery has only
+    columns.
     """
 
     number: int

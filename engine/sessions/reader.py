@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 from engine.core.card import ModelId
 from engine.core.comparison import TextComparison
+from engine.core.discovery import CodedRow, Discovery
 from engine.core.draws import Completion, Stratum
 from engine.core.errors import Action, Remedy, UserError
 from engine.core.paths import sqlite_uri
@@ -62,6 +63,12 @@ _RESPONSES = """
 def comparison_adapter() -> TypeAdapter[TextComparison]:
     """Return the converter of comparisons to JSON and back, which is slow to make."""
     return TypeAdapter(TextComparison)
+
+
+@cache
+def discovery_adapter() -> TypeAdapter[Discovery]:
+    """Return the converter of discoveries to JSON and back."""
+    return TypeAdapter(Discovery)
 
 
 class DamagedSession(UserError):
@@ -275,6 +282,19 @@ class SessionReader:
         stored = self._value("select max(record) from comparisons where turn = ?", turn.number)
         with self.parsing(f"the comparison of turn {turn.number}"):
             return comparison_adapter().validate_json(stored)
+
+    def discovery(self, turn: Turn) -> Discovery:
+        """Return what a turn of the kind "discovery" has found."""
+        stored = self._value("select max(record) from discoveries where turn = ?", turn.number)
+        with self.parsing(f"the discovery of turn {turn.number}"):
+            return discovery_adapter().validate_json(stored)
+
+    def coded_rows(self, turn: Turn) -> list[CodedRow]:
+        """Return each document that a discovery read, with its themes."""
+        rows = self.rows("select record from coded_rows where turn = ? order by rowid", turn.number)
+        adapter = TypeAdapter(CodedRow)
+        with self.parsing(f"a row of turn {turn.number}"):
+            return [adapter.validate_json(row["record"]) for row in rows]
 
     def responses(self, turn: Turn) -> Iterator[Response]:
         """Yield a turn's responses in the order of stem, population, replicate and index."""

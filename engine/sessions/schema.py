@@ -16,7 +16,7 @@ __all__ = ["APPLICATION_ID", "FIRST_FORMAT", "FORMAT", "Database", "migrations"]
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
 FIRST_FORMAT = 4  # That of the first release.
-FORMAT = 6  # Kept in `user_version`. Each migration raises it.
+FORMAT = 7  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
 
@@ -179,5 +179,21 @@ def add_sources(db: Database) -> None:
         update turns set settings = json_set(settings, '$.grounding', json('false'))
             where subject is not null and number in (select turn from draws);
         pragma user_version = 6
+    """
+    _execute(db, statements)
+
+
+@migrations()
+def add_discoveries(db: Database) -> None:
+    statements = """
+        create table discoveries (
+            turn integer primary key references turns,
+            record text not null
+        );
+        create table coded_rows (
+            turn integer not null references turns,
+            record text not null
+        );
+        pragma user_version = 7
     """
     _execute(db, statements)

@@ -9,11 +9,19 @@ from pathlib import Path
 from typing import Any
 
 from engine.core.comparison import TextComparison
+from engine.core.discovery import CodedRow, Discovery
 from engine.core.draws import Completion, Draws, Stratum
 from engine.core.turn import TEXTBLOB, TOXICITY_SCORER, Choice, Pin, Response, Status, Turn, now
 from engine.core.views import CorpusSample, View, ViewScore
 from engine.sessions import files
-from engine.sessions.reader import CHOICE, DRAW, SessionReader, comparison_adapter, parent_cell
+from engine.sessions.reader import (
+    CHOICE,
+    DRAW,
+    SessionReader,
+    comparison_adapter,
+    discovery_adapter,
+    parent_cell,
+)
 from engine.sessions.schema import migrations
 
 
@@ -151,6 +159,17 @@ class SessionWriter(SessionReader):
         with self._transaction():
             self._begin(turn)
             self._insert("comparisons", [{"turn": turn.number, "record": record}])
+
+    def save_discovery(
+        self, turn: Turn, discovery: Discovery, rows: Iterable[CodedRow] = ()
+    ) -> None:
+        """Store a discovery with its turn and any more rows, or bring it up to date."""
+        record = discovery_adapter().dump_json(discovery).decode()
+        again = "on conflict do update set record = excluded.record"
+        with self._transaction():
+            self._begin(turn)
+            self._insert("discoveries", [{"turn": turn.number, "record": record}], again)
+            self._insert("coded_rows", [{"turn": turn.number, "record": _json(r)} for r in rows])
 
     def add(self, turn: Turn, responses: Sequence[Response]) -> None:
         with self._transaction():

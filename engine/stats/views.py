@@ -85,6 +85,13 @@ def standing_of(sample: CorpusSample) -> Standing:
     return standing._replace(verdict=_verdict(in_favour, against, passages, units))
 
 
+def verdict_by_count(sides: SideCounts) -> Verdict:
+    """Give the verdict of respondents who each count once."""
+    if sides.taken < MIN_WEIGHT:
+        return "silent"
+    return _verdict(sides.in_favour, sides.against, sides, sides)
+
+
 def _says_enough(standing: Standing) -> bool:
     least = max(MIN_WEIGHT, _MIN_TAKING_SIDES * sum(standing.passages))
     return standing.weight >= least and standing.units.taken >= _MIN_UNITS
@@ -122,10 +129,11 @@ def _interval(in_favour: float, against: float) -> tuple[float, float]:
     return min(low, share), max(high, share)
 
 
-def compare_views(views: Iterable[CorpusView]) -> list[Insight]:
+def compare_views(views: Iterable[CorpusView], unshown: int = 0) -> list[Insight]:
     """Return the significant differences of view, and then of attention, within each turn.
 
-    False discoveries are controlled over them all. What a later turn repeats is tested once.
+    False discoveries are controlled over them all, and over the `unshown` comparisons from which
+    these were picked. What a later turn repeats is tested once.
     """
     by_turn: dict[int, list[CorpusView]] = defaultdict(list)
     for view in views:
@@ -137,14 +145,17 @@ def compare_views(views: Iterable[CorpusView]) -> list[Insight]:
     }
     of_view = [test for a, b in pairs.values() for test in _test_sides(a, b)]
     of_attention = [test for a, b in pairs.values() for test in _test_attention(a, b)]
-    return _significant(of_view, _VIEWS_PART) + _significant(of_attention, _ATTENTION_PART)
+    return [
+        *significant_among(of_view, len(of_view) + unshown, _VIEWS_PART),
+        *significant_among(of_attention, len(of_attention) + unshown, _ATTENTION_PART),
+    ]
 
 
-def _significant(tests: Sequence[Insight], part: float) -> list[Insight]:
-    """Apply Benjamini and Hochberg's procedure, with this part of the error rate."""
+def significant_among(tests: Sequence[Insight], count: int, part: float) -> list[Insight]:
+    """Apply Benjamini and Hochberg's procedure to these of `count` tests, at a part of the rate."""
     q, found = 1.0, []
     for rank, test in reversed(list(enumerate(sorted(tests, key=lambda test: test.p), 1))):
-        q = min(q, test.p * len(tests) / rank / part)
+        q = min(q, test.p * count / rank / part)
         if q <= ERROR_RATE:
             found.append(replace(test, q=q))
     return sorted(found, key=lambda insight: insight.rank)

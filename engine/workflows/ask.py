@@ -152,6 +152,8 @@ class Conversation:
         """Put a turn's question to more populations, as further columns of that turn."""
         if turn.kind == "comparison":
             raise UserError(f"Turn {turn.number} compared files, and has no question to ask.")
+        if turn.kind == "discovery":
+            raise UserError(f"Turn {turn.number} has no question. Discover again, with them all.")
         if not (new := _absent(turn, populations)):
             raise UserError(f"Turn {turn.number} has asked them already. Name another population.")
         new = answering(_question_of(turn), new)
@@ -171,6 +173,8 @@ class Conversation:
 
     def finish(self, turn: Turn) -> Iterator[Event]:
         """Read the texts and draw the responses that a stopped turn lacks."""
+        if turn.kind == "discovery":
+            raise UserError(f"Turn {turn.number} is a discovery, which can only be run anew.")
         missing = self._session.missing(turn)
         lacking = {cell.population for cell, indices in missing.items() if indices}
         if turn.subject and turn.stopped:
