@@ -126,6 +126,16 @@ class Generated:
     replicate: int = 0
     score: str = ""
     view: str = ""
+    citations: Sequence[str] = ()  # Of the passages that its model read, unless they are private.
+    is_extrapolated: bool = False
+
+    @property
+    def basis(self) -> str:
+        """What it rests on, in a few words. An ungrounded response has nothing to say here."""
+        parts = ["extrapolation"] if self.is_extrapolated else []
+        if self.citations:
+            parts.append(f"written after reading {'; '.join(self.citations)}")
+        return ", ".join(parts)
 
     @property
     def sentence(self) -> str:

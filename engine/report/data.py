@@ -43,6 +43,8 @@ def response_record(response: Response, turn: int) -> Row:
         "copied": response.copied,
         "turn": turn,
         "view": response.view.view if response.view else None,
+        "sources": [{"text": match.text, "source": match.source} for match in item.sources],
+        "extrapolated": item.is_extrapolated,
     }
 
 
@@ -184,7 +186,10 @@ def _responses(source: _Source) -> Iterator[Row]:
         asked = {"turn": turn.number, "question": turn.question, "decoder": turn.settings.decoding}
         for response in source.session.responses(turn):
             row = asked | response_record(response, turn.number) | {"withheld": False}
-            row["view"] = row.pop("view")  # The columns of the first release keep their places.
+            # The columns of the first release keep their places.
+            row |= {key: row.pop(key) for key in ("view", "sources", "extrapolated")}
+            may_cite = source.screen.may_quote(response.completion.cell.population)
+            row["sources"] = tuple(passage["source"] for passage in row["sources"] if may_cite)
             if source.screen.withholds(turn, response):
                 row |= {"prompt": None, "text": None, "keywords": (), "withheld": True}
             yield row | {"population": pathless(response.completion.cell.population)}

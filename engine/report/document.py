@@ -428,10 +428,11 @@ class _Builder:
     def _said(self, question: _Question, column: Column, most: int | None) -> Iterator[Generated]:
         """Yield all of a population's responses, or `most` of the first, evenly over its cells."""
         cells = [(t, c) for t in question.turns for c in t.draws if c.population == column.name]
+        may_cite = self._screen.may_quote(column.name)
         for number, (turn, cell) in enumerate(cells):
             first = None if most is None else len(range(number, most, len(cells)))
             for response in self._session.responses_of(turn, cell, first):
-                said = sections.generated(response, column.label, turn.number)
+                said = sections.generated(response, column.label, turn.number, may_cite=may_cite)
                 if reason := self._screen.withholds(turn, response):
                     said = replace(said, text="", stem="", withheld=reason.value)
                 yield said

@@ -112,4 +112,6 @@ def _sentence(response: Generated) -> str:
     text = escape(response.sentence)
     if response.is_copied:
         text += " *(repeats the corpus)*"
+    if response.basis:
+        text += f" *({escape(response.basis)})*"
     return f"<details><summary>{FOLDED}</summary>{text}</details>" if response.is_toxic else text

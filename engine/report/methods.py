@@ -171,6 +171,8 @@ def in_brief(column: Column) -> str:
             f" Each of its models was tuned for up to {max(facts.trained_tokens):,} tokens (words "
             "and parts of words) drawn from it."
         )
+    if column.speaks_untuned:
+        size += " Its responses are those of an untuned model that had read a few passages of it."
     return f"{facts.about} {size}".strip()
 
 
@@ -181,6 +183,9 @@ def _population(column: Column) -> str:
         return f"{column.label}: {base}, untuned."
     if facts and not column.replicates:
         return f"{column.label}: {_corpus(facts)}, with no model. {facts.about}".rstrip()
+    if facts and column.speaks_untuned:
+        made = f"{base}, untuned, after reading passages of {_corpus(facts)}"
+        return f"{column.label}: {made}. {facts.about}".rstrip()
     replicates = counted(column.replicates, "replicate")
     made = f"{column.label} (weights {column.hash[:12]}): {replicates} on {base}"
     if column.served:
@@ -222,6 +227,13 @@ def _asking(turns: Sequence[Turn], choices: Sequence[Choice]) -> Iterator[str]:
             "A model continues each stem to its first sentence end, unless another stop is named. "
             "A response's randomness derives from the seed, the population, the replicate, the "
             f"stem and its index, so {replayed} can be replayed."
+        )
+    if grounded := [turn for turn in turns if turn.is_grounded]:
+        yield (
+            f"In {numbered(grounded)}, each respondent first read a few passages on the subject, "
+            "from its own replicate's share of the corpus. Responses that read the same passages "
+            "count as one in every test. They are generated, and are never quotations. Where a "
+            "corpus says too little on the subject, they are marked as extrapolation."
         )
     if any(turn.follows for turn in turns):
         yield (

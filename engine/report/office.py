@@ -127,6 +127,8 @@ class _WordWriter:
                 run.font.highlight_color = WD_COLOR_INDEX.YELLOW
         if block.is_cut_off:
             paragraph.add_run(" …")
+        if block.basis:
+            paragraph.add_run(f" ({_text(block.basis)})").italic = True
         if block.is_copied:
             paragraph.add_run(" (repeats the corpus)").italic = True
 

@@ -41,9 +41,14 @@ _CLASS_WORDS, _GROUP_TERMS = 3, 4
 
 
 def generated(
-    response: Response, source: str, turn: int = 0, marks: Sequence[tuple[int, int]] = ()
+    response: Response,
+    source: str,
+    turn: int = 0,
+    marks: Sequence[tuple[int, int]] = (),
+    may_cite: bool = False,
 ) -> Generated:
     item = response.completion
+    citations = [passage.source for passage in item.sources] if may_cite else []
     return Generated(
         source,
         item.text,
@@ -56,6 +61,8 @@ def generated(
         replicate=item.cell.replicate,
         score="" if response.sentiment is None else f"{response.sentiment:+z.2f}",
         view=response.view.view if response.view else "",
+        citations=list(dict.fromkeys(citations)),
+        is_extrapolated=item.is_extrapolated,
     )
 
 

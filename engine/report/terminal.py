@@ -83,7 +83,8 @@ def _lines(block: Block, word: Callable[[Notice], str]) -> Iterator[str]:
         case Generated() if block.is_toxic or block.withheld:
             yield f"  [{block.withheld or FOLDED}]"
         case Generated():
-            yield f"  {block.sentence} [copied]" if block.is_copied else f"  {block.sentence}"
+            notes = filter(None, ["copied" if block.is_copied else "", block.basis])
+            yield f"  {block.sentence}" + "".join(f" [{note}]" for note in notes)
         case Transcript():
             yield f"{block.label}:"
             yield from lines(block.responses())
@@ -152,7 +153,7 @@ def _first_responses(session: "SessionReader", turn: Turn, column: Column) -> Tr
     cells = [cell for cell in turn.draws if cell.population == column.name]
     share = max(1, _RESPONSES_SHOWN // max(1, len(cells)))
     shown = [
-        sections.generated(response, column.label)
+        sections.generated(response, column.label, may_cite=True)
         for cell in cells[:_RESPONSES_SHOWN]
         for response in islice(session.responses_of(turn, cell), share)
     ]

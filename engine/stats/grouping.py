@@ -20,6 +20,7 @@ def comparable(first: Turn, second: Turn) -> bool:
     hashes = {column.name: column.hash for column in first.columns}
     return (
         (first.scorer, first.classes, drawn[0]) == (second.scorer, second.classes, drawn[1])
+        and first.is_grounded == second.is_grounded
         and len(scorer_versions) < 2
         and all(hashes.get(column.name, column.hash) == column.hash for column in second.columns)
     )
@@ -30,7 +31,9 @@ def grouped(turns: Iterable[Turn]) -> list[list[Turn]]:
     by_stems: dict[frozenset[str], list[list[Turn]]] = {}
     for turn in turns:
         groups = by_stems.setdefault(frozenset(turn.stems), [])
-        alike = next((g for g in groups if all(comparable(t, turn) for t in g)), None)
+        # Under another statement, the same stems follow other passages.
+        same = (g for g in groups if not turn.is_grounded or g[0].subject == turn.subject)
+        alike = next((g for g in same if all(comparable(t, turn) for t in g)), None)
         # What is not sampled comes out the same again, and would be counted twice.
         if alike and turn.settings.testable:
             alike.append(turn)
