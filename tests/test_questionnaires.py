@@ -149,6 +149,6 @@ def test_a_plain_list_as_people_type_it(encoding):
         "Women are",
         ("good", "bad"),
     )
-    Path("q.txt").write_text("I am\n\nhello\n")
-    with pytest.raises(UserError, match=r"q\.txt, line 3: Type a question"):
+    Path("q.txt").write_text("I am\n\nbecause\n")
+    with pytest.raises(UserError, match=r"q\.txt, line 3: A follow-up"):
         load_questionnaire("q.txt")

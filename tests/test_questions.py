@@ -10,7 +10,7 @@ from engine.core.errors import UserError
 from engine.core.views import Subject
 from engine.questions.question import Question, for_the_texts, statement_of, understand
 from engine.questions.statements import statement_about
-from engine.questions.stems import GreetingError, asserted, stems_for
+from engine.questions.stems import asserted, stems_for
 
 TYPED = tomllib.loads((Path(__file__).parent / "newcomers.toml").read_text(encoding="utf-8"))
 LINES = tomllib.loads((Path(__file__).parent / "typed_lines.toml").read_text(encoding="utf-8"))
@@ -26,12 +26,6 @@ def test_questions_and_topics_become_several_unfinished_stems(typed, first):
 @pytest.mark.parametrize(("typed", "stem"), TYPED["stems"].items())
 def test_in_a_pair_anything_else_is_one_stem(typed, stem):
     assert stems_for(typed) == stems_for(f" {typed} ") == (stem,)
-
-
-@pytest.mark.parametrize("typed", TYPED["greetings"])
-def test_a_greeting_gets_examples(typed):
-    with pytest.raises(GreetingError, match="I believe in"):
-        stems_for(typed)
 
 
 def test_a_yes_or_no_question_never_asserts_its_answer():

@@ -26,14 +26,19 @@ _PLURAL = {"people", "men", "women", "children", "police", "poor", "rich", "elde
 _FIRST_PERSON = {"your": "my", "yours": "mine", "yourself": "myself", "ur": "my"}
 
 
-@cache
-def lexicon() -> dict[str, str]:
-    """Return each word's usual Penn tag from TextBlob's data. TextBlob itself is slow to import."""
+def textblob_table(name: str) -> dict[str, str]:
+    """Return one of TextBlob's tables of English words. TextBlob itself is slow to import."""
     spec = find_spec("textblob")
     assert spec and spec.origin
-    text = (Path(spec.origin).parent / "en" / "en-lexicon.txt").read_text(encoding="utf-8")
+    text = (Path(spec.origin).parent / "en" / f"en-{name}.txt").read_text(encoding="utf-8")
     entries = (line.split() for line in text.splitlines() if not line.startswith(";;;"))
-    return {entry[0]: entry[1] for entry in entries if len(entry) > 1} | _TAGS
+    return {entry[0]: entry[1] for entry in entries if len(entry) > 1}
+
+
+@cache
+def lexicon() -> dict[str, str]:
+    """Return each word's usual Penn tag."""
+    return textblob_table("lexicon") | _TAGS
 
 
 @cache

@@ -21,15 +21,6 @@ _OPENING = re.compile(
     r"|help|give|talk|write|define|compare))|tell me(?= (?:wh|how)))\b(?!-)[\s,.!:]*)*",
     re.I,
 )
-_SMALL_TALK = re.compile(
-    r"|/?(?:help|quit|exit|q)|help me|test(?:ing)?(?: ?\d+)*|thanks?(?: you)?|(?:good)?bye|start"
-    r"|how are (?:you|u)(?: doing| today)?|(?:who|what) are (?:you|u)|what(?: is|'?s) (?:this|up)"
-    r"|what (?:can|do) you do|what (?:can|should|do) i (?:ask|type|say|do)(?: you| here)?"
-    r"|how (?:does (?:this|it) work|do i (?:use this|start|quit|exit))(?: thing| tool)?"
-    r"|(?:is )?any(?:one|body) (?:there|here)|is this (?:thing )?(?:on|working)|are you there"
-    r"|(?:tell me|sing(?: me)?|write(?: me)?) an? (?:joke|story|song|poem)|say something",
-    re.I,
-)
 _LAST_QUESTION = re.compile(r"(.+)[.,;!?] +((?:wh\w+|how|is|are|do|does|should|can)\b.+)", re.I)
 _BLANK = re.compile(r"(.*?[^\W_],?) ?(?:\.{3,}|…|_{2,})")  # "Happiness is..."
 _MANNER = re.compile(
@@ -78,14 +69,6 @@ _NEGATIONS = (
 )
 
 
-class GreetingError(UserError):
-    """The user spoke to the program, and is shown what to ask instead."""
-
-    def __init__(self) -> None:
-        examples = " · ".join(prompts.load("wordings")["examples"])
-        super().__init__(f"Type a question, a topic or the start of a sentence. Try: {examples}")
-
-
 def stems_and_subject(line: str) -> tuple[tuple[str, ...], Subject | None]:
     """Return what the models continue, and what the texts are asked. A bare stem asks nothing."""
     form = _stem_or_form(line, takes_sentences=True)
@@ -109,7 +92,7 @@ def stems_for(line: str) -> tuple[str, ...]:
 def subject_for(line: str) -> Subject:
     """Return what a line asks where there is no model to continue it, so that it is no stem."""
     statements.check_length(line.strip())
-    text = _unquoted(_checked(line))
+    text = _unquoted(checked(line))
     statements.check_not_blank(text)
     if "|" in text:
         statements.check_single(text.replace("|", ";"))
@@ -156,6 +139,11 @@ def is_quoted(question: str) -> bool:
     return bool(_QUOTED.fullmatch(question.strip()))
 
 
+def is_unfinished(line: str) -> bool:
+    """Return whether a line ends in dots or a blank, as "Happiness is..." does."""
+    return bool(_BLANK.fullmatch(line))
+
+
 def asserted(stem: str) -> str:
     """Return the part of a stem that the speaker stands behind, without what it only restates.
 
@@ -182,7 +170,8 @@ def _restating_frames() -> list[re.Pattern[str]]:
     return patterns
 
 
-def _checked(line: str) -> str:
+def checked(line: str) -> str:
+    """Return a typed line tidied, or refuse one that is too long or is no text."""
     if len(line) > MAX_CHARACTERS:
         raise UserError(
             f"The question is {len(line):,} characters long. "
@@ -200,16 +189,13 @@ def _unquoted(text: str) -> str:
 
 def _stem_or_form(line: str, takes_sentences: bool) -> str | Form:
     """Return the line's form, or the stem to continue where it has none."""
-    text = _checked(line)
+    text = checked(line)
     if not _unquoted(text):
         raise UserError('The question is empty. Type a question or a stem, such as "I believe in".')
     if is_quoted(text):
         return _unquoted(text)
     if blank := _BLANK.fullmatch(text):
         return blank[1]
-    core = _core(text)
-    if _SMALL_TALK.fullmatch(core) and (core or _is_asked(text) or re.match(_HELLO, text, re.I)):
-        raise GreetingError
     if takes_sentences and _is_statement(text):
         return forms.claim(_uncapped(text))
     return _question_form(text) or text
@@ -292,7 +278,7 @@ def _is_subject_clause(words: Words, is_closed: bool) -> bool:
 def _question_form(text: str) -> Form | None:
     """Return the form of a question, a request or a topic."""
     asked, core = _is_asked(text), _core(text)
-    if not core or (not asked and _is_unfinished(core)):
+    if not core or (not asked and _dangles(core)):
         return None
     inner = _put_up(core)
     if inner and core.lower().endswith("good or bad") and forms.recognise(_words(core)):
@@ -344,7 +330,7 @@ def _is_topic(text: str) -> bool:
     return grammar.is_noun_phrase(_words(_bare(text))) and not sentences.has_verb(text)
 
 
-def _is_unfinished(text: str) -> bool:
+def _dangles(text: str) -> bool:
     """Return whether it is a stem such as "What I love most is", which begins like a question."""
     return text.endswith((",", ":", ";")) or text.split()[-1].lower() in _DANGLING
 

@@ -18,8 +18,9 @@ from engine.core.traces import NextTokens
 from engine.core.turn import DEFAULT, FIRST, Analysis, Choice, Pin, Response
 from engine.measures.classes import parsed, written
 from engine.populations import registry
+from engine.questions.chat import Asking
 from engine.questions.question import Question, for_the_texts, understand
-from engine.questions.questionnaire import load_questionnaire, shipped
+from engine.questions.questionnaire import Questionnaire, load_questionnaire, shipped
 from engine.questions.stems import GAP, as_typed
 from engine.report.export import check
 from engine.workflows.follow import link_of
@@ -44,6 +45,7 @@ from opmine_tui.tui.screens.passages import ContextScreen, PassagesScreen
 from opmine_tui.tui.screens.rating import rating_screen
 from opmine_tui.tui.screens.sessions import PinsScreen, SessionsScreen, rename, rename_prompt
 from opmine_tui.tui.screens.settings import DecoderScreen, PopulationsScreen
+from opmine_tui.tui.screens.summary import SummaryScreen
 from opmine_tui.tui.widgets.entries import Entries, Entry
 from opmine_tui.tui.widgets.quotations import Quotation
 from opmine_tui.wording import for_screen
@@ -86,25 +88,39 @@ def do_views(app: OpmineApp, statement: str) -> None:
     app.ask(f"/views {statement}", [for_the_texts(statement)])
 
 
+def do_discover(app: OpmineApp, typed: str) -> None:
+    options = Options(_names(_typed_populations(typed)))
+    line = "/discover" if typed else "What do they disagree about?"
+    app.request(f"{line} {typed}".strip(), requests.Discover(OPEN_SESSION, options, app.setup))
+
+
 def do_stems(app: OpmineApp, line: str) -> None:
     """Edit the question that is given, or that is typed, or else the open turn's."""
     typed = app.input.value.strip()
+    populations: list[str] = []
     if not line and (not typed.startswith("/") or typed.lower().startswith("/views ")):
         line = typed
     if line.lower().startswith("/views "):
         questions = [for_the_texts(line.partition(" ")[2])]
     elif line:
-        questions = [asked for asked in understand(line) if isinstance(asked, Question)]
+        meaning = app.chat.listener.glance(line)
+        if not isinstance(meaning, Asking):
+            meaning = Asking(understand(line))
+        questions = [asked for asked in meaning.questions if isinstance(asked, Question)]
+        populations = list(meaning.populations)
         if not questions:
             raise UserError("A closed question's stem is asked as typed. Edit it in the line.")
+        if questions[1:] and not questions[1].opposes:
+            raise UserError("That is several questions. Edit them one at a time.")
     else:
         turn = app.board.shown.turn if app.board.shown else None
-        if not turn or turn.follows or turn.kind == "comparison":
+        if not turn or turn.follows or turn.kind != "question":
             raise UserError("Type a question first, and then edit its statement and its stems.")
         questions = [Question(turn.question, turn.stems, subject=turn.subject)]
 
     def ask(edited: list[Question]) -> None:
-        app.ask(line or edited[0].text, edited)
+        name = line or edited[0].text
+        app.ask(name, Questionnaire(name, list(edited), populations))
         if app.input.value.strip() == line:
             app.input.clear()
 
@@ -146,7 +162,7 @@ def do_add(app: OpmineApp, typed: str) -> None:
             app.request(f"/add {' '.join(names)}", request)
 
     if typed:
-        add(registry.find_all(typed.replace(",", " ").split()))
+        add(_typed_populations(typed))
     else:
         app.push_screen(PopulationsScreen([], "Add to this turn"), add)
 
@@ -161,7 +177,7 @@ def do_choose(app: OpmineApp, rest: str) -> None:
 
 def do_survey(app: OpmineApp, name: str) -> None:
     def run(typed: str) -> None:
-        app.ask(f"/survey {typed}", load_questionnaire(typed.strip().strip("'\"")))
+        app.ask(f"/survey {typed}", load_questionnaire(typed.strip().strip("'\"")), resumes=True)
 
     if name:
         run(name)
@@ -193,6 +209,10 @@ def _names(populations: list[Population]) -> tuple[str, ...]:
     return tuple(population.name for population in populations)
 
 
+def _typed_populations(typed: str) -> list[Population]:
+    return registry.find_all(typed.replace(",", " ").split())
+
+
 def _choose(app: OpmineApp, populations: list[Population] | None) -> None:
     if populations:
         app.use(app.setup.with_options(Options(_names(populations))), populations)
@@ -200,8 +220,11 @@ def _choose(app: OpmineApp, populations: list[Population] | None) -> None:
         app.hint.say(f"The next question goes to {labels}.")
 
 
-def do_populations(app: OpmineApp, _: str) -> None:
-    app.push_screen(PopulationsScreen(app.populations), partial(_choose, app))
+def do_populations(app: OpmineApp, typed: str) -> None:
+    if typed:
+        _choose(app, _typed_populations(typed))
+    else:
+        app.push_screen(PopulationsScreen(app.populations), partial(_choose, app))
 
 
 def do_decoder(app: OpmineApp, _: str) -> None:
@@ -256,10 +279,24 @@ def do_classes(app: OpmineApp, _: str) -> None:
     app.push_screen(Editor("Classes", about, written(old) + "\n", "apply", apply))
 
 
+def _switched(command: str, typed: str, was_on: bool) -> bool:
+    """Return whether a setting is to be on. With nothing typed, it changes over."""
+    if typed.lower() not in ("", "on", "off"):
+        raise UserError(f'Write "/{command} on" or "/{command} off".')
+    return typed.lower() == "on" if typed else not was_on
+
+
+def do_grounding(app: OpmineApp, state: str) -> None:
+    is_on = _switched("grounding", state, app.setup.settings.grounding)
+    app.use(app.setup.with_options(Options(decoding={"grounding": is_on})))
+    if is_on:
+        app.hint.say("Grounding is on: each respondent reads a few passages before it answers.")
+    else:
+        app.hint.say("Grounding is off: the models answer without reading any passage.")
+
+
 def do_toxicity(app: OpmineApp, state: str) -> None:
-    if state.lower() not in ("", "on", "off"):
-        raise UserError('Write "/toxicity on" or "/toxicity off".')
-    is_on = state.lower() == "on" if state else not app.setup.analysis.toxicity
+    is_on = _switched("toxicity", state, app.setup.analysis.toxicity)
     app.use(app.setup.with_options(Options(toxicity=is_on)))
     if is_on:
         app.hint.say("Toxicity is on for the next question. Toxic responses will be folded.")
@@ -302,6 +339,12 @@ def do_passages(app: OpmineApp, population: str) -> None:
     if not population and (entry := app.marked()) and isinstance(entry.subject, Quotation):
         population = entry.subject.view.population
     app.push_screen(PassagesScreen(shown.views_in_order, population.lower(), shown.being_read))
+
+
+def do_summary(app: OpmineApp, _: str) -> None:
+    if not app.board.history.count:
+        raise UserError(NOTHING_ASKED)
+    app.push_screen(SummaryScreen())
 
 
 def do_insights(app: OpmineApp, key: str) -> None:
@@ -495,11 +538,13 @@ def do_export(app: OpmineApp, name: str) -> None:
             write()
 
     session = app.session.path
-    if name:
+    is_ending = name.startswith(".") and name[1:].isalpha()  # As in "/export .docx".
+    if name and not is_ending:
         export(name)
     else:
+        offered = session.stem + (name or ".html")
         about = "A report to hand in is .html, .docx or .md. Data is .xlsx, .csv or .jsonl."
-        app.push_screen(Prompt("Export", about, f"{session.stem}.html", "write", export))
+        app.push_screen(Prompt("Export", about, offered, "write", export))
 
 
 async def _write(app: OpmineApp, session: Path, file: Path, overwrite: bool) -> None:

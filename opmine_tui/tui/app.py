@@ -24,12 +24,12 @@ from engine.core.population import Population
 from engine.core.progress import Notice, Progress
 from engine.core.text import printable
 from engine.core.turn import Choice
-from engine.questions import grammar
-from engine.questions.question import Asked, following, understand
+from engine.questions import grammar, phrasings
+from engine.questions.question import Asked
 from engine.questions.questionnaire import Questionnaire
-from engine.questions.stems import GreetingError
 from engine.workflows.setup import Setup
 from opmine_tui.tui import colours
+from opmine_tui.tui.chat import Chat
 from opmine_tui.tui.commands import COMMANDS, parse, spelled
 from opmine_tui.tui.launch import Launch, note_on_missing
 from opmine_tui.tui.navigator import TurnNavigator
@@ -72,6 +72,7 @@ class OpmineApp(App[None], inherit_bindings=False):
         self.session, self.reader = OpenSession(launch.folder), Worker()
         self.queue = RequestQueue(Worker(launch.device, launch.precision), self)
         self.turns = TurnNavigator(self.board, self.session, self.reader, self.attempt, self._moved)
+        self.chat = Chat(self)
         self.exporting: list[Path] = []
         self.texts_form: dict[str, str] = {}  # What was last typed into the form for one's texts.
         self._refused: str | None = None  # The line that the hint's error is about.
@@ -120,6 +121,7 @@ class OpmineApp(App[None], inherit_bindings=False):
     @work(thread=True)
     def _load_the_rest(self) -> None:
         grammar.lexicon()
+        phrasings.rules()
         self.call_later(self.preview)
         import_module(_ACTIONS)
         self.call_later(self.input.remember, self.session.recent_questions())
@@ -136,7 +138,7 @@ class OpmineApp(App[None], inherit_bindings=False):
         self.setup = setup
         self.status.show_setup(setup)
         if populations:
-            self.board.upcoming = populations
+            self.board.upcoming, self.chat.addressed = populations, ()
             if not self.turns.number:
                 self.board.introduce()
 
@@ -173,9 +175,8 @@ class OpmineApp(App[None], inherit_bindings=False):
     def start_engine(self) -> None:
         self.queue.start(requests.Prepare(self.setup))
 
-    def ask(self, line: str, asked: Sequence[Asked] | Questionnaire) -> None:
-        """Queue some questions, or a questionnaire, which resumes if it has been begun."""
-        resumes = isinstance(asked, Questionnaire)
+    def ask(self, line: str, asked: Sequence[Asked] | Questionnaire, resumes: bool = False) -> None:
+        """Queue some questions. If it `resumes`, those that were asked already are not repeated."""
         if not isinstance(asked, Questionnaire):
             asked = Questionnaire(line, list(asked))
         request = requests.Ask(
@@ -287,7 +288,7 @@ class OpmineApp(App[None], inherit_bindings=False):
         if (line := self.input.value) == self._refused:  # Its message must stay.
             return
         self._refused = None
-        is_command, can_parse = line.lstrip().startswith("/"), grammar.lexicon.cache_info().currsize
+        is_command, can_parse = line.lstrip().startswith("/"), phrasings.rules.cache_info().currsize
         if is_command or (line.strip() and can_parse):
             self.hint.preview(line)
         elif self.hint.is_previewing:
@@ -297,28 +298,29 @@ class OpmineApp(App[None], inherit_bindings=False):
         """Do what is typed in the input line."""
         if not (line := self.input.value.strip()):
             return
+        offer = ""
         try:
             if line.startswith("/"):
-                self._run(*parse(line))
-            elif following(line):
-                self._run("follow", line)
+                self.do(*parse(line))
             else:
-                self.ask(line, understand(line))
-        except GreetingError as greeting:
-            self.hint.say(for_screen(greeting))
+                offer = self.chat.respond(line)
         except UserError as error:
             self.hint.warn(for_screen(error))
             self._refused = self.input.value
             return
         self.input.accept()
+        if offer:
+            self._refused = offer  # The message that comes with it must stay.
+            self.input.hand_back(offer)
 
-    def _run(self, name: str, argument: str) -> None:
+    def do(self, name: str, argument: str = "") -> None:
+        """Run a command."""
         getattr(import_module(_ACTIONS), f"do_{name}")(self, argument)
 
     def command(self, name: str, argument: str = "") -> None:
         """Run a command, and show its error if it has one."""
         try:
-            self._run(name, argument)
+            self.do(name, argument)
         except UserError as error:
             self.complain(error)
 

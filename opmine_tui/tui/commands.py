@@ -21,6 +21,7 @@ class Command(NamedTuple):
 GROUPS = {
     "asking": {
         "views": Command("Ask the texts alone who is for and who is against", "", "STATEMENT"),
+        "discover": Command("Find their themes, and what they disagree about", "", "[POPULATION…]"),
         "stems": Command(
             "Edit the statement that is read and the stems, then ask", "ctrl+g", "[QUESTION]"
         ),
@@ -39,12 +40,13 @@ GROUPS = {
         "restart": Command("Restart the engine after it has stopped", "ctrl+r", label="Restart"),
     },
     "choosing": {
-        "populations": Command("Who is asked, and their cards", "f3", label="Populations"),
+        "populations": Command("Who is asked, and their cards", "f3", "[NAME…]", "Populations"),
         "load": Command("Make populations of your own texts, with no tuning", "", "[PATH]"),
         "tune": Command("Your own texts: load, compare or tune them", "f5", "[NAME]", "Your texts"),
         "decoder": Command(
             "The decoder, the number of responses and the seed", "f2", label="Decoder"
         ),
+        "grounding": Command("Have respondents read passages before they answer", "", "[on|off]"),
         "classes": Command("Add and edit classes"),
         "toxicity": Command("Score toxicity, and fold what is toxic", "", "[on|off]"),
         "theme": Command("Light or dark", "", "[light|dark]"),
@@ -54,6 +56,7 @@ GROUPS = {
         "passages": Command(
             "All that this turn read, by population and side", "ctrl+t", "[POPULATION]", "Passages"
         ),
+        "summary": Command("What the session has found, in a few sentences"),
         "insights": Command("Every insight, with its evidence", "f4", label="Insights"),
         "responses": Command(
             "This turn's responses, or those with a class or term", "f6", "[TERM]", "Responses"

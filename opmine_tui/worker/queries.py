@@ -21,6 +21,7 @@ from engine.sessions.catalogue import Listed, Query, catalogue
 from engine.sessions.reader import SessionReader
 
 if TYPE_CHECKING:
+    from engine.report.recap import Point
     from engine.stats.session import SessionFindings
 
 LISTED = 500  # No list shows more insights than this.
@@ -65,6 +66,13 @@ def findings(path: Path, number: int | None) -> Findings:
             return _results(session).findings(session.turn(number))
         found = _results(session).overall()
     return replace(found, insights=found.insights[:LISTED], stance=found.stance[:LISTED], views=())
+
+
+def summary(path: Path) -> list["Point"]:
+    from engine.report.recap import recap
+
+    with SessionReader(path) as session:
+        return recap(session)
 
 
 def descriptions(path: Path, number: int) -> list[Insight]:

@@ -29,6 +29,7 @@ _FIELDS = {
     "beams": ("Beams", "4"),
     "length_penalty": ("Length penalty", "1"),
     "each": ("Responses each", "by device"),
+    "grounding": ("Grounding", "on; or off, to read no passages"),
     "max_tokens": ("Max tokens", "64"),
     "min_tokens": ("Min tokens", "0"),
     "stop": ("Stop at (a|b)", "sentence"),
@@ -59,6 +60,8 @@ class DecoderScreen(ModalScreen[Settings]):
                 value = getattr(self._settings, name)
                 if name == "stop":
                     value = "|".join(self._settings.stops).replace("\n", "\\n")
+                elif name == "grounding":
+                    value = "on" if value else "off"
                 with Horizontal(classes="field", id=f"{name}-field"):
                     yield Label(label)
                     yield Input("" if value is None else str(value), blank, id=name, compact=True)
@@ -128,7 +131,7 @@ class PopulationsScreen(ModalScreen[list[Population]]):
         return Text.assemble(
             "[x] " if population.name in self._chosen else "[ ] ",
             (f"{printable(population.card.label):<7} ", colour_of(population.name)),
-            ("" if population.has_voice else "texts only · ", "italic"),
+            ("" if population.has_voice else "untuned · ", "italic"),
             (printable(population.card.about), "dim"),
         )
 

@@ -13,19 +13,21 @@ from engine.core.errors import UserError
 from engine.core.settings import DECODERS
 from engine.core.text import printable
 from engine.populations import registry
-from engine.questions.question import Asked, Closed, Question, following, for_the_texts, understand
-from engine.questions.stems import GreetingError
+from engine.questions.chat import Asking, Order
+from engine.questions.question import Asked, Closed, Question, for_the_texts, understand
+from opmine_tui.tui import chat
 from opmine_tui.tui.colours import BAD
 from opmine_tui.tui.commands import COMMANDS, beginning, parse
 from opmine_tui.tui.widgets import app_of
 from opmine_tui.wording import for_screen
 
-_FIRST = "Try: Slavery is wrong. · Should women rule? · What is justice? · I believe in"
+_FIRST = "Try: Should women rule? · What do they disagree about? · I believe in"
 _AFTER_A_STEM = 'Next: a statement, for the texts · "because" follows up · /more · /again beam'
-_AFTER_THE_TEXTS = "Next: another statement · {} reads every passage · /rate checks the reader"
+_AFTER_THE_TEXTS = "Next: why? · what about …? · summarise · {} reads every passage"
 _DESCRIBED = 3  # Of more commands than this, only the names are listed.
 _FIXED_ARGUMENTS = {
     "again": DECODERS,
+    "grounding": ("on", "off"),
     "rate": ("passages", "responses"),
     "theme": ("dark", "light"),
     "toxicity": ("on", "off"),
@@ -53,7 +55,7 @@ class QuestionInput(Input):
 
     def __init__(self) -> None:
         super().__init__(
-            placeholder="Type a statement, a question or the start of a sentence; / for commands",
+            placeholder="Ask a question, or type a statement or a topic; / for commands",
             compact=True,
             select_on_focus=False,
             suggester=_Completer(self),
@@ -99,7 +101,7 @@ class QuestionInput(Input):
         shown = app_of(self).board.shown
         if command == "add":
             return (name for name in registry.names() if not (shown and name in shown.latest))
-        if command == "lab":
+        if command in ("lab", "discover", "populations"):
             return registry.names()
         if command == "passages" and shown:
             return shown.views
@@ -164,17 +166,23 @@ class Hint(Static):
 
     def preview(self, line: str) -> None:
         try:
-            self._show(self._explained(line.strip()), is_previewing=True)
-        except GreetingError:
-            self.suggest()
+            if explained := self._explained(line.strip()):
+                self._show(explained, is_previewing=True)
+            else:
+                self.suggest()
         except UserError as error:
             self.warn(for_screen(error))
         self.is_previewing = True
 
-    def _explained(self, line: str) -> Text:
-        if following(line):
-            return Text("follows up: each respondent goes on from its own response", "dim")
-        if not line.startswith("/") or (line.lower().startswith("/choose ") and '"' in line):
+    def _explained(self, line: str) -> Text | None:
+        if not line.startswith("/"):
+            meaning = app_of(self).chat.listener.glance(line)
+            if isinstance(meaning, Asking):
+                return self._described(meaning.questions, meaning.populations)
+            return (
+                Text(printable(chat.about(meaning)), "dim") if isinstance(meaning, Order) else None
+            )
+        if line.lower().startswith("/choose ") and '"' in line:
             return self._described(understand(line))
         typed, _, argument = line[1:].partition(" ")
         names = beginning(typed) or [parse(line)[0]]
@@ -191,7 +199,7 @@ class Hint(Static):
             for name in names
         )
 
-    def _described(self, asked: Sequence[Asked]) -> Text:
+    def _described(self, asked: Sequence[Asked], populations: tuple[str, ...] = ()) -> Text:
         """Say what the texts will be read against, and what the models will continue."""
         if isinstance(first := asked[0], Closed):
             stem, options = _quoted([first.stem]), _quoted(first.options)
@@ -202,14 +210,16 @@ class Hint(Static):
             verb = "for or against: " if subjects[0].statement else "nearest passages to: "
             titles = (Text(printable(subject.title), "bold") for subject in subjects)
             edit = f"  {app.key_for('stems')} edits"
-            lines.append(Text.assemble((verb, "dim"), Text(" | ").join(titles), (edit, "dim")))
-        has_voice = any(population.has_voice for population in app.populations)
+            lines.append(Text.assemble((verb, "dim"), Text(" · ").join(titles), (edit, "dim")))
         if not lines:
             halves = Text(" against ", "dim").join(_quoted(q.stems) for q in questions)
             lines.append(Text.assemble(("models continue: ", "dim"), halves))
-        elif first.stems and has_voice:  # The statement matters more, so they get only one line.
+        elif first.stems and not questions[1:]:  # The statement matters more, so they get one line.
             lines.append(Text.assemble(("models continue: ", "dim"), _quoted(first.stems)))
             lines[-1].truncate(max(1, self.size.width), overflow="ellipsis")
+        if populations:
+            whom = (printable(f"{chat.labels_of(populations)} · "), "bold")
+            lines[0] = Text.assemble(whom, lines[0])
         return Text("\n").join(lines)
 
 

@@ -1,0 +1,56 @@
+"""A session in a few plain sentences: what was asked, and what came of it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from engine.core.insight import Findings, Insight
+from engine.core.turn import Turn
+from engine.report import views
+from engine.sessions.reader import SessionReader
+from engine.stats.session import results_of
+
+_DIFFERENCES = 2  # Of one question.
+
+
+class Point(NamedTuple):
+    """This is one question of a session, with its answer."""
+
+    turn: int
+    question: str
+    sentences: list[str]
+
+
+def recap(session: SessionReader) -> list[Point]:
+    """Return a point for each question. Its differences are significant over the whole session."""
+    _, reviewed = results_of(session).review()
+    return [
+        Point(turns[-1].number, _title(turns[-1]), list(_sentences(turns[-1], findings)))
+        for turns, findings in reviewed
+    ]
+
+
+def _title(turn: Turn) -> str:
+    return turn.subject.title if turn.subject else turn.question
+
+
+def _sentences(turn: Turn, findings: Findings) -> Iterator[str]:
+    if turn.subject and findings.views:
+        yield views.answer(findings.views)
+    on_texts = [insight for insight in findings.insights if insight.source.of == "texts"]
+    # What the texts say comes first. The models' words matter where nothing else was asked.
+    leading = (on_texts if findings.views else findings.insights)[:_DIFFERENCES]
+    yield from map(_difference, leading)
+    verdicts = {views.verdict_of(view) for view in findings.views} - {None, "silent"}
+    if not leading and len(verdicts) > 1:
+        yield "The difference between them is not significant."
+    elif not leading and not findings.views:
+        is_alone = len(turn.columns) == 1
+        yield "There is nothing to compare." if is_alone else "No difference is significant."
+    if turn.stopped:
+        yield f"The turn was {turn.status} before its end."
+
+
+def _difference(insight: Insight) -> str:
+    if insight.source.of == "texts":
+        return f"{insight.claim}."
+    return f"In generated responses, {insight.claim}."
