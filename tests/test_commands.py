@@ -110,7 +110,7 @@ def test_sessions_go_to_a_local_folder_if_there_is_one(ask, cli, home, tmp_path)
         (["ask", "  "], "empty"),
         (["ask", "word " * 500], "Shorten"),
         (["ask", "😀" * 400, "-p", "base"], "Shorten"),
-        (["ask", "hello"], "Try: I believe in"),
+        (["ask", "hello"], "Try: Is war ever good?"),
         (["ask", "I am", "--top-p", 2], "at most 1"),
         (["ask", "I am", "-n", 0], "1 to 1,000,000"),
         (["ask", "I am", "--device", "tpu"], "cuda"),

@@ -39,7 +39,7 @@ def test_groups_are_loaded_without_a_voice_and_a_tiny_one_is_left_out(table):
     made = load("town", table, Recipe(), embed, events.append)
     assert [population.name for population in made] == ["town-early", "town-late"]
     assert registry.find_all(["town"]) == made and made[0].hash != made[1].hash
-    assert not made[0].has_voice and made[0].adapters == []
+    assert not made[0].has_voice and made[0].card.replicates == []
     assert any("last (4 words)" in event.text for event in events if isinstance(event, Notice))
     assert "texts alone" in "\n".join(card_lines(made[0]))
     assert registry.remove("town") == ["town-early", "town-late"]

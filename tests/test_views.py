@@ -104,20 +104,6 @@ def test_a_stem_needs_a_model(cli, town):
     assert code == 2 and "opmine-tui tune town" in err
 
 
-def test_a_loaded_population_is_a_column_beside_a_model_whose_responses_are_read(cli, town):
-    code, out, err = cli("ask", STATEMENT, "-p", "town-north", "-p", "base", "-n", 2, "--json")
-    assert code == 0, err
-    result = json.loads(out)
-    assert [view["population"] for view in result["views"]] == ["town-north"]
-    assert {response["population"] for response in result["responses"]} == {"base"}
-    assert {response["view"] for response in result["responses"]} <= {"for", "against", "neither"}
-    assert (
-        cli("follow", result["session"])[0]
-        == cli("export", result["session"], "-o", "a.html")[0]
-        == 0
-    )
-
-
 def test_a_reading_that_is_cancelled_stores_no_part_and_can_be_finished(town):
     engine, session, seen = Engine(), SessionRef("cut"), []
     asked = Questionnaire("", [for_the_texts(STATEMENT)])

@@ -11,6 +11,7 @@ from engine.core.settings import Settings
 from engine.core.views import Match
 
 Ending = Literal["sentence", "stop", "end", "length"]
+PASSAGES_READ = 2  # By a respondent, before it gives a grounded response.
 DRAFTS = 3  # A step shows this many unfinished responses of each population.
 
 
@@ -59,9 +60,17 @@ class Completion:
         return after_passages([source.text for source in self.sources], self.lead)
 
 
+class Grounds(NamedTuple):
+    """These are what one response is to rest on."""
+
+    sources: tuple[Match, ...] = ()
+    is_extrapolated: bool = False
+
+
 def after_passages(passages: Sequence[str], words: str) -> str:
     """Put passages before some words, as they stand both in tuning and in a grounded prompt."""
-    return "\n\n".join([*passages, words])
+    written = "".join(f'I wrote: "{passage}"\n' for passage in passages)
+    return f"{written}\n{words}" if passages else words
 
 
 class Draft(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine.core import paths
-from engine.core.card import CARD, GPT2, Card, ModelId
+from engine.core.card import CARD, DEFAULT_MODEL, Card, ModelId
 from engine.core.errors import Action, Option, Remedy, UserError
 from engine.core.settings import Settings
 
@@ -19,6 +19,7 @@ BUILT_IN = Path(__file__).parents[1] / "populations" / "builtin"
 # A population's folder holds these, beside its card and its replicates.
 MODEL = "model"  # The folder of a whole checkpoint.
 STATISTICS_FILE = "terms.npz"
+OWNERS_FILE = "owners.npz"  # The replicate whose share holds each passage.
 SIEVE_FILE = "runs.sieve"  # The check for copies that comes with an imported population.
 CORPUS_FOLDER = "corpus"
 
@@ -47,7 +48,7 @@ class Population:
 
     @property
     def has_voice(self) -> bool:
-        """Whether it has a model that can answer. A loaded population has only its texts."""
+        """Whether it has a model of its own. A loaded one speaks only after reading its texts."""
         return self.card.origin != "loaded"
 
     @property
@@ -55,7 +56,7 @@ class Population:
         """The folder of each replicate. A whole model is one replicate with no adapter."""
         if self.card.server:
             return [None] * len(self.card.server.endpoints)
-        if self.folder is None or self.card.origin == "checkpoint":
+        if self.folder is None or self.card.origin in ("checkpoint", "loaded"):
             return [None]
         return [replicate_folder(self.folder, n) for n in range(len(self.card.replicates))]
 
@@ -170,10 +171,11 @@ def stored_population(name: str) -> Population | None:
 
 
 def untuned(base: ModelId) -> Population:
-    if base == GPT2:
-        return Population(Card(name=BASE, label="Base", about="GPT-2, untuned.", base=base), None)
-    name, about = f"{BASE}:{base.name}", f"{base.short_name}, untuned."
-    return Population(Card(name=name, label=base.short_name, about=about, base=base), None)
+    name, label = f"{BASE}:{base.name}", base.short_name
+    if base == DEFAULT_MODEL:
+        name, label = BASE, "Base"
+    about = f"{base.short_name}, untuned."
+    return Population(Card(name=name, label=label, about=about, base=base), None)
 
 
 class Texts(NamedTuple):

@@ -55,7 +55,7 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     knn: float | None = Field(None, gt=0, lt=1, description="above 0 and below 1, such as 0.05")
     # Whether respondents first read passages of their corpus, where a question has a subject.
     grounding: bool = Field(True, description="true or false")
-    # None leaves it to the device: see `TurnRunner.draft`.
+    # None leaves it to the device: see `setup.with_defaults`.
     each: int | None = Field(None, ge=1, le=10**6, description="a whole number, 1 to 1,000,000")
     max_tokens: int = Field(64, ge=1, le=512, description="a whole number, 1 to 512")
     min_tokens: int = Field(0, ge=0, le=512, description="a whole number, 0 to 512")

@@ -89,13 +89,14 @@ class Column(BaseModel, frozen=True):
     served: tuple[str, ...] = ()  # Its replicates' names on the server that answered for it.
 
     @classmethod
-    def of(cls, population: Population) -> Self:
+    def of(cls, population: Population, speaks: bool = False) -> Self:
+        """Describe a population. A loaded one has a replicate only in a turn where it `speaks`."""
         return cls(
             name=population.name,
             label=population.card.label,
             hash=population.hash,
             base=population.card.base,
-            replicates=len(population.adapters),
+            replicates=len(population.adapters) if population.has_voice or speaks else 0,
             tuned=population.folder is not None,
             calibration=population.card.calibration,
             provenance=Provenance.of(population.card),

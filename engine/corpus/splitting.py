@@ -9,9 +9,11 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, chain, groupby, takewhile
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -225,9 +227,51 @@ def save_texts(corpus: Corpus, card: Card, folder: Path) -> None:
         sizes = accumulate(map(len, texts), initial=0)
         return texts[: len(list(takewhile(lambda size: size < _CHARACTERS, sizes)))]
 
-    count = card.recipe.get("replicates", len(card.replicates))
-    by_author = bool(card.corpus and card.corpus.authors)
-    division = divide(trainable(corpus), count, card.recipe["seed"], by_author)
+    division = _division_of(corpus, card)
     texts = Texts(list(map(first, division.shares)), first(division.held_out))
     with replacing(folder / TEXTS_FILE) as draft:
         draft.write_text(json.dumps(texts._asdict()), encoding="utf-8")
+
+
+def _division_of(corpus: Corpus, card: Card) -> Division:
+    count = card.recipe.get("replicates", len(card.replicates))
+    by_author = bool(card.corpus and card.corpus.authors)
+    return divide(trainable(corpus), count, card.recipe["seed"], by_author)
+
+
+_OPENING = 6  # A passage is found in a share by so many of its first words.
+
+
+def save_owners(
+    corpus: Corpus, card: Card, passages: Iterable[tuple[str, int]], path: Path
+) -> None:
+    """Record the replicate of each passage, given as its text and its unit.
+
+    A unit goes whole to the share that holds most of it. One that is in none, since it was held
+    out or not sampled, goes by its number.
+    """
+    shares = _division_of(corpus, card).shares
+    openings = [(hash(tuple(text.split()[:_OPENING])), unit) for text, unit in passages]
+    wanted, votes = {opening for opening, _ in openings}, defaultdict[int, Counter[int]](Counter)
+    for number, share in enumerate(shares):
+        held: set[int] = set()
+        for stretch in share:
+            words = " ".join(stretch).split()
+            starts = (tuple(words[at : at + _OPENING]) for at in range(len(words)))
+            held |= wanted.intersection(map(hash, starts))
+            held |= {hash(tuple(text.split()[:_OPENING])) for text in stretch}  # Short ones too.
+        for opening, unit in openings:
+            votes[unit][number] += opening in held
+    owners = {
+        unit: count.most_common(1)[0][0] if count.total() else unit % len(shares)
+        for unit, count in votes.items()
+    }
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, owners=np.array([owners[u] for _, u in openings], np.uint8))
+
+
+def load_owners(path: Path) -> np.ndarray | None:
+    """Read what `save_owners` wrote, if it is there and whole."""
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(path) as stored:
+        return np.asarray(stored["owners"])
+    return None

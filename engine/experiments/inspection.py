@@ -31,7 +31,7 @@ def trace(runner: TurnRunner, session: SessionReader, turn: Turn, item: Completi
     [population] = (to_ask_again(c) for c in turn.columns if c.name == item.cell.population)
     backend, settings = runner.backend(population), turn.settings
     model, lanes = backend.model, backend.stack([population])
-    lane, lead = lanes.get(item.cell[:2], len(lanes)), model.tokenizer.encode(item.lead).ids
+    lane, lead = lanes.get(item.cell[:2], len(lanes)), model.tokenizer.encode(item.whole_prompt).ids
     hidden = model.read(lane, [*lead, *ids[:-1]])[len(lead) - 1 :]
     logits = model.logits(hidden)  # [place in the response, token]
     unshaped = seen = logits.float().log_softmax(-1)
@@ -73,8 +73,9 @@ def _beams(
     """Run a response's beam search again, and return the live hypotheses after each step."""
     if (turn.settings.beams or 1) < 2:
         return []
-    indices = [item.index] if item.prompt else turn.draws[item.cell]
-    prompts = {(item.cell, item.index): item.prompt} if item.prompt else None
+    is_alone = item.prompt or item.sources
+    indices = [item.index] if is_alone else turn.draws[item.cell]
+    prompts = {(item.cell, item.index): item.whole_prompt} if is_alone else None
     steps = backend.generate([population], {item.cell: indices}, turn.settings, prompts)
     return [
         [(draft.logprob or 0, draft.text) for draft in step.drafts] for step in steps if step.tokens
@@ -86,6 +87,7 @@ def next_tokens(runner: TurnRunner, stem: str, populations: Sequence[Population]
     """Return each replicate's distribution of the token that follows a stem."""
     found, populations = {}, [population.here() for population in populations]
     for population in populations:
+        population.check_voice()
         backend = runner.backend(population)
         model, replicates = backend.model, []
         lanes = backend.stack([other for other in populations if other.model == population.model])

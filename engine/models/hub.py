@@ -4,14 +4,15 @@ import hashlib
 import io
 import json
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from engine.core.card import GPT2, ModelId
+from engine.core.card import DEFAULT_MODEL, GPT2, SMOL, ModelId
 from engine.core.errors import Action, Remedy, UserError
-from engine.core.progress import Notify, Progress, ignore
+from engine.core.progress import Notice, Notify, Progress, ignore
 
 CONFIG, WEIGHTS, INDEX = "config.json", "model.safetensors", "model.safetensors.index.json"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -27,12 +28,13 @@ NO_PICKLES = (
 )
 _ARCHITECTURES = ("gpt2", "gpt_neo", "opt", "llama")
 
-DEFAULT_BASE = GPT2.name
+DEFAULT_BASE = DEFAULT_MODEL.name
 KEYWORD_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 ENTAILMENT_MODEL = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 _PINNED = {
     ENTAILMENT_MODEL: "8e7e5af5983a0ddb1a5b45a38b129ab69e2258e8",
-    DEFAULT_BASE: GPT2.revision,
+    GPT2.name: GPT2.revision,
+    SMOL.name: SMOL.revision,
     KEYWORD_MODEL: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 _GPT2_SIZES = ("gpt2", "gpt2-medium", "gpt2-large", "gpt2-xl")
@@ -133,8 +135,8 @@ def full_name(name: str) -> str:
 
 def identify(name: str, notify: Notify = ignore) -> ModelId:
     """Pin a base model that the user named to its present revision. No weights are downloaded."""
-    if full_name(name) == DEFAULT_BASE:
-        return pinned(DEFAULT_BASE)
+    if full_name(name) in (GPT2.name, SMOL.name):
+        return pinned(full_name(name))
     model, folder = locate(name, notify)
     check_language_model(folder, name)
     if folder == Path(model.name) and not has_tokenizer(folder):
@@ -164,6 +166,12 @@ def fetch(model: ModelId, notify: Notify = ignore) -> Path:
         if hash_weights(folder) != model.revision:
             raise UserError(f"The model in {folder} has changed. Put it back, or tune again.")
         return folder
+    if download := _downloads.pop(model, None):
+        download.watch(notify)
+    return _downloaded(model, notify)
+
+
+def _downloaded(model: ModelId, notify: Notify) -> Path:
     folder = configuration(model, notify).parent
     # The weights come last, so that having them means having the rest.
     if missing_files(folder):
@@ -180,6 +188,48 @@ def fetch(model: ModelId, notify: Notify = ignore) -> Path:
             for name in weight_files(folder):
                 _file(model, name, notify)
     return folder
+
+
+def is_at_hand(model: ModelId) -> bool:
+    """Say whether `fetch` would have nothing to download."""
+    import huggingface_hub as hub
+
+    if Path(model.name).is_absolute():
+        return True
+    config = hub.try_to_load_from_cache(model.name, CONFIG, revision=model.revision)
+    return isinstance(config, str) and not missing_files(Path(config).parent)
+
+
+def fetch_ahead(model: ModelId) -> None:
+    """Begin to download a model in the background. A later `fetch` waits for it."""
+    if model not in _downloads and not is_at_hand(model):
+        _downloads[model] = _Download(model)
+        _downloads[model].start()
+
+
+class _Download(threading.Thread):
+    """This download keeps its progress for whoever comes to wait for it."""
+
+    def __init__(self, model: ModelId) -> None:
+        super().__init__(daemon=True)
+        self._model = model
+        self._latest: Progress | Notice | None = None
+
+    def run(self) -> None:
+        with suppress(UserError):  # `fetch` tries again, and reports what is wrong.
+            _downloaded(self._model, self._keep)
+
+    def _keep(self, event: Progress | Notice) -> None:
+        self._latest = event
+
+    def watch(self, notify: Notify) -> None:
+        while self.is_alive():
+            if self._latest:
+                notify(self._latest)
+            self.join(0.2)
+
+
+_downloads: dict[ModelId, _Download] = {}
 
 
 class _AbsentError(UserError):

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from engine.core.card import Card, ModelId, ReplicateFacts
+from engine.core.card import GPT2, Card, ModelId, ReplicateFacts
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.population import MODEL, Population, replicate_folder
 from engine.core.progress import Notify, Progress
@@ -84,7 +84,7 @@ def _is_same(model: ModelId, named: str) -> bool:
 def _checkpoint(source: str, base: str | None, draft: Path, notify: Notify) -> tuple[ModelId, str]:
     checkpoint, folder = hub.locate(source, notify)
     shape = _shape(hub.check_language_model(folder, source))
-    base = base or (hub.DEFAULT_BASE if shape == _GPT2 else None)
+    base = base or (GPT2.name if shape == _GPT2 else None)
     model = hub.identify(base, notify) if base else None
     if model and shape != _shape(hub.read_json(hub.configuration(model, notify))):
         raise UserError(f"{source} has not the shape of {base}. Name its own base, or none.")

@@ -17,6 +17,7 @@ from engine.core.population import (
     CORPUS_FOLDER,
     DOCUMENTS_FILE,
     MODEL,
+    OWNERS_FILE,
     PASSAGES_FILE,
     RUNS_FILE,
     SEARCH_FILE,
@@ -33,7 +34,7 @@ MAX_BYTES = 50 * 10**9
 _MAX_JSON_BYTES = 10**8
 _MODEL_FILES = "|".join(map(re.escape, (hub.CONFIG, hub.INDEX, *hub.TOKENIZER_FILES)))
 _SHARED = re.compile(
-    rf"{CARD}|replicate-\d/(?:{hub.ADAPTER_CONFIG}|{hub.ADAPTER_WEIGHTS})"
+    rf"{CARD}|{re.escape(OWNERS_FILE)}|replicate-\d/(?:{hub.ADAPTER_CONFIG}|{hub.ADAPTER_WEIGHTS})"
     rf"|{MODEL}/(?:{_MODEL_FILES}|{hub.SHARD.pattern})"
 )
 _CORPUS_FILES = [

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from engine.core.errors import Action, Option, Remedy, UserError, writing
 from engine.core.population import (
+    OWNERS_FILE,
     PASSAGES_FILE,
     RUNS_FILE,
     SEARCH_FILE,
@@ -21,6 +22,7 @@ from engine.core.population import (
 from engine.core.progress import Notice, Notify, ignore
 from engine.core.settings import Settings
 from engine.core.turn import Column, Passage
+from engine.core.views import Match
 from engine.corpus import search
 from engine.corpus.copies import Copies, Sieve
 from engine.corpus.document import Corpus
@@ -29,7 +31,7 @@ from engine.corpus.meaning import PassageIndex
 from engine.corpus.passage_file import PassageFile, write_passages
 from engine.corpus.passages import authorships
 from engine.corpus.query import wordings_of
-from engine.corpus.splitting import save_texts
+from engine.corpus.splitting import load_owners, save_texts
 from engine.corpus.terms import typed_lemmas
 from engine.populations import registry, shipped
 
@@ -50,8 +52,12 @@ def population_of(column: Column) -> Population | None:
 
 def to_ask_again(column: Column) -> Population:
     if not column.tuned:
-        return untuned(column.base)
-    if population := population_of(column):
+        # In an earlier release, "base" was another model. It keeps the name under which it spoke.
+        named = {"name": column.name, "label": column.label}
+        return Population(untuned(column.base).card.model_copy(update=named), None)
+    population = population_of(column)
+    # If the untuned base spoke for it, it cannot be asked in the same way once it is tuned.
+    if population and not (column.speaks_untuned and population.has_voice):
         return population
     if column.served:
         raise UserError(
@@ -114,6 +120,19 @@ def passages_of(population: Population | None) -> PassageIndex | None:
 @lru_cache(16)
 def _opened(path: Path, _changed: int) -> PassageIndex:
     return PassageIndex(PassageFile(path))
+
+
+def replicates_of(population: Population, matches: Sequence[Match]) -> list[int]:
+    """Give the replicate in whose share each passage is. No unit is in two shares.
+
+    Where tuning left no record of that, as in version 0.1.0, the units are dealt out in turn.
+    """
+    count, index = len(population.adapters), passages_of(population)
+    folder = (population.original() or population).folder
+    owners = load_owners(folder / OWNERS_FILE) if folder else None
+    if owners is None or index is None or len(owners) != len(index):
+        return [match.unit % count for match in matches]
+    return [int(owners[match.position]) % count for match in matches]
 
 
 def copies_of(population: Population | None) -> CopyCheck | None:

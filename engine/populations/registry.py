@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from engine.core import paths
-from engine.core.card import CARD, GPT2, Card
+from engine.core.card import CARD, DEFAULT_MODEL, Card
 from engine.core.errors import Action, Remedy, UserError, did_you_mean, writing
 from engine.core.population import (
     BASE,
@@ -58,7 +58,7 @@ def groups_of(family: str) -> list[str]:
 def find(name: str) -> Population:
     key = name.strip().lower()
     if key == BASE:
-        return untuned(GPT2)
+        return untuned(DEFAULT_MODEL)
     if key.startswith(f"{BASE}:"):
         return untuned(hub.identify(name.partition(":")[2].strip()))
     if population := stored_population(key):

@@ -82,15 +82,18 @@ class SessionWriter(SessionReader):
 
     def missing(self, turn: Turn) -> Draws:
         """The indices that a turn asked for and has not stored."""
-        sql = "select population, replicate, stem, draw from responses where turn = ?"
+        sql = "select population, replicate, stem, draw, sources from responses where turn = ?"
         stored: dict[Stratum, set[int]] = {cell: set() for cell in turn.draws}
-        with self._plain_errors():
-            for *cell, index in self.db.execute(sql, (turn.number,)):
-                stored[Stratum(*cell)].add(index)
         # A search hands over its beams all at once, and may find fewer than it was asked for.
-        whole = not (turn.settings.samples or turn.follows)
+        # A response with a prompt of its own has a search of its own.
+        whole = set() if turn.settings.samples or turn.follows else set(turn.draws)
+        with self._plain_errors():
+            for *cell, index, sources in self.db.execute(sql, (turn.number,)):
+                stored[Stratum(*cell)].add(index)
+                if sources:
+                    whole.discard(Stratum(*cell))
         return dict(turn.draws) | {
-            cell: [] if whole else [at for at in turn.draws[cell] if at not in indices]
+            cell: [] if cell in whole else [at for at in turn.draws[cell] if at not in indices]
             for cell, indices in stored.items()
             if indices
         }
@@ -268,6 +271,12 @@ class SessionWriter(SessionReader):
                 ).fetchall()
                 again = "on conflict do update set value = excluded.value"
                 self._insert("scores", _scores(id_, turn, response), again)
+
+    def set_device(self, turn: Turn) -> None:
+        """Store where a turn's models run, which is not known while they are being downloaded."""
+        sql = "update turns set device = ? where number = ?"
+        with self._transaction():
+            self.db.execute(sql, (turn.device, turn.number))
 
     def mark(self, turn: Turn, status: Status) -> None:
         with self._transaction():

@@ -18,7 +18,7 @@ from engine.corpus.index import EVERY
 from engine.corpus.terms import former_lemma, lemma, lemmas_of, terms
 from engine.stats.compare import CLASS
 
-_FIELDS = ("turn", "cell", "index", "sentiment", "tokens", "cut", "copied")
+_FIELDS = ("turn", "cell", "index", "sentiment", "tokens", "cut", "copied", "packet")
 _ROW = np.dtype([(name, float) for name in _FIELDS])
 _FALLBACK_WEIGHT = 3  # Degrees of freedom that a few scores borrow from all their cell's scores.
 _MIN_EXPECTED = 3  # Mentions in the smaller sample if the two were alike. Fewer cannot be tested.
@@ -45,7 +45,9 @@ class ResponseTable:
         cell = self.cell(item.cell.replicate, item.cell.stem)
         sentiment, cut = response.sentiment or 0, item.ending == "length"
         copied = np.nan if response.copied is None else response.copied
-        self._values.extend((turn, cell, item.index, sentiment, item.tokens, cut, copied))
+        # No unit is in two packets of sources, so any one of its units names a packet.
+        packet = min((source.unit for source in item.sources), default=np.nan)
+        self._values.extend((turn, cell, item.index, sentiment, item.tokens, cut, copied, packet))
         if response.sentiment is not None:
             keys = (EVERY, *terms(item.text), *[CLASS + name for name in response.classes])
             self._held.extend(map(self.numbers.__getitem__, keys))
@@ -68,6 +70,16 @@ class Scores(NamedTuple):
     n: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
+
+
+class Sharing(NamedTuple):
+    """These arrays, [key], allow for responses that read the same sources.
+
+    Such responses are taken to be wholly alike, which is the most cautious assumption.
+    """
+
+    factor: np.ndarray  # By which the variance of a mean over them is greater for that.
+    packets: np.ndarray  # How many independent responses they are worth.
 
 
 class ResponseCounts:
@@ -123,7 +135,32 @@ class ResponseCounts:
         spread, freedom = np.maximum(squares - sums * mean, 0), np.maximum(n - 1, 0)
         overall = spread[..., :1] / np.maximum(freedom[..., :1], 1)
         variance = (spread + _FALLBACK_WEIGHT * overall) / (freedom + _FALLBACK_WEIGHT)
+        if self.is_grounded:  # A cell with few packets shows too little of the spread between them.
+            variance = np.maximum(variance, self.rows["sentiment"].var())
         return Scores(n[..., 1:], mean[..., 1:], variance[..., 1:])
+
+    @cached_property
+    def is_grounded(self) -> bool:
+        return bool(np.isfinite(self.rows["packet"]).any())
+
+    @cached_property
+    def independent(self) -> np.ndarray:
+        """This is `n`, lowered to the number of independent responses that each cell is worth."""
+        sharing = self.sharing([EVERY])
+        return self.n / sharing.factor[0] if sharing else self.n
+
+    def sharing(self, keys: Sequence[str]) -> Sharing | None:
+        """Say how far the responses that hold each key share sources, if any has sources."""
+        if not self.is_grounded:
+            return None
+        _, packets = np.unique(self.rows["packet"], return_inverse=True, equal_nan=False)
+        factor, worth = np.ones(len(keys)), np.ones(len(keys))
+        for at, key in enumerate(keys):
+            if len(rows := self.holding(key)):
+                weights = 1 / np.bincount(self._cell[rows])[self._cell[rows]]  # Cells weigh alike.
+                squares = np.square(np.bincount(packets[rows], weights)).sum()
+                factor[at], worth[at] = squares / (weights @ weights), weights.sum() ** 2 / squares
+        return Sharing(factor, worth)
 
     def together(self, first: str, second: str) -> np.ndarray:
         """Return the share of responses that hold both keys."""

@@ -31,7 +31,7 @@ def checksum_of(responses: Iterable[Response]) -> int:
     total = 0
     for response in responses:
         item = response.completion
-        drawn = (item.cell, item.index, item.text, item.tokens, item.ending)
+        drawn = (item.cell, item.index, item.text, item.tokens, item.ending, item.sources)
         measured = (response.sentiment, response.keywords, response.classes, response.copied)
         total += hash((drawn, measured))
     return total
@@ -89,7 +89,9 @@ class AskedQuestion:
             uncounted=self._uncounted,
             coverage={name: known for name, known in coverage.items() if known},
             untuned=frozenset(column.name for column in columns if not column.tuned),
-            unreplicated=frozenset(c.name for c in columns if c.tuned and c.replicates < 2),
+            unreplicated=frozenset(
+                c.name for c in columns if c.tuned and c.replicates < 2 and not c.speaks_untuned
+            ),
         )
 
     def samples(self, names: Iterable[str]) -> dict[str, ResponseSample]:

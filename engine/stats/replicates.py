@@ -16,7 +16,7 @@ from engine.core.turn import DEFAULT, FIRST, Column
 from engine.corpus.index import EVERY
 from engine.measures.sentiment import VALUE_OF, measure_of
 from engine.stats.compare import CLASS, Differences
-from engine.stats.counts import ResponseCounts, Scores
+from engine.stats.counts import ResponseCounts, Scores, Sharing
 
 # Bands of a term's share of responses, and the least variance (in log-odds) assumed in each.
 _EDGES = (0.03, 0.10)
@@ -57,7 +57,7 @@ def _gaps(sample: ResponseCounts) -> _Gaps:
     total = sample.n.sum(0)[:, None]
     pooled = (shares * sample.n[..., None]).sum(0) / total
     spread = pooled * (1 - pooled)
-    sampling = spread * (1 / sample.n).mean(0)[:, None] * total / (total - 1)
+    sampling = spread * (1 / sample.independent).mean(0)[:, None] * total / (total - 1)
     # Disagreement shows in pairs of mentions, so a lone mention tells nothing.
     slope = spread**2 * (1 - 1 / np.maximum(np.rint(pooled * total), 1))
     seen = slope > 0
@@ -104,7 +104,8 @@ class ReplicateVariance:
     def __init__(self, column: Column, scorer: str, sample: ResponseCounts | None = None) -> None:
         self._shares, self._terms = np.array(_MIDDLES), _UNCALIBRATED_TERMS
         self.sentiment = self.term_sentiment = _UNCALIBRATED_SENTIMENT
-        if not column.tuned:  # The base is one fixed model, not a draw from a corpus.
+        # The base is one fixed model, not a draw from a corpus, whatever it is given to read.
+        if not column.tuned or column.speaks_untuned:
             self._terms, self.sentiment, self.term_sentiment = np.zeros(len(_MIDDLES)), 0.0, 0.0
             return
         if calibration := column.calibration:
@@ -215,16 +216,23 @@ class Mean(NamedTuple):
 
     @classmethod
     def of(
-        cls, scores: Scores, assumed: np.ndarray | float, used: np.ndarray | None = None
+        cls,
+        scores: Scores,
+        assumed: np.ndarray | float,
+        used: np.ndarray | None = None,
+        sharing: Sharing | None = None,
     ) -> Self:
         """Average the stems that are `used` [stem, term], given the variance between replicates."""
         used = np.ones(scores.n.shape[1:], bool) if used is None else used
         weights = used / used.sum(0)
         parts = scores.variance / np.maximum(scores.n, 1) * (weights / len(scores.n)) ** 2
         sampling = parts.sum((0, 1))
+        unsteadiness = (parts**2 / np.maximum(scores.n - 1, 1)).sum((0, 1))
+        if sharing:
+            sampling = sampling * sharing.factor
+            unsteadiness = sampling**2 / np.maximum(sharing.packets - 1, _TINY)
         between = _between((scores.mean * weights).sum(1), sampling, assumed)
         # The variance between replicates is itself a rough estimate, which widens the tails.
-        unsteadiness = (parts**2 / np.maximum(scores.n - 1, 1)).sum((0, 1))
         unsteadiness += between**2 / _CALIBRATION_FREEDOM
         return cls(np.where(used, scores.mean.mean(0), np.nan), sampling + between, unsteadiness)
 

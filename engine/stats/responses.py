@@ -53,10 +53,11 @@ class ResponseSample:
         return self.column.name
 
     def shares(self, keys: Sequence[str]) -> Shares:
-        return Shares(self.counts.shares(keys), self.counts.n, self.variance)
+        return Shares(self.counts.shares(keys), self.counts.independent, self.variance)
 
     def mean_score(self) -> Mean:
-        return Mean.of(self.counts.scores([EVERY]), self.variance.sentiment)
+        scores, sharing = self.counts.scores([EVERY]), self.counts.sharing([EVERY])
+        return Mean.of(scores, self.variance.sentiment, sharing=sharing)
 
     def mentions(self, keys: Sequence[str]) -> dict[str, Mentions]:
         """Return how often each key is mentioned here, and how often its corpus would have it."""
@@ -89,12 +90,12 @@ def _mean_scores(
     scores = [sample.counts.scores(keys) for sample in samples]
     used = np.all([(n * len(n) >= _MIN_MENTIONS).all(0) for n, _, _ in scores], axis=0)
     kept = np.flatnonzero(used.any(0)).tolist()
-    means = []
+    keys, means = [keys[at] for at in kept], []
     for sample, all_scores in zip(samples, scores, strict=True):
         assumed = sample.variance.sentiment if is_overall else sample.variance.term_sentiment
         kept_scores = Scores(*(part[..., kept] for part in all_scores))
-        means.append(Mean.of(kept_scores, assumed, used[:, kept]))
-    return [keys[at] for at in kept], means
+        means.append(Mean.of(kept_scores, assumed, used[:, kept], sample.counts.sharing(keys)))
+    return keys, means
 
 
 def compare_populations(
@@ -225,7 +226,7 @@ def _prominence(
     n = np.broadcast_to(counts.n[..., None], both.shape)
     variance = (first + second - 2 * both - (first - second) ** 2) * n / (n - 1)
     assumed = sum(sample.variance.term(shares.mean((0, 1))) for shares in (first, second))
-    mean = Mean.of(Scores(n, first - second, variance), assumed)
+    mean = Mean.of(Scores(n, first - second, variance), assumed, sharing=counts.sharing([EVERY]))
     results = compare_means(mean, None, ERROR_RATE * part)
     results = results._replace(first=first.mean((0, 1)), second=second.mean((0, 1)))
     keys, names, found = [commoner for commoner, _ in pairs], (sample.name,), []
@@ -277,10 +278,14 @@ def _smallest_differences(
     alpha, (classes, terms) = ERROR_RATE * part, testable(a.counts, b.counts)
     means, shares = [], []
     for sample, values in ((a, _HIGHER_SHARES), (b, np.full_like(_HIGHER_SHARES, _COMMON))):
-        scores, n = sample.counts.scores([EVERY]), sample.counts.n
-        means.append(Mean.of(scores._replace(n=scores.n * times), sample.variance.sentiment))
+        scores, n = sample.counts.scores([EVERY]), sample.counts.independent
+        if sample.counts.is_grounded:  # More responses would read the same passages again.
+            means.append(sample.mean_score())
+        else:
+            n = n * times
+            means.append(Mean.of(scores._replace(n=scores.n * times), sample.variance.sentiment))
         in_every_cell = np.broadcast_to(values, (*n.shape, len(values)))
-        shares.append(Shares(in_every_cell, n * times, sample.variance))
+        shares.append(Shares(in_every_cell, n, sample.variance))
     mood = compare_means(means[0], means[1], alpha / (1 + len(classes)))
     found = compare_shares(shares[0], shares[1], alpha).p <= alpha / max(1, len(terms))
     margin = float(mood.high[0] - mood.low[0]) / 2

@@ -156,19 +156,19 @@ class Conversation:
             raise UserError(f"Turn {turn.number} has no question. Discover again, with them all.")
         if not (new := _absent(turn, populations)):
             raise UserError(f"Turn {turn.number} has asked them already. Name another population.")
-        new = answering(_question_of(turn), new)
         if turn.follows:
             if _absent(parent := self._session.turn(turn.follows), new):
                 yield from self.add(parent, new)
             if not self._cancelled():
                 yield from self.follow(self._session.turn(turn.follows), link_in(turn))
             return
-        speakers = speakers_of(new, turn.stems)
+        new = answering(_question_of(turn), new)
+        speakers = speakers_of(new, _question_of(turn), turn.settings)
         if speakers and not turn.speakers:
             raise UserError(f"No model answered in turn {turn.number}. Ask its question anew.")
         each, used = turn.settings.each or 0, self._session.used()
         draws = turn.draws | plan(speakers, turn.stems, each, turn.settings, used)
-        columns = (*turn.columns, *map(Column.of, new))
+        columns = (*turn.columns, *(Column.of(one, one in speakers) for one in new))
         yield from self._run(replace(turn, columns=columns, draws=draws), new)
 
     def finish(self, turn: Turn) -> Iterator[Event]:

@@ -1,6 +1,6 @@
 """Closed questions: the exact probability that a stem goes on with each of some options."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from engine.core.population import Population
 from engine.core.progress import Notify, Progress
@@ -10,7 +10,15 @@ from engine.questions.question import Closed
 
 
 def with_bases(populations: Sequence[Population]) -> dict[str, Population]:
-    return {p.name: p for p in (*populations, *(population.base for population in populations))}
+    bases = (_base_among(populations, population) for population in populations)
+    return {population.name: population for population in (*populations, *bases)}
+
+
+def _base_among(asked: Iterable[Population], population: Population) -> Population:
+    """Return a population's base, under the name that it has if it is asked too."""
+    base = population.base
+    untuned = (other for other in asked if not other.folder and other.hash == base.hash)
+    return next(untuned, base)
 
 
 def weigh(
@@ -40,9 +48,8 @@ def weigh(
                 ]
                 probabilities = [logs.exp().tolist() for logs in found]
                 shares = [logs.softmax(0).tolist() for logs in found]
-                answered[name] = Answer(
-                    name, population.card.label, population.base.name, probabilities, shares
-                )
+                base = _base_among(asked.values(), population).name
+                answered[name] = Answer(name, population.card.label, base, probabilities, shares)
     # Known by the hash under which it was asked, and described as what answered.
     columns = tuple(
         Column.of(here).model_copy(update={"hash": asked[here.name].hash}) for here in local

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from engine.core.draws import Stratum
+from engine.core.draws import Grounds, Stratum
 from engine.core.errors import UserError
 from engine.core.turn import TOXIC, Response, Turn
 from engine.questions.stems import GAP, as_typed
@@ -21,6 +21,7 @@ class Parent(NamedTuple):
     prompt: str  # Its whole sentence, and the words that lead on from it.
     copied: bool | None
     is_toxic: bool
+    grounds: Grounds  # The respondent reads the same passages again.
 
 
 Parents = dict[tuple[Stratum, int], Parent]
@@ -84,8 +85,9 @@ def parents_of(session: SessionReader, turn: Turn) -> Parents:
         cell = item.cell._replace(stem=item.cell.stem + GAP + link)
         # One that was cut off goes on from its last whole clause.
         text = _UNFINISHED.sub("", item.text) if item.ending == "length" else item.text
+        grounds = Grounds(item.sources, item.is_extrapolated)
         parents[cell, item.index] = Parent(
-            joined(item.lead + text, link), response.copied, response.is_toxic
+            joined(item.lead + text, link), response.copied, response.is_toxic, grounds
         )
     return parents
 

@@ -12,7 +12,7 @@ from engine.populations.corpora import to_ask_again
 from engine.questions.question import Closed
 from engine.sessions.reader import SessionReader
 from engine.workflows.choose import weigh
-from engine.workflows.follow import parents_of
+from engine.workflows.grounding import Briefing
 from engine.workflows.turns import TurnRunner
 
 _CLOSE = 1e-3  # Relative, between two weighings of an option.
@@ -72,7 +72,7 @@ def _again(runner: TurnRunner, session: SessionReader, turn: Turn) -> Iterator[t
     runner.prepare(populations := _populations(turn), None)
     items = (response.completion for response in session.responses(turn))
     stored = {(item.cell, item.index): item.text for item in items}
-    prompts = {key: parent.prompt for key, parent in parents_of(session, turn).items()}
+    prompts = Briefing(session, turn, populations).prompts
     # All that was asked for is begun, so that the rows share their batches as they did.
     for step in runner.steps(turn.draws, turn.settings, populations, prompts):
         if not stored:

@@ -14,6 +14,10 @@ from engine.populations import registry
 from engine.questions.questionnaire import Questionnaire
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16")
+EACH_ON_CPU, EACH_ON_GPU = 100, 1_000
+# Grounded responses cost more, and more of them would only read the same passages again.
+GROUNDED_ON_CPU, GROUNDED_ON_GPU = 16, 100
+GROUNDED_TEMPERATURE = 0.6  # Of the default decoder. It keeps a response nearer to its sources.
 
 
 @dataclass(frozen=True)
@@ -74,8 +78,31 @@ class Setup:
         names = tuple(c.name for c in last.columns if c.name in present or not c.tuned)
         setup = self
         if last.speakers:
-            setup = replace(self, settings=last.settings, analysis=last.analysis or self.analysis)
+            analysis = last.analysis or self.analysis
+            setup = replace(self, settings=_without_defaults(last), analysis=analysis)
         return setup.with_options(Options(names))
+
+
+def with_defaults(settings: Settings, is_grounded: bool, is_cpu: bool) -> Settings:
+    """Fill in the settings that depend on the kind of turn and on the device."""
+    on_cpu, on_gpu = (
+        (GROUNDED_ON_CPU, GROUNDED_ON_GPU) if is_grounded else (EACH_ON_CPU, EACH_ON_GPU)
+    )
+    changes: dict[str, float] = {"each": settings.each or (on_cpu if is_cpu else on_gpu)}
+    if is_grounded and settings.decoder == "nucleus" and settings.temperature is None:
+        changes["temperature"] = GROUNDED_TEMPERATURE
+    return settings.model_copy(update=changes)
+
+
+def _without_defaults(turn: Turn) -> Settings:
+    """Return a turn's settings without those that `with_defaults` gives to its kind alone."""
+    settings = turn.settings
+    usual = [EACH_ON_CPU, EACH_ON_GPU]
+    if turn.is_grounded or turn.follows:
+        usual += [GROUNDED_ON_CPU, GROUNDED_ON_GPU]
+        if (settings.decoder, settings.temperature) == ("nucleus", GROUNDED_TEMPERATURE):
+            settings = settings.model_copy(update={"temperature": None})
+    return settings.model_copy(update={"each": None}) if settings.each in usual else settings
 
 
 def checked_device(value: str) -> str:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
@@ -29,10 +30,11 @@ from engine.core.turn import Analysis, Column, Response, Status, Turn, now
 from engine.measures.analyser import is_copied
 from engine.models import hub
 from engine.questions.question import Question
-from engine.questions.stems import asserted
+from engine.questions.stems import GAP, asserted
 from engine.sessions.writer import SessionWriter
-from engine.workflows.follow import Parents, inheriting, parents_of
+from engine.workflows.grounding import Briefing
 from engine.workflows.measure import MeasuringModels, versions_of
+from engine.workflows.setup import with_defaults
 from engine.workflows.views import index_of, read_corpora
 
 if TYPE_CHECKING:
@@ -40,15 +42,15 @@ if TYPE_CHECKING:
     from engine.models.network import Placement
     from engine.stats.session import LiveFindings
 
-EACH_ON_CPU, EACH_ON_GPU = 100, 1_000
 VIEWS_READ_ON_CPU = 120  # Of a population's responses in a turn. Reading costs more than writing.
 USUAL = Analysis()
-NO_DECODING = Settings.choose(seed=0)  # The settings of a turn in which no model answers.
+# The settings of a turn in which no model answers.
+NO_DECODING = Settings.choose(seed=0)
 # Batches are counted in steps, not timed, so that a turn's rounding is the same every time.
 _LIVE_BATCH_STEPS, _BATCH_STEPS = 6, 12
 _TALLY_SECONDS = 0.5
 
-Measure = Callable[[list[Completion]], list[Response]]
+Measure = Callable[[list[Response]], list[Response]]
 
 
 class TurnRunner:
@@ -72,7 +74,6 @@ class TurnRunner:
 
     def backend(self, population: Population) -> "LocalBackend":
         """Return the loaded model of a population, for looking inside it."""
-        population.check_voice()
         self.prepare([population], None)
         return self._backends[population.model]
 
@@ -97,8 +98,7 @@ class TurnRunner:
         self, populations: Sequence[Population], analysis: Analysis | None = USUAL
     ) -> "Placement":
         """Download and load whatever these populations need to generate, the base first."""
-        speakers = [population for population in populations if population.has_voice]
-        bases = dict.fromkeys(speaker.model for speaker in speakers if not speaker.served)
+        bases = _bases_of(populations)
         for base in (base for base in bases if base not in self._backends):
             folder = hub.fetch(base, self.notify)
             self.notify(Progress("Loading the base model", stage="loading"))
@@ -108,25 +108,35 @@ class TurnRunner:
             place = trusted_placement(folder, self.device, self._precision, self.notify)
             self._backends[base] = LocalBackend(folder, place, self._tell)
         if bases:  # Each base has a precision of its own, and the last one loaded may be idle.
-            self.place = self._backends[next(iter(bases))].model.place
-        if analysis and speakers:
+            self.place = self._backends[bases[0]].model.place
+        if analysis and populations:
             self.measures.scorer(analysis.scorer)
             self.measures.keywords(["Ready"])
         return self._placement()
 
     def warm_up(self, populations: Sequence[Population], analysis: Analysis) -> None:
-        """Load all that any question to these populations could need."""
-        self.prepare(populations, analysis)
-        if any(population.card.corpus for population in populations):
+        """Load all that any question to these populations could need.
+
+        A base that has yet to be downloaded is only begun, so that the texts can answer meanwhile.
+        """
+        has_texts = any(population.card.corpus for population in populations)
+        if has_texts:
             self.measures.embed(["Ready"])
             self.measures.view_reader.read("It is ready.", ["Ready"])
+        if has_texts and self._must_download(populations):
+            _fetch_ahead(populations)
+        else:
+            self.prepare(populations, analysis)
+
+    def _must_download(self, populations: Sequence[Population]) -> bool:
+        unloaded = (base for base in _bases_of(populations) if base not in self._backends)
+        return not all(map(hub.is_at_hand, unloaded))
 
     def places_of(self, populations: Sequence[Population]) -> str:
         """Say where these prepared populations answer, and in what precision."""
         places = {
             "a server" if population.served else str(self._backends[population.model].model.place)
             for population in populations
-            if population.has_voice
         }
         return " and ".join(sorted(places, reverse=True)) or str(self._placement())
 
@@ -142,9 +152,13 @@ class TurnRunner:
         analysis: Analysis | None,
     ) -> Turn:
         """Return the session's next turn, as it would be stored."""
-        speakers = speakers_of(populations, question.stems)
-        place = self.prepare(speakers, analysis)
-        each = settings.each or (EACH_ON_CPU if place.device.type == "cpu" else EACH_ON_GPU)
+        speakers = speakers_of(populations, question, settings)
+        # While a base is being downloaded, the texts can be read.
+        ready = [] if question.subject and self._must_download(speakers) else speakers
+        is_cpu = self.prepare(ready, analysis).device.type == "cpu"
+        has_texts = any(speaker.card.corpus for speaker in speakers)
+        is_grounded = bool(question.subject) and settings.grounding and has_texts
+        settings = with_defaults(settings, is_grounded, is_cpu) if speakers else NO_DECODING
         analyser = self.measures.analyser(analysis, []) if analysis and speakers else None
         versions = self.versions() | (versions_of(analyser) if analyser else {})
         if question.subject:
@@ -154,12 +168,12 @@ class TurnRunner:
             number=session.turn_count() + 1,
             question=question.text,
             stems=question.stems,
-            settings=settings.model_copy(update={"each": each}) if speakers else NO_DECODING,
-            columns=tuple(map(Column.of, populations)),
-            draws=plan(speakers, question.stems, each, settings, session.used()),
+            settings=settings,
+            columns=tuple(Column.of(one, one in speakers) for one in populations),
+            draws=plan(speakers, question.stems, settings.each or 0, settings, session.used()),
             scorer=analyser.scorer.name if analyser else None,
             classes=analyser.classes if analyser else {},
-            device=self.places_of(speakers),
+            device=self.places_of(ready),
             versions=versions,
             asked_at=now(),
             opposes=question.opposes,
@@ -176,29 +190,40 @@ class TurnRunner:
         """Do what a turn lacks of these populations. Each result is stored, and then announced."""
         from engine.stats.session import results_of
 
-        speakers = speakers_of(populations, turn.stems)
-        self.prepare(speakers, turn.analysis)
-        wanted, parents = session.missing(turn), parents_of(session, turn)
-        measure = self._measure(turn, speakers, parents)
-        prompts = {key: parent.prompt for key, parent in parents.items()}
-        steps = self.steps(wanted, turn.settings, speakers, prompts)
-        unread = self._unread(session, turn, populations)
+        names = {column.name for column in turn.speakers}
+        speakers = [population for population in populations if population.name in names]
+        wanted, unread = session.missing(turn), self._unread(session, turn, populations)
+        is_downloading = bool(unread) and self._must_download(speakers)
+        if not is_downloading:
+            self.prepare(speakers, turn.analysis)
+            self.steps(wanted, turn.settings, speakers).close()  # It may refuse the question.
+        measure = self._measure(turn, speakers)
         session.begin(turn := replace(turn, status="running"))
         status: Status = "interrupted" if unread or any(wanted.values()) else "complete"
         try:
             yield TurnStarted(turn, session.first_responses(turn, SHOWN) if self._live else [])
-            yield from self._read_texts(session, turn, unread, cancelled)
+            for viewed in self._read_texts(session, turn, unread, cancelled):
+                yield viewed
+                if is_downloading:  # Only now, so that the models which read texts come first.
+                    _fetch_ahead(speakers)
             findings = results_of(session).live(turn)
             if unread and self._live:
                 yield Tallied(findings.so_far("running"))
             read = {sample.population for sample in session.passages(turn)}
             is_read = all(population.name in read for population in unread)
+            if is_read and is_downloading:
+                self.prepare(speakers, turn.analysis)
+                session.set_device(turn := replace(turn, device=self.places_of(speakers)))
             if is_read:
-                yield from self._draw(session, turn, findings, steps, measure, cancelled)
+                briefing = Briefing(session, turn, speakers)
+                steps = self.steps(wanted, turn.settings, speakers, briefing.prompts)
+                with closing(steps):
+                    yield from self._draw(
+                        session, turn, findings, steps, briefing, measure, cancelled
+                    )
             is_drawn = not any(session.missing(turn).values())
             status = "complete" if is_read and is_drawn else "cancelled"
         finally:
-            steps.close()
             session.mark(turn, status)
         yield TurnEnded(replace(turn, status=status), findings.so_far(status))
 
@@ -238,8 +263,8 @@ class TurnRunner:
                 session.add_passages(turn, sample)
             yield Viewed(corpus_view(turn, sample), is_whole)
 
-    def _measure(self, turn: Turn, speakers: Sequence[Population], parents: Parents) -> Measure:
-        """Return the function that turns a turn's finished completions into responses."""
+    def _measure(self, turn: Turn, speakers: Sequence[Population]) -> Measure:
+        """Return the function that measures a turn's finished responses."""
         from engine.populations.corpora import copy_checks
 
         analysis = turn.analysis
@@ -249,8 +274,7 @@ class TurnRunner:
         # Even unanalysed responses are checked now, since the corpus may be gone at an export.
         copies = {} if analyser else copy_checks(speakers, self._tell)
 
-        def measure(completions: list[Completion]) -> list[Response]:
-            responses = [inheriting(Response(item), parents) for item in completions]
+        def measure(responses: list[Response]) -> list[Response]:
             if analyser:
                 return self._with_views(turn, analyser(responses))
             return [replace(response, copied=is_copied(response, copies)) for response in responses]
@@ -287,7 +311,8 @@ class TurnRunner:
             sharing = {p.name: p for p in populations if (None if p.served else p.model) == base}
             if draws := {c: at for c, at in wanted.items() if c.population in sharing and len(at)}:
                 backend = self._backends[base] if base else self._servers
-                streams.append(backend.generate(list(sharing.values()), draws, settings, prompts))
+                for part, own in _by_prompts(draws, prompts or {}, settings):
+                    streams.append(backend.generate(list(sharing.values()), part, settings, own))
         return _joined(streams)
 
     def _draw(
@@ -296,11 +321,12 @@ class TurnRunner:
         turn: Turn,
         findings: "LiveFindings",
         steps: Steps,
+        briefing: Briefing,
         measure: Measure,
         cancelled: Callable[[], bool],
     ) -> Iterator[TurnEvent]:
         def store(completions: list[Completion]) -> Stored:
-            session.add(turn, responses := measure(completions))
+            session.add(turn, responses := measure(list(map(briefing.response, completions))))
             findings.add(responses)
             return Stored(responses)
 
@@ -337,9 +363,41 @@ class TurnRunner:
             raise UserError(f"{failure} Finished responses are saved.", remedy) from failure
 
 
-def speakers_of(populations: Sequence[Population], stems: Sequence[str]) -> list[Population]:
-    """Return the populations whose models answer. Where there are no stems, none does."""
-    return [population for population in populations if stems and population.has_voice]
+def speakers_of(
+    populations: Sequence[Population], question: Question, settings: Settings
+) -> list[Population]:
+    """Return the populations for which a model answers. Where there are no stems, none does.
+
+    The untuned base answers for a loaded population, provided that it can read passages first.
+    """
+    if not question.stems:
+        return []
+    is_follow_up = GAP in question.stems[0]
+    has_passages = settings.grounding and (question.subject or is_follow_up)
+    return [population for population in populations if population.has_voice or has_passages]
+
+
+def _bases_of(populations: Sequence[Population]) -> list[ModelId]:
+    return list(dict.fromkeys(one.model for one in populations if not one.served))
+
+
+def _fetch_ahead(populations: Sequence[Population]) -> None:
+    for base in _bases_of(populations):
+        hub.fetch_ahead(base)
+
+
+def _by_prompts(
+    draws: Draws, prompts: Prompts, settings: Settings
+) -> list[tuple[Draws, Prompts | None]]:
+    """Divide draws into jobs in which either every response has a prompt, or none has."""
+    prompted = {cell: at for cell, at in draws.items() if (cell, at[0]) in prompts}
+    bare = {cell: at for cell, at in draws.items() if cell not in prompted}
+    if not prompted:
+        return [(bare, None)]
+    if bare and settings.beams:  # The beams of a bare stem come from one search.
+        return [(prompted, prompts), (bare, None)]
+    stems = {(cell, index): cell.stem for cell, at in bare.items() for index in at}
+    return [(draws, {**prompts, **stems})]
 
 
 def _joined(streams: Sequence[Steps]) -> Steps:

@@ -7,19 +7,34 @@ from typer import Argument, Option
 
 from engine.core.errors import UserError
 from opmine_tui.cli import options
-from opmine_tui.cli.output import outcome_of, print_blocks, print_json, print_outcome
+from opmine_tui.cli.output import outcome_of, print_blocks, print_json, print_lines, print_outcome
+from opmine_tui.display import say
 
 if TYPE_CHECKING:
     from engine.questions.questionnaire import Questionnaire
+    from engine.requests import SessionRef
 
 _Turn = Annotated[int | None, Option(metavar="N", help="[default: the last]")]
 
 
 def _typed(text: str) -> "Questionnaire":
-    from engine.questions.question import understand
+    """Return a questionnaire with no questions yet, since `chat` finds what the line asks."""
     from engine.questions.questionnaire import Questionnaire
 
-    return Questionnaire(text, understand(text))
+    return Questionnaire(text, [])
+
+
+def _print_summary(session: "SessionRef", as_json: bool) -> None:
+    from engine.report.recap import recap
+    from engine.service import locate
+    from engine.sessions.reader import SessionReader
+
+    with SessionReader(locate(session)) as reader:
+        points = recap(reader)
+    if as_json:
+        print_json([point._asdict() for point in points])
+    else:
+        print_lines(f"{p.turn}. {p.question} — {' '.join(p.sentences)}" for p in points)
 
 
 def _from_file(name: str) -> "Questionnaire":
@@ -91,7 +106,7 @@ def _command(
     ) -> None:
         from engine.requests import Ask, SessionRef
         from engine.workflows.setup import Options
-        from opmine_tui import preferences
+        from opmine_tui import chat, preferences
 
         asked = read(source)
         if no_analysis and (scorer or classes or toxicity):
@@ -126,7 +141,10 @@ def _command(
             resumes=resumes,
             is_analysed=not no_analysis,
         )
-        outcome = outcome_of(request, device, precision)
+        meant = request if asked.questions else chat.request_for(source, request, say)
+        if not meant:
+            return _print_summary(request.session, as_json)
+        outcome = outcome_of(meant, device, precision)
         again = f'The same command with --session "{outcome.session}" goes on from here.'
         print_outcome(outcome, as_json, again if resumes else "")
 
