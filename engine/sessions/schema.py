@@ -16,7 +16,7 @@ __all__ = ["APPLICATION_ID", "FIRST_FORMAT", "FORMAT", "Database", "migrations"]
 
 APPLICATION_ID = 0x4F504D4E  # "OPMN", in SQLite's header.
 FIRST_FORMAT = 4  # That of the first release.
-FORMAT = 7  # Kept in `user_version`. Each migration raises it.
+FORMAT = 8  # Kept in `user_version`. Each migration raises it.
 
 migrations = Migrations("opmine")
 
@@ -195,5 +195,24 @@ def add_discoveries(db: Database) -> None:
             record text not null
         );
         pragma user_version = 7
+    """
+    _execute(db, statements)
+
+
+@migrations()
+def add_sentence_ratings(db: Database) -> None:
+    """The sentences themselves are not kept, since half of them are real text."""
+    statements = """
+        create table sentence_ratings (
+            id integer primary key,
+            label text not null,
+            model text not null,
+            decoder text not null,
+            is_real integer not null,
+            logprob real not null,
+            rating integer not null,
+            rated_at text not null
+        );
+        pragma user_version = 8
     """
     _execute(db, statements)

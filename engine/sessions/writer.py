@@ -11,6 +11,7 @@ from typing import Any
 from engine.core.comparison import TextComparison
 from engine.core.discovery import CodedRow, Discovery
 from engine.core.draws import Completion, Draws, Stratum
+from engine.core.mixed import MixedSentence
 from engine.core.turn import TEXTBLOB, TOXICITY_SCORER, Choice, Pin, Response, Status, Turn, now
 from engine.core.views import CorpusSample, View, ViewScore
 from engine.sessions import files
@@ -243,6 +244,18 @@ class SessionWriter(SessionReader):
             if view:
                 rating = {"passage": passage, "view": view, "rated_at": now()}
                 self._insert("passage_ratings", [rating])
+
+    def rate_sentence(self, sentence: MixedSentence, rating: int) -> None:
+        """Store how typical the user finds a sentence that may be real or generated."""
+        values = {key: value for key, value in sentence._asdict().items() if key != "text"}
+        with self._transaction():
+            self._insert("sentence_ratings", [values | {"rating": rating, "rated_at": now()}])
+
+    def unrate_last_sentence(self) -> None:
+        with self._transaction():
+            self.db.execute(
+                "delete from sentence_ratings where id = (select max(id) from sentence_ratings)"
+            )
 
     def unrate(self, response: int) -> None:
         with self._transaction():
