@@ -21,7 +21,7 @@ import prompts
 from benchmarks import peers
 from benchmarks.common import BUILT_IN, machine
 from benchmarks.peers import Engine, Job
-from benchmarks.products import KINDS, timing_products
+from benchmarks.products import timing_products
 from engine.core.errors import UserError
 from engine.core.population import Population
 from engine.core.settings import Settings
@@ -97,7 +97,7 @@ def divergences(
 
 def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, float]) -> None:
     speeds: dict[str, list[float]] = {name: [] for name in engines}
-    shares: list[dict[str, float]] = []
+    shares: list[float] = []
     for round_ in range(rounds):
         for name, engine in engines.items():
             with timing_products() as products:
@@ -108,7 +108,7 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
             assert tokens and tokens % (job.each * peers.TOKENS) == 0, (name, tokens)
             speeds[name].append(tokens / seconds)
             if name == OURS and products:
-                shares.append({kind: products[kind] / seconds for kind in KINDS})
+                shares.append(products["int8"] / seconds)
     print(f"\n{job.name} ({counted(rounds, 'round')})")
     for name, runs in speeds.items():
         spread, ratio = (
@@ -117,9 +117,7 @@ def race(job: Job, engines: Mapping[str, Engine], rounds: int, kl: Mapping[str, 
         )
         print(f"  {name:26}{median(runs):8,.0f} tok/s {spread:18}{ratio:5.1f}×  KL {kl[name]:z.4f}")
     if shares:
-        parts = ", ".join(f"{kind} {median(share[kind] for share in shares):.0%}" for kind in KINDS)
-        total = median(sum(share.values()) for share in shares)
-        print(f"  Matrix products take {total:.0%} of our time: {parts}", flush=True)
+        print(f"  Products in int8 take {median(shares):.0%} of our time.", flush=True)
 
 
 def checked(folder: Path, device: str, precision: str) -> dict[str, LocalBackend]:

@@ -1,42 +1,27 @@
-"""The time that the engine spends inside matrix products on a CPU."""
+"""The time that the engine spends inside products in int8, by a clock around each call."""
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 from unittest.mock import patch
 
-import torch
+from torch import Tensor
 
-# The operators alone: rounding to 8 bits and scaling back are not counted.
-KINDS = {
-    "base": [(torch.ops.mkldnn, "_linear_pointwise"), (torch.ops.onednn, "qlinear_pointwise")],
-    "adapters": [(torch, "bmm"), (torch.Tensor, "baddbmm_")],
-    "attention": [
-        (torch.sparse, "sampled_addmm"),
-        (torch.nn.functional, "embedding_bag"),
-        (torch.nn.functional, "scaled_dot_product_attention"),  # The scorers'.
-    ],
-}
+from engine.models.kernels import Int8Product
 
 
 @contextmanager
 def timing_products() -> Iterator[Counter[str]]:
-    """Seconds by kind. A clock around each call costs far less than a profiler does."""
+    """Count the seconds under "int8". Rounding the inputs and scaling back are not counted."""
     seconds: Counter[str] = Counter()
+    multiply = Int8Product.__call__
 
-    def timed(kind: str, operator: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any, **options: Any) -> Any:
-            start = time.perf_counter()
-            result = operator(*arguments, **options)
-            seconds[kind] += time.perf_counter() - start
-            return result
+    def timed(product: Int8Product, whole: Tensor) -> Tensor:
+        start = time.perf_counter()
+        result = multiply(product, whole)
+        seconds["int8"] += time.perf_counter() - start
+        return result
 
-        return call
-
-    with ExitStack() as patches:
-        for kind, operators in KINDS.items():
-            for owner, name in operators:
-                patches.enter_context(patch.object(owner, name, timed(kind, getattr(owner, name))))
+    with patch.object(Int8Product, "__call__", timed):
         yield seconds

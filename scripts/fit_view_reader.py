@@ -112,11 +112,8 @@ class Student:
         return adapted
 
     def loss(self, batch: list[tuple[list[int], int]]) -> Tensor:
-        inputs = [torch.tensor(tokens) for tokens, _ in batch]
-        tokens = nn.utils.rnn.pad_sequence(inputs, batch_first=True)
-        mask = torch.arange(tokens.shape[1]) < torch.tensor([len(row) for row in inputs])[:, None]
         head = (self.parameters["head.weight"], self.parameters["head.bias"])
-        logits = nn.functional.linear(self._model(tokens, mask), *head)
+        logits = nn.functional.linear(self._model([tokens for tokens, _ in batch]), *head)
         labels = torch.tensor([label for _, label in batch], device=logits.device)
         return nn.functional.cross_entropy(logits, labels, label_smoothing=SMOOTHING)
 

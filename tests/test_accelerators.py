@@ -97,7 +97,7 @@ def test_recorded_steps_give_the_same_responses(bases, asked, kind, monkeypatch)
 def test_the_host_is_not_consulted_for_each_row(tiny_base, asked, monkeypatch):
     monkeypatch.setattr(loop, "_CPU_LOGIT_ROWS", 10**6)
     backend, populations, counts = LocalBackend(tiny_base, EXACT), asked(tiny_base), []
-    backend.model.sparse = False
+    backend.model.decoder.sparse = False
     for each in (2, 64):
         settings = Settings.choose("top-k", min_tokens=4, max_tokens=4)
         with Calls() as seen:
@@ -182,13 +182,13 @@ def test_a_model_that_does_not_fit_is_a_plain_error(tiny_base, monkeypatch, erro
 
 @pytest.mark.parametrize("error", [CUDA_FULL, MPS_FULL])
 def test_an_encoders_batches_shrink_too(error):
-    def run(tokens, mask):
-        if len(tokens) > 2:
+    def run(texts):
+        if len(texts) > 2:
             raise error
-        return (tokens * mask).sum(1)
+        return torch.tensor(list(map(sum, texts)))
 
     ids = [[n] * (n % 4 + 1) for n in range(20)]
-    assert in_batches(ids, run, 9, EXACT.device).tolist() == list(map(sum, ids))
+    assert in_batches(ids, run, EXACT.device).tolist() == list(map(sum, ids))
 
 
 def test_a_cards_batch_follows_its_free_memory(tiny_base, monkeypatch):
@@ -201,11 +201,11 @@ def test_a_cards_batch_follows_its_free_memory(tiny_base, monkeypatch):
 
 
 def test_another_error_is_not_taken_for_a_lack_of_memory():
-    def run(tokens, mask):
+    def run(texts):
         raise RuntimeError("shapes differ")
 
     with pytest.raises(RuntimeError, match="shapes differ"):
-        in_batches([[1], [2]], run, 0, EXACT.device)
+        in_batches([[1], [2]], run, EXACT.device)
 
 
 def test_the_kept_pool_does_not_shrink_the_next_turns_batch(tiny_base, monkeypatch):
@@ -255,7 +255,7 @@ def test_heads_that_share_a_key_need_no_kernel_of_their_own(bases, monkeypatch):
     monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
     model = SharedModel(bases["llama"], EXACT)
     expected = model.read(0, [5, 6, 7])
-    model.sparse = False
+    model.decoder.sparse = False
     torch.testing.assert_close(model.read(0, [5, 6, 7]), expected)
     assert seen == {(2, 2, False)}
 

@@ -33,7 +33,7 @@ from tests.random_models import CONFIGS, RANK
 def test_logits_loss_and_gradients_match(bases, kind, tmp_path):
     oracle, model = with_random_adapter(bases[kind], tmp_path, 0.1), SharedModel(bases[kind], FP32)
     batch = torch.randint(2, 60, (5, 61))
-    for model.sparse in (True, False):
+    for model.decoder.sparse in (True, False):
         assert logit_gaps(model, oracle, tmp_path, batch[0].tolist())[0] < 1e-3
     assert max(gradient_gaps(Learner(bases[kind], FP32, RANK), oracle, tmp_path, batch)) < 1e-4
 

@@ -70,7 +70,7 @@ def test_default_precision_keeps_the_distribution(oracle, populations, sampled):
 def test_the_paths_for_other_processors_agree(oracle, populations, sampled, monkeypatch):
     monkeypatch.setattr(kernels, "_can_pack", lambda: False)
     plain = load_backend()
-    plain.model.sparse = False
+    plain.model.decoder.sparse = False
     assert divergences(plain, oracle, populations, sampled[::3]).max() < 1e-4
 
 
@@ -78,7 +78,7 @@ def test_the_paths_for_other_processors_agree(oracle, populations, sampled, monk
 def test_a_processor_with_int8_but_no_bf16_keeps_it_too(oracle, populations, sampled, monkeypatch):
     monkeypatch.setattr("engine.models.network.cpu_has_bf16", lambda: False)
     backend = load_backend()
-    assert str(backend.model.place) == "cpu fp32+int8"
+    assert str(backend.model.place) == "cpu int8"
     assert divergences(backend, oracle, populations, sampled[::2]).mean() <= 0.002
 
 

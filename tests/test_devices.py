@@ -7,8 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from engine.core.errors import Option, Remedy, UserError
 from engine.models import attention, kernels, network, parity
@@ -89,32 +87,6 @@ def test_a_card_gets_its_own_precision_and_no_graphs(monkeypatch, generation, de
     assert str(parity.trusted_placement(Path(), "auto", "auto", print)) == decoding
     assert network.tuning_precision("auto") == tuning
     assert not torch.backends.cuda.cudnn_sdp_enabled()
-
-
-@pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
-@given(st.integers(0, 10**6), st.integers(1, 9), st.sampled_from([0, 1e-3, 1, 1e4]))
-def test_int8_rows_are_near_and_depend_on_no_other(seed, rows, size):
-    torch.manual_seed(seed)
-    weight, bias, mean, spread = (
-        torch.randn(24, 64),
-        torch.randn(24),
-        torch.randn(64),
-        torch.rand(64) + 0.5,
-    )
-    matrix = kernels.Int8Matrix(weight, bias, mean, spread, torch.float32)
-    x = mean + size * torch.randn(rows, 64)
-    assert (matrix(x) - (x @ weight.T + bias)).abs().max() <= 0.8 * size + 1e-4
-    assert torch.allclose(matrix(torch.cat([x, 1e6 * x]))[:rows], matrix(x), rtol=1e-6, atol=1e-6)
-
-
-@pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
-def test_a_rotated_int8_matrix_bears_a_huge_input_and_keeps_rows_apart():
-    torch.manual_seed(0)
-    weight, bias, x = torch.randn(300, 128), torch.randn(300), torch.randn(9, 128)
-    x[:, 5], weight[:, 5] = 100, 0  # Rounded as they stand, the others would be out by a quarter.
-    matrix, exact = kernels.RotatedInt8Matrix(weight, bias, torch.float32), x @ weight.T + bias
-    assert (matrix(x) - exact).norm() < 0.1 * exact.norm()
-    assert torch.allclose(matrix(torch.cat([x, 1e6 * x]))[:9], matrix(x), atol=1e-4)
 
 
 @pytest.mark.parametrize(("build", "fix"), [(None, "CUDA build"), ("13.0", "driver")])

@@ -133,12 +133,13 @@ def test_the_forward_pass_equals_that_of_transformers(tmp_path, lengths):
     reference = transformers.DebertaV2ForSequenceClassification(config).eval()
     reference.save_pretrained(tmp_path)
     place = Placement(torch.device("cpu"), torch.float32)
-    model = Deberta(tmp_path, place, lambda _, weight, bias: place.matrix(weight, bias))
+    model = Deberta(tmp_path, place)
     tokens = torch.randint(1, 50, (len(lengths), max(lengths)))
     mask = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
     with torch.no_grad():
         expected = reference(tokens, attention_mask=mask.long()).logits
-        logits = torch.nn.functional.linear(model(tokens, mask), *model.classifier)
+        texts = [row[:length].tolist() for row, length in zip(tokens, lengths, strict=True)]
+        logits = torch.nn.functional.linear(model(texts), *model.classifier)
         torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
 
 

@@ -69,12 +69,7 @@ class Classifier:
         parts = windows(
             zip(encoded.input_ids, encoded.special_tokens_mask, strict=True), self._limit
         )
-        device = self._model.device
-
-        def run(tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-            return self._model(tokens.to(device), attention_mask=mask.to(device)).logits
-
-        logits = in_batches(parts.ids, run, self._model.config.pad_token_id, device)
+        logits = in_batches(parts.ids, self._logits, self._model.device)
         if self._head == "regression":
             outputs = parts.mean(logits)
         elif self._head == "one label":
@@ -82,6 +77,15 @@ class Classifier:
         else:  # A long text has a label such as "toxic" if any part of it does.
             outputs = parts.greatest(logits.sigmoid())
         return [round(score, 4) for score in (outputs @ self._values).tolist()]
+
+    def _logits(self, texts: list[list[int]]) -> torch.Tensor:
+        pad, width = self._model.config.pad_token_id, max(map(len, texts))
+        if pad is None and len(texts) > 1:
+            return torch.cat([self._logits([text]) for text in texts])
+        tokens = torch.tensor([text + [pad] * (width - len(text)) for text in texts])
+        mask = torch.arange(width) < torch.tensor(list(map(len, texts)))[:, None]
+        device = self._model.device
+        return self._model(tokens.to(device), attention_mask=mask.to(device)).logits
 
 
 def _head_of(problem_type: str | None, labels: list[str]) -> _Head:

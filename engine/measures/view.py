@@ -13,14 +13,14 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
 
+import prompts
 from engine.core.errors import UserError
 from engine.core.progress import Notify, Progress, ignore
 from engine.core.text import printable
 from engine.core.views import View, ViewScore
 from engine.models import hub
-from engine.models.bert import Linear
+from engine.models.bert import calibration_texts
 from engine.models.deberta import MAX_TOKENS, Deberta
-from engine.models.kernels import RotatedInt8Matrix, cpu_has_int8
 from engine.models.memory import in_batches
 from engine.models.network import Placement
 
@@ -78,26 +78,14 @@ def load_weights(path: Path) -> dict[str, Tensor]:
 class ViewReader:
     """It reads texts against a statement. Its model is downloaded on first use."""
 
-    def __init__(
-        self, place: Placement, notify: Notify = ignore, weights: Path = WEIGHTS, int8: bool = True
-    ) -> None:
-        """With `int8`, a processor that suits it multiplies most of a bf16 model in 8 bits."""
-        int8 = int8 and place.device.type == "cpu" and place.dtype == torch.bfloat16
+    def __init__(self, place: Placement, notify: Notify = ignore, weights: Path = WEIGHTS) -> None:
         folder = hub.fetch(hub.pinned(hub.ENTAILMENT_MODEL), notify)
         notify(Progress("Loading the view reader", stage="loading"))
-        fitted = load_weights(weights)
-
-        def merged(name: str, weight: Tensor, bias: Tensor) -> Linear:
-            if f"{name}.up" in fitted:
-                weight = torch.addmm(weight, fitted[f"{name}.up"], fitted[f"{name}.down"])
-            # With each layer's last matrix in 8 bits too, about 1% of the labels would change.
-            if int8 and cpu_has_int8() and not name.endswith("narrow"):
-                return RotatedInt8Matrix(weight, bias, place.dtype)
-            return place.matrix(weight, bias)
-
-        self._device = place.device
+        fitted, self._device = load_weights(weights), place.device
         self._tokenizer = PairTokenizer(folder)
-        self._model = Deberta(folder, place, merged)
+        statements = map(self._tokenizer.statement, prompts.load("precision")["statements"])
+        pairs = map(self._tokenizer.pairs, statements, calibration_texts())
+        self._model = Deberta(folder, place, adapter=fitted, examples=list(chain(*pairs)))
         self._head = (fitted["head.weight"].to(place.device), fitted["head.bias"].to(place.device))
 
     def read(self, statement: str, texts: Sequence[str]) -> list[ViewScore]:
@@ -124,10 +112,10 @@ class ViewReader:
         if not inputs:
             return []
 
-        def run(tokens: Tensor, mask: Tensor) -> Tensor:
-            return torch.nn.functional.linear(self._model(tokens, mask), *self._head).softmax(1)
+        def run(texts: list[list[int]]) -> Tensor:
+            return torch.nn.functional.linear(self._model(texts), *self._head).softmax(1)
 
-        return in_batches(inputs, run, 0, self._device)[:, :2].tolist()
+        return in_batches(inputs, run, self._device)[:, :2].tolist()
 
 
 def combined(parts: Sequence[ViewScore]) -> ViewScore:

@@ -15,7 +15,7 @@ from torch.nn.functional import pad
 
 from engine.core.errors import UserError
 from engine.models.hub import ADAPTER_CONFIG, ADAPTER_WEIGHTS, read_json
-from engine.models.kernels import Int8Matrix, Matrix
+from engine.models.kernels import Matrix
 from engine.models.network import Placement
 
 # For each linear layer, `down` [rank, in] and `up` [out, rank], with peft's scale folded in.
@@ -141,7 +141,7 @@ class Router:
 class RoutedLinear(nn.Module):
     """This linear layer adds each row's adapter to the product with one frozen matrix."""
 
-    def __init__(self, matrix: Matrix | Int8Matrix, router: Router) -> None:
+    def __init__(self, matrix: Matrix, router: Router) -> None:
         super().__init__()
         self.matrix, self._router = matrix, router
         self._pair: tuple[Tensor, Tensor] | None = None
@@ -161,7 +161,7 @@ class RoutedLinear(nn.Module):
         """Turn [row, in] into [row, out], with or without a time axis of one between the two."""
         shape, x = x.shape[:-1], x.flatten(0, -2)
         rounded = x.to(self.matrix.dtype)
-        y = self.matrix(x if isinstance(self.matrix, Int8Matrix) else rounded)
+        y = self.matrix(rounded)
         if self._pair and self._router.routing:
             self._router.routing.add(y, rounded, *self._pair)
         return y.view(*shape, -1)

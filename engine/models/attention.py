@@ -4,20 +4,16 @@ A row names the cells that it attends to. So a stem is stored once for all its r
 share their past without copying it, and rows of any lengths share a batch without padding.
 """
 
-from collections.abc import Callable
 from math import prod
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
-from transformers import AttentionInterface
 
 from engine.models.kernels import sampled_dots
 from engine.models.network import Placement
-
-POOLED = "opmine_pooled"
 
 
 class Pool:
@@ -27,14 +23,15 @@ class Pool:
         layers, key_heads, width = _cell_shape(config)
         shape = (layers, cells, key_heads, width)
         self.heads: int = config.num_attention_heads  # Of queries. Several may share a key's.
-        self.keys = torch.empty(shape, dtype=_key_dtype(place), device=place.device)
-        self.values = torch.empty(shape, dtype=place.dtype, device=place.device)
+        self.keys, self.values = (
+            torch.empty(shape, dtype=dtype, device=place.device) for dtype in _dtypes(place)
+        )
         # The cell freed last is taken first, so memory that is never needed is never touched.
         self.free = list(reversed(range(cells)))
 
     @staticmethod
     def cell_bytes(config: Any, place: Placement) -> int:
-        return prod(_cell_shape(config)) * (_key_dtype(place).itemsize + place.dtype.itemsize)
+        return prod(_cell_shape(config)) * sum(dtype.itemsize for dtype in _dtypes(place))
 
 
 def _cell_shape(config: Any) -> tuple[int, int, int]:
@@ -43,8 +40,11 @@ def _cell_shape(config: Any) -> tuple[int, int, int]:
     return config.num_hidden_layers, getattr(config, "num_key_value_heads", None) or heads, width
 
 
-def _key_dtype(place: Placement) -> torch.dtype:
-    return torch.float32 if place.device.type == "cpu" else place.dtype
+def _dtypes(place: Placement) -> tuple[torch.dtype, torch.dtype]:
+    """Return the types in which keys and values are held."""
+    if place.int8:
+        return torch.float16, torch.float16
+    return torch.float32 if place.device.type == "cpu" else place.dtype, place.dtype
 
 
 class Reads:
@@ -121,40 +121,3 @@ class SparseReads(Reads):
             per_sample_weights=weights.to(values.dtype),
             include_last_offset=True,
         ).view(query.shape)
-
-
-def _pooled_attention(
-    module: nn.Module,
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    _mask: Tensor | None,
-    scaling: float,
-    reads: Reads,
-    **_: Any,
-) -> tuple[Tensor, None]:
-    layer: Any = module.layer_idx
-    mixed = reads.attend(layer, query[:, :, 0], key[:, :, 0], value[:, :, 0], scaling)
-    return mixed[:, None], None
-
-
-AttentionInterface.register(POOLED, _pooled_attention)
-
-
-class PooledNeoAttention(nn.Module):
-    """This replaces GPT-Neo's attention, which takes no registered function and no `reads`."""
-
-    def __init__(self, original: Any, reads: Callable[[], Reads]) -> None:
-        super().__init__()
-        self._original, self._reads = original, reads
-        self._window = original.config.window_size if original.attention_type == "local" else 0
-        del original.bias  # Its causal mask.
-
-    def forward(self, states: Tensor, **_: Any) -> tuple[Tensor, None]:
-        original = self._original
-        query, key, value = (
-            project(states).view(len(states), original.num_heads, -1)
-            for project in (original.q_proj, original.k_proj, original.v_proj)
-        )
-        mixed = self._reads().attend(original.layer_id, query, key, value, 1.0, self._window)
-        return original.out_proj(mixed.reshape(states.shape)), None

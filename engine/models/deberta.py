@@ -6,18 +6,31 @@ that a classifier reads.
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from engine.models.bert import Checkpoint, Layer, MakeLinear, Packing
+from engine.models.bert import (
+    Layers,
+    LayerWeights,
+    MakeLinear,
+    PlainLayers,
+    layer_norm,
+    layer_weights,
+)
+from engine.models.checkpoint import Checkpoint
 from engine.models.memory import fitting, reuse_freed_memory
 from engine.models.network import Placement
 
 MAX_TOKENS = 320
+_FARTHEST = (
+    MAX_TOKENS + 16
+)  # The 8-bit kernel reads sixteen distances at a time, past a text's end.
 _PROJECTIONS = ("query_proj", "key_proj", "value_proj")
 
 
@@ -25,82 +38,72 @@ class Deberta:
     """It runs a classifier of the DeBERTa-v3 family, up to the input of its output layer."""
 
     @fitting()
-    def __init__(self, folder: Path, place: Placement, make_linear: MakeLinear) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        place: Placement,
+        make_linear: MakeLinear | None = None,
+        adapter: Mapping[str, Tensor] | None = None,
+        examples: Sequence[list[int]] = (),
+    ) -> None:
+        """It can run in 8 bits only if it has some `examples` of its inputs."""
         reuse_freed_memory()
-        checkpoint, self._place = Checkpoint(folder), place
-        distances = _distance_embeddings(checkpoint)
-        self._layers = [
-            _Layer(checkpoint, number, distances, place, make_linear)
-            for number in range(checkpoint.config["num_hidden_layers"])
-        ]
+        checkpoint, is_int8 = Checkpoint(folder), place.int8 and bool(examples)
+        self._place = Placement(place.device, torch.float32) if is_int8 else place
         # These stay as they are in the file, so that only the rows of words that occur are read.
-        self._words = checkpoint.tensors["deberta.embeddings.word_embeddings.weight"]
-        self._norm = checkpoint.norm("deberta.embeddings.LayerNorm", place)
+        self._words = checkpoint.tensor("deberta.embeddings.word_embeddings.weight")
+        norm = checkpoint.weight_and_bias("deberta.embeddings.LayerNorm")
+        self._norm = layer_norm(norm, checkpoint.config["layer_norm_eps"], self._place)
+        weights = _weights(checkpoint, adapter)
+        self._layers: Layers
+        if is_int8:
+            from engine.models.int8.encoder import Int8Layers
+
+            self._layers = Int8Layers(weights, self._embedded(examples), list(map(len, examples)))
+        else:
+            self._layers = PlainLayers(weights, place, make_linear)
         weight, bias = (t.to(place.device) for t in checkpoint.weight_and_bias("pooler.dense"))
         self._pool = partial(functional.linear, weight=weight, bias=bias)
         # These are the weight and the bias of the published output layer, on the CPU.
         self.classifier = checkpoint.weight_and_bias("classifier")
 
-    def __call__(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        """Return fp32 features [text, width] for tokens and a mask [text, time] on the CPU."""
-        packing = Packing(mask, self._place.device)
-        states = self._norm(self._place(self._words[tokens.flatten()])[packing.collect])
-        for layer in self._layers[:-1]:
-            states = layer(states, packing)
-        last, firsts = self._layers[-1], packing.spread[:, 0]
-        states = last.finish(states[firsts], last.attend(states, packing)[firsts])
-        return functional.gelu(self._pool(states.float()))
+    def _embedded(self, texts: Sequence[list[int]]) -> Tensor:
+        return self._norm(self._place(self._words[list(chain.from_iterable(texts))]))
+
+    def __call__(self, texts: Sequence[list[int]]) -> Tensor:
+        """Return fp32 features [text, width] for the tokens of some texts."""
+        firsts = self._layers(self._embedded(texts), list(map(len, texts)), only_firsts=True)
+        return functional.gelu(self._pool(firsts.float()))
 
 
-class _Layer(Layer):
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        number: int,
-        distances: Tensor,
-        place: Placement,
-        make_linear: MakeLinear,
-    ) -> None:
+def _weights(checkpoint: Checkpoint, adapter: Mapping[str, Tensor] | None) -> list[LayerWeights]:
+    embeddings, rows = _distance_embeddings(checkpoint)
+    layers = []
+    for number in range(checkpoint.config["num_hidden_layers"]):
         prefix = f"deberta.encoder.layer.{number}"
-        super().__init__(checkpoint, prefix, _PROJECTIONS, place, make_linear)
-        # A score is the sum of three products: word with word, word with distance, and the reverse.
-        self._scale /= math.sqrt(3)
-
-        def by_head(name: str) -> Tensor:
-            weights = checkpoint.weight_and_bias(f"{prefix}.attention.self.{name}")
-            rows = functional.linear(distances, *weights).unflatten(1, (self._heads, -1))
-            return rows.permute(1, 2, 0).contiguous().to(place.device, self._dtype)
-
-        # Both are [head, width, distance]. An adapter does not change them.
-        self._distance_keys = by_head("key_proj").flip(2)
-        self._distance_queries = by_head("query_proj")
-
-    def _scores(self, query: Tensor, key: Tensor) -> Tensor:
-        scores = super()._scores(query, key)
-        scores += _by_distance(query, self._distance_keys)
-        scores += _by_distance(key, self._distance_queries).mT
-        return scores
+        weights = layer_weights(checkpoint, prefix, _PROJECTIONS, adapter)
+        # An adapter does not change the vectors of distances.
+        projected = [
+            functional.linear(embeddings, *checkpoint.weight_and_bias(module))
+            for module in (f"{prefix}.attention.self.{name}_proj" for name in ("key", "query"))
+        ]
+        by_head = torch.stack(projected).unflatten(2, (weights.heads, -1)).permute(2, 0, 3, 1)
+        layers.append(weights._replace(distances=by_head.contiguous()[..., rows]))
+    return layers
 
 
-def _distance_embeddings(checkpoint: Checkpoint) -> Tensor:
-    """Return a row for each distance from 1 - MAX_TOKENS to MAX_TOKENS - 1.
+def _distance_embeddings(checkpoint: Checkpoint) -> tuple[Tensor, Tensor]:
+    """Return the embeddings of distances, and the row for each from -_FARTHEST to _FARTHEST.
 
     Near distances have a row each. Far ones share rows, which are spaced by their logarithms.
     """
-    span = checkpoint.config["position_buckets"]
-    near, farthest = span // 2, checkpoint.config["max_position_embeddings"] - 1
-    distances = torch.arange(1 - MAX_TOKENS, MAX_TOKENS)
+    config = checkpoint.config
+    span = config["position_buckets"]
+    near, farthest = span // 2, config["max_position_embeddings"] - 1
+    distances = torch.arange(_FARTHEST, -_FARTHEST - 1, -1)  # The model counts from the key.
     beyond = (distances.abs().clamp_min(near) / near).log() / math.log(farthest / near)
     buckets = distances.clamp(-near, near) + distances.sign() * (beyond * (near - 1)).ceil().long()
-    norm = checkpoint.norm("deberta.encoder.LayerNorm", Placement(distances.device, torch.float32))
-    rows = norm(checkpoint.tensors["deberta.encoder.rel_embeddings.weight"].float())
-    return rows[(buckets + span).clamp(0, 2 * span - 1)]
-
-
-def _by_distance(words: Tensor, table: Tensor) -> Tensor:
-    """Return [head, text, i, j]: the product of word i with the table's column for j - i."""
-    heads, texts, time, _ = words.shape
-    products = words.flatten(1, 2) @ table[..., MAX_TOKENS - time : MAX_TOKENS + time - 1]
-    # Reading the rows one column short shifts each by one more place than the row before it.
-    shifted = products.view(heads, texts, -1)[..., time - 1 : -1]
-    return shifted.unflatten(-1, (time, 2 * time - 2))[..., :time]
+    table = checkpoint.tensor("deberta.encoder.rel_embeddings.weight").float()
+    norm = checkpoint.weight_and_bias("deberta.encoder.LayerNorm")
+    table = functional.layer_norm(table, table.shape[1:], *norm, config["layer_norm_eps"])
+    return table, (buckets + span).clamp(0, 2 * span - 1)

@@ -1,6 +1,7 @@
 """Sentence embeddings: the mean of a BERT model's final states."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Self
 
@@ -8,11 +9,13 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
+from torch.nn import functional
 
 from engine.core.progress import Notify, Progress, ignore
 from engine.models import hub
 from engine.models.adapters import Adapter
-from engine.models.bert import Checkpoint, Layer, Linear, Packing
+from engine.models.bert import Layers, PlainLayers, calibration_texts, layer_norm, layer_weights
+from engine.models.checkpoint import Checkpoint
 from engine.models.memory import fitting, in_batches, reuse_freed_memory, windows
 from engine.models.network import Placement, choose_placement
 
@@ -34,24 +37,32 @@ class Encoder:
         tensors = checkpoint.tensors
         for name, (down, up) in (adapter or {}).items():
             tensors[f"{name}.weight"] = tensors[f"{name}.weight"] + up.float() @ down.float()
-
-        def linear(_name: str, weight: Tensor, bias: Tensor) -> Linear:
-            return place.matrix(weight, bias)
-
-        self._layers = [
-            Layer(checkpoint, f"encoder.layer.{number}", _PROJECTIONS, place, linear)
-            for number in range(checkpoint.config["num_hidden_layers"])
-        ]
-        self._words = place(tensors["embeddings.word_embeddings.weight"])
-        first_segment = tensors["embeddings.token_type_embeddings.weight"][0]
-        self._positions = place(tensors["embeddings.position_embeddings.weight"] + first_segment)
-        self._norm = checkpoint.norm("embeddings.LayerNorm", place)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         if whole:
             self._tokenizer.no_truncation()
         else:
             self._tokenizer.enable_truncation(_MAX_TOKENS)
+        unrounded = Placement(place.device, torch.float32) if place.int8 else place
+        self._words = unrounded(tensors["embeddings.word_embeddings.weight"])
+        first_segment = tensors["embeddings.token_type_embeddings.weight"][0]
+        self._positions = unrounded(
+            tensors["embeddings.position_embeddings.weight"] + first_segment
+        )
+        norm = checkpoint.weight_and_bias("embeddings.LayerNorm")
+        self._norm = layer_norm(norm, checkpoint.config["layer_norm_eps"], unrounded)
+        weights = [
+            layer_weights(checkpoint, f"encoder.layer.{number}", _PROJECTIONS)
+            for number in range(checkpoint.config["num_hidden_layers"])
+        ]
+        self._layers: Layers
+        if place.int8:
+            from engine.models.int8.encoder import Int8Layers
+
+            examples = [self._tokenizer.encode(text).ids for text in calibration_texts()]
+            self._layers = Int8Layers(weights, self._embedded(examples), list(map(len, examples)))
+        else:
+            self._layers = PlainLayers(weights, place, None)
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
@@ -59,16 +70,22 @@ class Encoder:
             return np.empty((0, self._words.shape[1]), np.float32)
         encoded = map(self._tokenizer.encode, texts)
         parts = windows(((text.ids, text.special_tokens_mask) for text in encoded), _MAX_TOKENS)
-        return parts.mean(in_batches(parts.ids, self._embed, 0, self._device, _CPU_TOKENS)).numpy()
+        return parts.mean(in_batches(parts.ids, self._means, self._device, _CPU_TOKENS)).numpy()
 
-    def _embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        packing = Packing(mask, self._device)
-        states = self._words[tokens.to(self._device)] + self._positions[: tokens.shape[1]]
-        states = self._norm(states.flatten(0, 1).index_select(0, packing.collect))
-        for layer in self._layers:
-            states = layer(states, packing)
-        shares = (mask / mask.sum(1, keepdim=True)).to(self._device)
-        return (shares[:, None] @ states[packing.spread].float())[:, 0]
+    def _embedded(self, texts: Sequence[list[int]]) -> Tensor:
+        tokens = list(chain.from_iterable(texts))
+        places = list(chain.from_iterable(range(len(text)) for text in texts))
+        indices = torch.from_numpy(np.array([tokens, places])).to(self._device)
+        words = self._words.index_select(0, indices[0])
+        return self._norm(words + self._positions.index_select(0, indices[1]))
+
+    def _means(self, texts: Sequence[list[int]]) -> Tensor:
+        lengths = list(map(len, texts))
+        states = self._layers(self._embedded(texts), lengths).float()
+        starts = torch.tensor([0, *accumulate(lengths[:-1])], device=self._device)
+        return functional.embedding_bag(
+            torch.arange(len(states), device=self._device), states, starts, mode="mean"
+        )
 
 
 class Embedder:

@@ -5,21 +5,11 @@ fails, torch's public ones do the work.
 """
 
 import warnings
-from collections.abc import Callable, Iterable
-from functools import cache, reduce
-from pathlib import Path
+from collections.abc import Callable
+from functools import cache
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
-
-PLANS = Path(__file__).parent / "plans"
-HEAD = "lm_head"
-_ROWS = 256  # So many rows of a weight are rounded at a time, while they are in the cache.
-
-# A plan names the matrices of a base that can be in 8 bits. For each, it has the mean and the
-# spread [2, in] of its inputs.
-Plan = dict[str, Tensor]
 
 
 def cpu_has_bf16() -> bool:
@@ -58,7 +48,9 @@ def _try_packed(x: Tensor, weight: Tensor) -> Tensor:
 
 
 def _try_int8(x: Tensor, weight: Tensor) -> Tensor:
-    return Int8Matrix(weight, None, torch.zeros_like(x[0]), torch.ones_like(x[0]), x.dtype)(x)
+    steps = torch.full([len(weight)], 127.0**-2)
+    product = Int8Product((127 * weight).round().to(torch.int8), steps)
+    return product((127 * x + 128).round().to(torch.uint8))
 
 
 def _pack(weight: Tensor) -> Tensor:
@@ -90,83 +82,19 @@ class Matrix:
         return _packed_product(x, self._weight, self._bias)
 
 
-class _Int8Product:
-    """It multiplies in 8 bits, at about twice the speed of bf16, and returns the bias's type.
+class Int8Product:
+    """This multiplies bytes by 8-bit integers, and gives fp32. A byte of 128 stands for zero."""
 
-    Each row of inputs has its own scale, so nothing is clipped, and no row depends on its batch.
-    """
+    def __init__(self, weight: Tensor, steps: Tensor) -> None:
+        """`weight` is [out, in], and each of its rows counts in its own one of `steps`."""
+        packed = torch.ops.onednn.qlinear_prepack(weight, [256, weight.shape[1]])
+        offsets = -128 * steps * weight.sum(1, dtype=torch.int32)
+        self._weight = (packed, steps, torch.zeros(len(weight), dtype=torch.long), offsets)
 
-    def __init__(self, blocks: Iterable[Tensor], bias: Tensor, inputs: int) -> None:
-        """`blocks` are the weight's rows in fp32, `_ROWS` at a time. They are overwritten."""
-        self.outputs, self.inputs, self.dtype, self._bias = len(bias), inputs, bias.dtype, bias
-        whole = torch.empty(self.outputs, inputs, dtype=torch.int8)
-        self._scales, self._offsets = torch.empty(self.outputs), torch.empty(self.outputs)
-        for number, block in enumerate(blocks):
-            rows = slice(number * _ROWS, (number + 1) * _ROWS)
-            self._scales[rows] = block.abs().amax(1).clamp_min(1e-20) / 127
-            whole[rows] = block.div_(self._scales[rows, None]).round_()
-            self._offsets[rows] = -128 * self._scales[rows] * block.sum(1)  # Inputs are unsigned.
-        self._weight = torch.ops.onednn.qlinear_prepack(whole, [256, inputs])
-        self._zeros = torch.zeros(self.outputs, dtype=torch.long)
-        # A float this large steps by one, and so holds a rounded sum in its lowest byte.
-        self._middle = torch.full([inputs], 2.0**23 + 128)
-
-    def _product(self, z: Tensor) -> Tensor:
-        """Multiply by inputs in fp32, which are overwritten."""
-        peak = torch.maximum(z.amax(1, keepdim=True), z.amin(1, keepdim=True).neg_())
-        # Under 127 steps, since the step itself is rounded.
-        step = peak.clamp_min_(1e-20).div_(126.4).to(self.dtype)
-        whole = torch.addcmul(self._middle, z, step.float().reciprocal(), out=z)
-        whole = whole.view(torch.int32).to(torch.uint8)
-        weights = (self._weight, self._scales, self._zeros, self._offsets)
-        y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            whole, 1.0, 0, *weights, 1.0, 0, self.dtype, "none", [], ""
+    def __call__(self, whole: Tensor) -> Tensor:
+        return torch.ops.onednn.qlinear_pointwise.default(
+            whole, 1.0, 0, *self._weight, 1.0, 0, torch.float32, "none", [], ""
         )
-        return torch.addcmul(self._bias, y, step, out=y)
-
-
-class Int8Matrix(_Int8Product):
-    """This matrix multiplies in 8 bits, for inputs whose usual values are known.
-
-    Each input has its `mean` taken off and is divided by its `spread`, or a few huge ones would
-    leave no bits for the rest.
-    """
-
-    def __init__(
-        self, weight: Tensor, bias: Tensor | None, mean: Tensor, spread: Tensor, dtype: torch.dtype
-    ) -> None:
-        bias = (weight @ mean + (0 if bias is None else bias)).to(dtype)
-        super().__init__((rows * spread for rows in weight.split(_ROWS)), bias, weight.shape[1])
-        self._gain, self._shift = 1 / spread, -mean / spread
-
-    def __call__(self, x: Tensor) -> Tensor:
-        z = x.float()
-        return self._product(torch.addcmul(self._shift, z, self._gain, out=None if z is x else z))
-
-
-class RotatedInt8Matrix(_Int8Product):
-    """This matrix multiplies in 8 bits, and needs to know nothing of its inputs.
-
-    The inputs and the weight are turned by the same Hadamard matrix, 64 columns at a time. That
-    leaves their product as it was, and spreads any huge input over its block.
-    """
-
-    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
-        turn = _hadamard()
-        blocks = (
-            (rows.reshape(-1, len(turn)) @ turn).view_as(rows) for rows in weight.split(_ROWS)
-        )
-        super().__init__(blocks, bias.to(dtype), weight.shape[1])
-        self._turn = Matrix(turn.to(dtype))
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return self._product(self._turn(x.reshape(-1, self._turn.inputs)).view_as(x).float())
-
-
-@cache
-def _hadamard() -> Tensor:
-    """Return the symmetric, orthogonal matrix [64, 64] whose entries are all 1/8 or -1/8."""
-    return reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / 8
 
 
 def sampled_dots(queries: Tensor, keys: Tensor, offsets: Tensor, picks: Tensor) -> Tensor:
@@ -183,12 +111,3 @@ def sampled_dots(queries: Tensor, keys: Tensor, offsets: Tensor, picks: Tensor) 
             check_invariants=False,
         )
     return torch.sparse.sampled_addmm(pattern, queries, keys.T, beta=0, out=pattern).values()
-
-
-def plan_path(folder: Path) -> Path:
-    """Return where a base's plan would be. A Hub model's folder is named for its revision."""
-    return PLANS / f"{folder.name}.safetensors"
-
-
-def load_plan(folder: Path) -> Plan:
-    return {name: inputs.float() for name, inputs in load_file(plan_path(folder)).items()}

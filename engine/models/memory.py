@@ -116,27 +116,22 @@ def windows(texts: Iterable[tuple[list[int], list[int]]], limit: int) -> Windows
 
 def in_batches(
     ids: Sequence[list[int]],
-    run: Callable[[Tensor, Tensor], Tensor],
-    pad: int | None,
+    run: Callable[[list[list[int]]], Tensor],
     device: torch.device,
     cpu_tokens: int = _CPU_TOKENS,
 ) -> Tensor:
     """Call `run` on batches of texts, and return its rows on the CPU, in the order of `ids`.
 
-    `run` is given tokens and their mask [text, time], on the CPU. Texts of like length go together,
-    or one at a time if there is no `pad` token. Batches shrink if memory runs out.
+    Texts of like length go together. Batches shrink if memory runs out.
     """
     order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
     budget = cpu_tokens if device.type == "cpu" else _ACCELERATOR_TOKENS
     found, done = [], 0
     while done < len(ids):
         width = len(ids[order[done]])
-        size = 1 if pad is None else max(1, budget // max(1, width))
-        texts = [ids[row] for row in order[done : done + size]]
-        tokens = torch.tensor([text + [pad or 0] * (width - len(text)) for text in texts])
-        mask = torch.arange(width) < torch.tensor(list(map(len, texts)))[:, None]
+        texts = [ids[row] for row in order[done : done + max(1, budget // max(1, width))]]
         try:
-            found.append(run(tokens, mask))
+            found.append(run(texts))
             done += len(texts)
             continue
         except RuntimeError as error:  # Its traceback holds the memory until this block is left.

@@ -3,6 +3,7 @@
 transformers is imported only where it is used. It takes seconds, and the encoders do without it.
 """
 
+import math
 import platform
 import shutil
 import subprocess
@@ -21,8 +22,8 @@ from torch import Tensor, nn
 
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.progress import Notice, Notify, ignore
-from engine.models.hub import GENERATION_CONFIG, check_language_model, read_json
-from engine.models.kernels import Matrix, cpu_has_bf16
+from engine.models.hub import CONFIG, GENERATION_CONFIG, check_language_model, read_json
+from engine.models.kernels import Matrix, cpu_has_bf16, cpu_has_int8
 from engine.models.memory import reuse_freed_memory
 from engine.models.tokens import load_tokenizer
 
@@ -40,7 +41,7 @@ class Placement:
 
     device: torch.device
     dtype: torch.dtype
-    int8: bool = False  # Whether the matrices in the base's plan are in 8 bits.
+    int8: bool = False  # Whether a model that suits it multiplies in 8 bits, and not in `dtype`.
     graphs: bool = False  # Whether steps have fixed shapes, and are replayed as CUDA graphs.
 
     def __call__(self, tensor: Tensor) -> Tensor:
@@ -59,7 +60,7 @@ class Placement:
     def __str__(self) -> str:
         precision = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
         if self.int8:
-            precision += "+int8"
+            precision = "int8"
         if self.graphs:
             precision += "+graphs"
         return f"{self.device.type} {precision}"
@@ -99,7 +100,8 @@ def choose_placement(device: str, precision: str, notify: Notify) -> Placement:
         # Recent cards prefer cuDNN's attention, which plans anew for each shape, and our shapes
         # change at nearly every step.
         torch.backends.cuda.enable_cudnn_sdp(False)
-    return Placement(chosen, DTYPES.get(precision) or _fastest_dtype(chosen))
+    int8 = precision == "auto" and chosen.type == "cpu" and cpu_has_int8()
+    return Placement(chosen, DTYPES.get(precision) or _fastest_dtype(chosen), int8)
 
 
 def tuning_precision(device: str) -> str:
@@ -216,12 +218,12 @@ def _configuration(folder: Path) -> Any:
 
 def end_tokens(folder: Path) -> tuple[int, ...]:
     """Return every token that ends a model's text. The first is the one that tuning teaches."""
-    config = _configuration(folder)
-    given = [config.eos_token_id]
+    config = read_json(folder / CONFIG)
+    given, size = [config.get("eos_token_id")], config.get("vocab_size", math.inf)
     if (folder / GENERATION_CONFIG).is_file():
         given.append(read_json(folder / GENERATION_CONFIG).get("eos_token_id"))
     named = [token for ids in given for token in (ids if isinstance(ids, list) else [ids])]
-    valid = [token for token in named if isinstance(token, int) and 0 <= token < config.vocab_size]
+    valid = [token for token in named if isinstance(token, int) and 0 <= token < size]
     if not valid:
         raise UserError(f"The config.json in {folder} has no valid eos_token_id. Add it.")
     return tuple(dict.fromkeys(valid))
@@ -252,7 +254,7 @@ def load_network(
     from transformers.activations import NewGELUActivation
 
     model = load_language_model(folder, attention)
-    weight, bias, centre = output_layer(model)
+    weight, bias, centre = output_layer(model.get_output_embeddings().weight)
     for name, matrix, offset in linear_layers(model):
         model.set_submodule(name, make_linear(name, matrix, offset))
     body = model.base_model
@@ -280,16 +282,16 @@ def linear_layers(model: Any) -> Iterator[tuple[str, Tensor, Tensor | None]]:
             yield name, module.weight, module.bias
 
 
-def output_layer(model: Any) -> tuple[Tensor, Tensor, Tensor]:
+def output_layer(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the output layer's weight and bias, centred and padded, and the centre.
 
     Neither changes a probability. GPT-2's logits sit near -100, where bf16 steps by 0.5, and
     centring brings them near zero.
     """
-    weight = model.get_output_embeddings().weight
-    (words, width), centre = weight.shape, weight.mean(0)
+    words, width = weight.shape
     rows = words + -words % VOCABULARY_BLOCK
     padded, bias = torch.empty(rows, width), torch.zeros(rows)
-    torch.sub(weight, centre, out=padded[:words])
+    centre = padded[:words].copy_(weight).mean(0)
+    padded[:words] -= centre
     padded[words:], bias[words:] = 0, -torch.inf
     return padded, bias, centre

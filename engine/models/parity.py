@@ -15,7 +15,7 @@ from engine.core import paths
 from engine.core.progress import Notice, Notify, Progress
 from engine.core.settings import Settings
 from engine.models.decoding.sampling import candidates
-from engine.models.kernels import cpu_has_int8, plan_path
+from engine.models.int8.layout import layout_of
 from engine.models.memory import release_freed_memory
 from engine.models.network import Placement, choose_placement
 from engine.models.shared_model import SharedModel, text_rows
@@ -24,18 +24,25 @@ EXACT = Placement(torch.device("cpu"), torch.float32)
 MAX_KL = 0.002  # Past this, a precision distorts a survey, and is not the default.
 _FAULTY_KL = 0.02  # Past this, the cause is not rounding.
 _TOKENS = 128
+# These revisions are well within the limit in 8 bits, so their first use need not wait for a check.
+_MEASURED = {
+    "607a30d783dfa663caf39e06633721c8d4cfcd7e": "GPT-2",
+    "93efa2f097d58c2a74874c7e644dbc9b0cee75a2": "SmolLM2-135M",
+    "f8027fd0eaeea54caa13c31d31b9fdc459c38b49": "SmolLM2-360M",
+}
 
 
 def trusted_placement(folder: Path, device: str, precision: str, notify: Notify) -> Placement:
     """Return the fastest placement that agrees with fp32 on the CPU.
 
-    One that fails is tried again without CUDA graphs, then in fp32, and then on the CPU.
+    One that fails is tried again without CUDA graphs or 8 bits, then in fp32, and then on the CPU.
     """
     place, is_free = choose_placement(device, precision, notify), precision == "auto"
     if place.device.type == "cuda":
         place = replace(place, graphs=os.environ.get("OPMINE_CUDA_GRAPHS") == "1")
-    if place.device.type == "cpu" and is_free and plan_path(folder).exists():
-        return replace(place, int8=cpu_has_int8())  # It was measured when the plan was made.
+    if place.int8 and folder.name in _MEASURED:
+        return place
+    place = replace(place, int8=place.int8 and layout_of(folder) is not None)
     while place.device.type != "cpu" or (is_free and place != EXACT):
         if not (fault := _checked(folder, place, MAX_KL if is_free else _FAULTY_KL, notify)):
             break
@@ -43,6 +50,8 @@ def trusted_placement(folder: Path, device: str, precision: str, notify: Notify)
         if place.graphs:
             notify(Notice(f"Using no CUDA graphs, {failed}"))
             place = replace(place, graphs=False)
+        elif place.int8:
+            place = replace(place, int8=False)
         elif is_free and place.dtype != torch.float32:
             place = replace(place, dtype=torch.float32)
         else:

@@ -2,23 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from engine.core.errors import UserError
-from engine.models.adapters import Adapter, GridRouting, RoutedLinear, Router, Routing, first_misfit
-from engine.models.attention import POOLED, Pool, PooledNeoAttention, Reads, SparseReads
-from engine.models.graphs import CELLS, LANE, POSITION, TOKEN, Graphs
-from engine.models.kernels import HEAD, Int8Matrix, Matrix, Plan, load_plan
-from engine.models.memory import free_bytes
-from engine.models.network import Placement, load_network
+from engine.models.adapters import Adapter, first_misfit
+from engine.models.attention import Pool
+from engine.models.graphs import Graphs
+from engine.models.int8.layout import layout_of
+from engine.models.memory import free_bytes, reuse_freed_memory
+from engine.models.network import Placement, end_tokens
+from engine.models.tokens import load_tokenizer
 
 _ROWS = 256  # The most tokens of one text that are fed at once.
 _CPU_SLOTS, _CPU_BYTES = 384, 700 * 2**20
@@ -51,66 +53,51 @@ def _inputs(rows: Sequence[Row]) -> np.ndarray:
     )
 
 
-class SharedModel:
-    """This is a base model on which each row of a batch can use a different adapter.
+class Decoder(Protocol):
+    """A decoder does a base model's arithmetic, in 8 bits or with torch's own operators."""
 
-    Only the matrices are in the placement's precision. The running sum of the layers is in fp32.
-    """
+    @property
+    def config(self) -> Any:
+        """The model's sizes, under the names that transformers gives them."""
+
+    shapes: dict[str, torch.Size]  # Of each linear layer's weight: [out, in].
+    centre: Tensor  # What was taken from every row of the output layer.
+    vocabulary: int  # The length of a row of logits, with its padding.
+
+    def stack(self, adapters: Sequence[Adapter]) -> None: ...
+
+    def forward(self, pool: Pool, inputs: Tensor) -> Tensor: ...
+
+    def logits(self, hidden: Tensor, /) -> Tensor: ...
+
+
+class SharedModel:
+    """This is a base model on which each row of a batch can use a different adapter."""
 
     def __init__(self, folder: Path, place: Placement) -> None:
-        self.place, self.adapters = place, 0
-        self.sparse = place.device.type == "cpu" and not place.graphs
-        self.layers: dict[str, RoutedLinear] = {}
-        self.shapes: dict[str, torch.Size] = {}  # Of each linear layer's weight: [out, in].
-        self._router = Router()
-        self._step: Reads
+        layout = layout_of(folder) if place.int8 else None
+        self.place = replace(place, int8=layout is not None)
+        self.tokenizer, self.end_tokens = load_tokenizer(folder), end_tokens(folder)
+        self.decoder: Decoder
+        if layout:
+            from engine.models.int8.decoder import Int8Decoder
+
+            self.decoder = Int8Decoder(folder, layout, self.place, self.tokenizer)
+        else:
+            from engine.models.plain_decoder import PlainDecoder
+
+            self.decoder = PlainDecoder(folder, self.place)
+        self.config, self.shapes = self.decoder.config, self.decoder.shapes
+        self.logits, self.centre = self.decoder.logits, self.decoder.centre
         self._spare: Pool | None = None
         self._graphs: WeakKeyDictionary[Pool, Graphs] = WeakKeyDictionary()
-        plan: Plan = load_plan(folder) if place.int8 else {}
-
-        def matrix(name: str, weight: Tensor, bias: Tensor | None) -> Matrix | Int8Matrix:
-            if name not in plan:
-                return place.matrix(weight, bias)
-            mean, spread = plan[name]
-            dtype = torch.float32 if name == HEAD else place.dtype
-            return Int8Matrix(weight, bias, mean, spread, dtype)
-
-        def make_linear(name: str, weight: Tensor, bias: Tensor | None) -> nn.Module:
-            self.layers[name] = RoutedLinear(matrix(name, weight, bias), self._router)
-            self.shapes[name] = weight.shape
-            return self.layers[name]
-
-        network, weight, bias = load_network(folder, place, make_linear, POOLED)
-        self._body, self.config, self.tokenizer = network.body, network.config, network.tokenizer
-        self.end_tokens, self.logits = network.end_tokens, matrix(HEAD, weight, bias)
-        self.centre = network.centre
-        self._copy_parameters()
-        if self.config.model_type == "gpt_neo":
-            self._pool_neo_attention()
-
-    def _copy_parameters(self) -> None:
-        """Copy what is left of the weights' file, with embeddings in 16 bits if the rest rounds."""
-        for module in self._body.modules():
-            is_halved = isinstance(module, nn.Embedding) and self.place.rounds
-            for parameter in module.parameters(recurse=False):
-                dtype = torch.float16 if is_halved else parameter.dtype
-                parameter.data = parameter.to(dtype, copy=True)  # Or the file would stay mapped.
-            if is_halved:
-                module.register_forward_hook(lambda _, __, output: output.float())
-
-    def _pool_neo_attention(self) -> None:
-        self.config._attn_implementation = POOLED  # For which transformers makes no mask.
-        blocks: Any = self._body.h
-        for block in blocks:
-            block.attn.attention = PooledNeoAttention(block.attn.attention, lambda: self._step)
+        reuse_freed_memory()
 
     def stack(self, adapters: Sequence[Adapter]) -> None:
         """Hold these adapters and no others. An adapter's place in the list is its lane."""
         if misfit := next(filter(None, (first_misfit(a, self.shapes) for a in adapters)), None):
             raise UserError(f"An adapter does not fit its base, at {misfit}. Add or tune it again.")
-        for name, layer in self.layers.items():
-            layer.stack([adapter.get(name) for adapter in adapters], self.place)
-        self.adapters = len(adapters)
+        self.decoder.stack(adapters)
         self._graphs.clear()
 
     def slot_count(self, length: int, lead: int) -> int:
@@ -119,7 +106,7 @@ class SharedModel:
         if device.type == "cpu":
             return min(_CPU_SLOTS, _CPU_BYTES // (cell * length))
         gathered = 2 * (lead + length) * cell // self.config.num_hidden_layers
-        row = cell * length + gathered + _BYTES_A_LOGIT * self.logits.outputs
+        row = cell * length + gathered + _BYTES_A_LOGIT * self.decoder.vocabulary
         # The last turn's pool is about to be used again or freed.
         kept = cell * self._spare.keys.shape[1] if self._spare else 0
         fit = max(1, int(_SHARE_OF_FREE * (free_bytes(device) + kept) / row))
@@ -155,23 +142,8 @@ class SharedModel:
         Rows may be successive tokens of one text, so a stem needs no path of its own.
         """
         if graphs := self._graphs.get(pool):
-            return graphs.run(partial(self._forward, pool), _inputs(rows))
-        return self._forward(pool, torch.from_numpy(_inputs(rows)).to(self.place.device))
-
-    def _forward(self, pool: Pool, inputs: Tensor) -> Tensor:
-        reads, routing = (SparseReads, GridRouting) if self.sparse else (Reads, Routing)
-        self._step = reads(pool, inputs[:, POSITION], inputs[:, CELLS:])
-        self._router.routing = routing(inputs[:, LANE], self.adapters) if self.adapters else None
-        try:
-            hidden: Tensor = self._body(
-                inputs[:, TOKEN, None],
-                position_ids=inputs[:, POSITION, None],
-                use_cache=False,
-                reads=self._step,
-            ).last_hidden_state
-        finally:
-            del self._step  # It would keep the pool alive.
-        return hidden[:, 0]
+            return graphs.run(partial(self.decoder.forward, pool), _inputs(rows))
+        return self.decoder.forward(pool, torch.from_numpy(_inputs(rows)).to(self.place.device))
 
     def read(self, lane: int, tokens: Sequence[int]) -> Tensor:
         """Return the final hidden state [token, width] after each token of one text."""

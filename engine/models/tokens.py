@@ -17,12 +17,12 @@ _ANCHOR = "a"
 
 def load_tokenizer(folder: Path) -> Tokenizer:
     """Load a model's tokenizer, set neither to pad nor to truncate."""
-    import transformers
-
     try:
         if (file := folder / "tokenizer.json").exists():
             tokenizer = Tokenizer.from_file(str(file))
         else:
+            import transformers
+
             slow = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
             tokenizer = slow.backend_tokenizer
     except Exception as error:  # The tokenizers library raises nothing narrower.

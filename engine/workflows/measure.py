@@ -34,8 +34,7 @@ class MeasuringModels:
     """Holds the scorers, the keyword and search model, and the view reader."""
 
     def __init__(self, place: Callable[[], "Placement"], notify: Notify, int8: bool = True) -> None:
-        """`int8` says whether the view reader may multiply in 8 bits."""
-        self._place, self.notify, self._int8 = place, notify, int8
+        self._place, self.notify = place, notify
         self._scorers: dict[str, Scorer] = {}
 
     def scorer(self, name: str) -> Scorer:
@@ -66,7 +65,7 @@ class MeasuringModels:
     def view_reader(self) -> "ViewReader":
         from engine.measures.view import ViewReader
 
-        return ViewReader(self._place(), self.notify, int8=self._int8)
+        return ViewReader(self._place(), self.notify)
 
     def score_texts(self, texts: Sequence[str], scorer: str) -> list[float]:
         return self._by_batch("Scoring", texts, self.scorer(scorer).score)

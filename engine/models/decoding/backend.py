@@ -44,16 +44,18 @@ class LocalBackend:
     ) -> Steps:
         """Refuse at once what cannot be done; otherwise return the steps, which run lazily."""
         lanes = self.stack(populations)
-        encode = cache(lambda text: self.encode(text, settings.max_tokens))
-        stems, encoded = {}, {}
-        if prompts:
-            encoded = {
-                (stratum, index): encode(prompts[stratum, index])
-                for stratum, indices in draws.items()
-                for index in indices
-            }
-        else:
-            stems = {stratum: encode(stratum.stem) for stratum in draws}
+        encode = cache(lambda text: tuple(self.encode(text, settings.max_tokens)))
+        encoded = {
+            (stratum, index): encode(prompts[stratum, index])
+            for stratum, indices in draws.items()
+            for index in indices
+            if prompts and (stratum, index) in prompts
+        }
+        stems = {
+            stratum: encode(stratum.stem)
+            for stratum, indices in draws.items()
+            if any((stratum, index) not in encoded for index in indices)
+        }
         # The untuned base has no adapter, and takes the lane past the last.
         lane_of = {stratum: lanes.get(stratum[:2], len(lanes)) for stratum in draws}
         job = Job(draws, settings, lane_of, stems, encoded)

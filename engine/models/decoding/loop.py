@@ -7,9 +7,9 @@ keeps the books and touches no tensor. The `Runner` does all the arithmetic.
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, islice
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -18,14 +18,16 @@ from torch import Tensor
 from engine.core.draws import DRAFTS, Completion, Draft, Draws, Step, Steps, Stratum, in_turn
 from engine.core.settings import Settings
 from engine.models.attention import Pool
+from engine.models.decoding.prefixes import Prefixes
 from engine.models.decoding.reshaping import Reshaper
 from engine.models.decoding.sampling import candidates
 from engine.models.decoding.search import Offers, Search, start_search
 from engine.models.memory import is_out_of_memory, shrunk
-from engine.models.shared_model import Row, SharedModel, text_rows
+from engine.models.shared_model import Row, SharedModel
 from engine.models.stopping import Stopper
 from engine.models.tokens import decode_on
 
+Tokens = tuple[int, ...]
 Waiting = Iterator[tuple[Stratum, Sequence[int]]]  # Each search to come, by its responses' indices.
 
 _CPU_LOGIT_ROWS = 64  # On a CPU, the probabilities of this many rows stay in the cache.
@@ -35,14 +37,14 @@ _CPU_LOGIT_ROWS = 64  # On a CPU, the probabilities of this many rows stay in th
 class Job:
     """A job is the responses that one turn wants, with what they continue as token ids.
 
-    Either a stratum's responses share its stem, which is read once, or each has a prompt.
+    A response continues its prompt if it has one, and otherwise its stratum's stem.
     """
 
     draws: Draws
     settings: Settings
     lanes: Mapping[Stratum, int]
-    stems: Mapping[Stratum, list[int]]
-    prompts: Mapping[tuple[Stratum, int], list[int]]
+    stems: Mapping[Stratum, Tokens]
+    prompts: Mapping[tuple[Stratum, int], Tokens]
 
     @property
     def beams(self) -> int:
@@ -53,15 +55,40 @@ class Job:
     def responses_a_search(self) -> int:
         return 1 if self.prompts else self.beams
 
-    @property
+    @cached_property
     def searches(self) -> int:
         counts = (len(indices) / self.responses_a_search for indices in self.draws.values())
         return sum(map(math.ceil, counts))
 
+    @cached_property
+    def distinct_prompts(self) -> set[tuple[int, Tokens]]:
+        """Each lane's prompts. One that several responses continue is read once."""
+        return {(self.lanes[stratum], tokens) for (stratum, _), tokens in self.prompts.items()}
+
+    @cached_property
+    def longest(self) -> int:
+        """The tokens in the longest stem or prompt."""
+        return max(map(len, chain(self.stems.values(), self.prompts.values())), default=0)
+
     @property
     def cells_a_row(self) -> int:
-        """The most cells of the pool that a row fills, apart from those of a shared stem."""
-        return self.settings.max_tokens + max(map(len, self.prompts.values()), default=0)
+        """The cells of the pool that a row fills, with its share of the prompts'."""
+        read = sum(len(tokens) for _, tokens in self.distinct_prompts)
+        return self.settings.max_tokens + math.ceil(read / max(1, self.searches * self.beams))
+
+    def lead(self, stratum: Stratum, index: int) -> Tokens:
+        return self.prompts.get((stratum, index)) or self.stems[stratum]
+
+    def in_order(self) -> Waiting:
+        """Yield the searches. All strata keep one pace, and those of one prompt come together."""
+        together: dict[tuple[Stratum, Tokens], list[int]] = {}
+        for (stratum, index), tokens in self.prompts.items():
+            together.setdefault((stratum, tokens), []).append(index)
+        for stratum, indices in in_turn(self.draws, self.responses_a_search):
+            if tokens := self.prompts.get((stratum, indices[0]), ()):
+                yield from ((stratum, [index]) for index in together.pop((stratum, tokens), []))
+            else:
+                yield stratum, indices
 
 
 def decode(model: SharedModel, job: Job, reshaper: Reshaper | None = None) -> Steps:
@@ -69,9 +96,8 @@ def decode(model: SharedModel, job: Job, reshaper: Reshaper | None = None) -> St
 
     If the device runs out of memory, what was in progress begins again, half as many at a time.
     """
-    longest_stem = max(map(len, job.stems.values()), default=0)
-    slots = max(job.beams, model.slot_count(job.cells_a_row, longest_stem))
-    waiting = in_turn(job.draws, job.responses_a_search)
+    slots = max(job.beams, model.slot_count(job.cells_a_row, job.longest))
+    waiting = job.in_order()
     while True:
         scheduler = Scheduler(job, waiting, slots)
         try:
@@ -91,8 +117,6 @@ def _steps(
     with model.turn_pool(scheduler.cells) as pool:
         runner = Runner(model, pool, job, reshaper)
         while batch := scheduler.schedule():
-            for _ in runner.read(batch, scheduler.slots):
-                yield Step([], [], 0)  # The reading of long stems can be cancelled too.
             offers = runner.run(batch)
             finished = scheduler.finish(batch, offers, stopper)
             yield Step(finished, _drafts(model, scheduler.running, job.beams), len(offers))
@@ -102,9 +126,10 @@ def _steps(
 class Batch:
     """A batch is the work of one step."""
 
-    unread: list[list[Row]] = field(default_factory=list)  # The stems or prompts to read first.
-    continuing: list[Search] = field(default_factory=list)  # They feed their latest tokens.
-    starting: list[Search] = field(default_factory=list)  # They choose their first tokens.
+    unread: list[Row]  # Tokens of stems or prompts.
+    ends: list[int]  # The places in `unread` of those that end one.
+    continuing: list[Search]  # They feed their latest tokens.
+    starting: list[Search]  # They choose their first tokens.
 
     @property
     def searches(self) -> list[Search]:
@@ -115,46 +140,57 @@ class Scheduler:
     """The scheduler decides which searches run in each step, and lends them cells of the pool."""
 
     def __init__(self, job: Job, waiting: Waiting, slots: int) -> None:
-        """A step feeds at most `slots` rows."""
-        self._job, self._waiting, self.slots = job, waiting, slots
+        """A step feeds at most `slots` rows of responses, and as many of what they continue."""
+        self._job, self._waiting, self._slots = job, waiting, slots
+        # These stay for the whole job. A first token costs the most to read, unless all are read
+        # in one step.
+        firsts = sorted({(lane, tokens[:1]) for lane, tokens in job.distinct_prompts})
+        kept = len(firsts) + sum(map(len, job.stems.values()))
         rows = min(slots, job.searches * job.beams)  # A small job needs only a small pool.
-        self.cells = sum(map(len, job.stems.values())) + rows * job.cells_a_row
-        self.running: list[Search] = []  # The oldest comes first.
+        self._longest_prompt = job.longest if job.prompts else 0
+        self.cells = kept + self._longest_prompt + rows * job.cells_a_row
         self._free = list(range(self.cells, 0, -1))  # See `SharedModel.turn_pool` for cell 0.
-        self._unread = {
-            stratum: text_rows(job.lanes[stratum], tokens, self._free)
-            for stratum, tokens in job.stems.items()
-        }
-        self._stem_ends = {stratum: rows[-1] for stratum, rows in self._unread.items()}
+        self._prefixes = Prefixes(self._free)
+        for lane, first in firsts:
+            self._prefixes.hold(lane, first, is_whole=False)
+        for stratum, tokens in job.stems.items():
+            self._prefixes.hold(job.lanes[stratum], tokens)
+        # Earlier tokens go first, since the later ones attend to them.
+        self._prefixes.unread.sort(key=lambda row: len(row.cells))
+        self.running: list[Search] = []  # The oldest comes first.
+        self._admitted: list[Search] = []  # They wait for their stems or prompts to be read.
 
     def schedule(self) -> Batch | None:
         """Fill the empty slots, and return the next step's work, or None if all is done."""
-        by_lane = sorted(self.running, key=lambda search: search.lane)
-        batch = Batch(list(self._unread.values()), by_lane)
-        self._unread.clear()
-        self._admit(batch)
-        for search in batch.continuing:
+        self._admit()
+        if not self.running and not self._admitted:
+            return None
+        continuing = sorted(self.running, key=lambda search: search.lane)
+        for search in continuing:
             search.take_cells(self._free)
-        return batch if self.running else None
+        queue = self._prefixes.unread
+        unread, queue[: self._slots] = queue[: self._slots], []
+        ends = [at for at, row in enumerate(unread) if self._prefixes.ends_a_text(row)]
+        lacking = {row.cells[-1] for row in queue}
+        starting = [search for search in self._admitted if search.lead.cells[-1] not in lacking]
+        self._admitted = [search for search in self._admitted if search.lead.cells[-1] in lacking]
+        self.running += starting
+        return Batch(unread, ends, continuing, starting)
 
-    def _admit(self, batch: Batch) -> None:
-        job, prompt_tokens = self._job, 0
-        room = self.slots // job.beams - len(self.running)
-        for stratum, indices in islice(self._waiting, room):
-            if job.prompts:
-                tokens = job.prompts[stratum, indices[0]]
-                rows = text_rows(job.lanes[stratum], tokens, self._free)
-                search = start_search(stratum, indices, rows[-1], job.settings, tokens)
-                search.taken += rows[-1].cells
-                batch.unread.append(rows)
-                prompt_tokens += len(rows)
-            else:
-                last_row, tokens = self._stem_ends[stratum], job.stems[stratum]
-                search = start_search(stratum, indices, last_row, job.settings, tokens)
-            self.running.append(search)
-            batch.starting.append(search)
-            if prompt_tokens >= self.slots:
-                return  # Otherwise nothing would be written until every prompt had been read.
+    def _admit(self) -> None:
+        """Take up searches while they fit, and while less than a step's reading is waiting."""
+        job, prefixes = self._job, self._prefixes
+        while len(prefixes.unread) <= self._slots:
+            rows = (len(self.running) + len(self._admitted) + 1) * job.beams
+            cells = len(prefixes) + self._longest_prompt + rows * job.settings.max_tokens
+            if rows > self._slots or cells > self.cells:
+                return
+            if not (wanted := next(self._waiting, None)):
+                return
+            stratum, indices = wanted
+            tokens = job.lead(stratum, indices[0])
+            last = prefixes.hold(job.lanes[stratum], tokens)
+            self._admitted.append(start_search(stratum, indices, last, job.settings, tokens))
 
     def finish(self, batch: Batch, offers: list[Offers], stopper: Stopper[int]) -> list[Completion]:
         """Extend each search, and return the responses of those that have now ended."""
@@ -166,12 +202,14 @@ class Scheduler:
             if not search.live:
                 finished += search.completions(stopper)
                 self._free += search.taken
+                self._prefixes.release(search.lead)
         self.running = [search for search in self.running if search.live]
         return finished
 
     def unfinished(self) -> Waiting:
-        """Return the searches that are running, and then those that have yet to start."""
-        return chain([(search.stratum, search.indices) for search in self.running], self._waiting)
+        """Return the searches that have been taken up, and then those that have not."""
+        begun = [(search.stratum, search.indices) for search in self.running + self._admitted]
+        return chain(begun, self._waiting)
 
 
 class Runner:
@@ -179,34 +217,31 @@ class Runner:
 
     def __init__(self, model: SharedModel, pool: Pool, job: Job, reshaper: Reshaper | None) -> None:
         self._model, self._pool, self._job, self._reshaper = model, pool, job, reshaper
-        self._states: dict[Row, Tensor] = {}  # [width], by the last row of each stem or prompt.
+        self._states: dict[int, Tensor] = {}  # [width], by the last cell of each stem or prompt.
+        self._candidates = candidates
+        if model.place.int8:
+            from engine.models.int8 import sampling
 
-    def read(self, batch: Batch, size: int) -> Iterator[None]:
-        """Read the new stems or prompts, `size` rows at a time. Yield between many such parts."""
-        if self._job.prompts:
-            self._states.clear()  # A prompt's state is used once.
-        last_rows = {rows[-1] for rows in batch.unread}
-        # Earlier tokens go first, since the later ones attend to them.
-        unread = sorted(chain.from_iterable(batch.unread), key=lambda row: len(row.cells))
-        for start in range(0, len(unread), size):
-            rows = sorted(unread[start : start + size])
-            hidden = self._model.feed(rows, self._pool)  # [row, width]
-            for number, row in enumerate(rows):
-                if row in last_rows:
-                    self._states[row] = hidden[number].clone()
-            if len(unread) > 2 * size:
-                yield
+            self._candidates = sampling.candidates
 
     @torch.inference_mode()
     def run(self, batch: Batch) -> list[Offers]:
         """Return the offers for each live hypothesis of the batch's searches, in their order."""
+        written = [row for search in batch.continuing for row in search.rows]
         parts = []
-        if batch.continuing:
-            rows = [row for search in batch.continuing for row in search.rows]
-            parts.append(self._model.feed(rows, self._pool))
-        if batch.starting:
-            parts.append(torch.stack([self._states[search.rows[0]] for search in batch.starting]))
-        return self._sample(batch.searches, torch.cat(parts))
+        if written or batch.unread:
+            hidden = self._feed(written + batch.unread)
+            parts.append(hidden[: len(written)])
+            for at in batch.ends:
+                self._states[batch.unread[at].cells[-1]] = hidden[len(written) + at].clone()
+        parts += (self._states[search.lead.cells[-1]][None] for search in batch.starting)
+        return self._sample(batch.searches, torch.cat(parts)) if batch.searches else []
+
+    def _feed(self, rows: list[Row]) -> Tensor:
+        """Return the states [row, width] of rows in any order."""
+        order = np.argsort([row.lane for row in rows], kind="stable")
+        hidden = self._model.feed([rows[at] for at in order], self._pool)
+        return hidden[torch.from_numpy(order.argsort()).to(hidden.device)]
 
     def _sample(self, searches: list[Search], hidden: Tensor) -> list[Offers]:
         """`hidden` [row, width] has the final state of each live hypothesis."""
@@ -226,7 +261,7 @@ class Runner:
             reshaped = None
             if self._reshaper:
                 reshaped = self._reshaper(logits, hidden[part], lanes[part], texts[part])
-            found = candidates(
+            found = self._candidates(
                 logits, keys[part], steps[part], model.end_tokens, settings, reshaped
             )
             offers += zip(*(column.tolist() for column in found), strict=True)  # Each is [row, k].

@@ -9,10 +9,10 @@ from torch.nn import functional
 from engine.core.settings import Settings
 from engine.models.network import VOCABULARY_BLOCK as BLOCK
 
-_GOLDEN = -0x61C8864680B583EB  # SplitMix64's constants, as signed numbers.
-_MIXERS = ((30, -0x40A7B892E31B1A47), (27, -0x6B2FB644ECCEEE15))
-_ROUND = 1 << 20  # Random numbers set aside for one attempt at one token.
-_STEP = 1 << 40  # Those set aside for all the attempts at one token.
+GOLDEN = -0x61C8864680B583EB  # SplitMix64's constants, as signed numbers.
+MIXERS = ((30, -0x40A7B892E31B1A47), (27, -0x6B2FB644ECCEEE15))
+ROUND = 1 << 20  # Random numbers set aside for one attempt at one token.
+STEP = 1 << 40  # Those set aside for all the attempts at one token.
 _GROUP = 16  # The tokens in one group of `_top`.
 
 
@@ -33,7 +33,7 @@ def candidates(
     probabilities = weights = logits.softmax(-1, dtype=torch.float32)
     if reshaped is not None:
         logits = reshaped
-    seeds = keys + steps * _STEP * _GOLDEN  # [row]
+    seeds = keys + steps * STEP * GOLDEN  # [row]
     scores: list[Tensor] = []
     if settings.min_tokens:
         early = steps < settings.min_tokens
@@ -107,7 +107,7 @@ def _nucleus(weights: Tensor, top_p: float, seeds: Tensor) -> Tensor:
         if not len(again := (sums.sum(-1) >= limits).nonzero()[:, 0]):
             return chosen
         weights, sums, rows, limits, seeds = _pick(again, weights, sums, rows, limits, seeds)
-        seeds = seeds + _wrap(_ROUND * _GOLDEN)
+        seeds = seeds + _wrap(ROUND * GOLDEN)
 
 
 def _can_look(tensor: Tensor) -> bool:
@@ -133,8 +133,8 @@ def _draw(weights: Tensor, sums: Tensor, seeds: Tensor) -> Tensor:
 
 def _exponentials(seeds: Tensor, count: int) -> Tensor:
     """Return exponential draws [row, count] from each row's SplitMix64 stream, on any device."""
-    state = seeds[:, None] + torch.arange(1, count + 1, device=seeds.device) * _GOLDEN
-    for shift, multiplier in _MIXERS:
+    state = seeds[:, None] + torch.arange(1, count + 1, device=seeds.device) * GOLDEN
+    for shift, multiplier in MIXERS:
         state ^= (state >> shift) & ((1 << 64 - shift) - 1)
         state *= multiplier
     uniform = (((state >> 41) & ((1 << 23) - 1)).float() + 0.5) / (1 << 23)

@@ -37,19 +37,20 @@ class Search:
         self,
         stratum: Stratum,
         indices: Sequence[int],
-        stem: Row,
+        lead: Row,
         settings: Settings,
         prompt: Sequence[int],
     ) -> None:
-        """`stem` is the row of the stem's last token, which is fed once for all its searches."""
-        self.stratum, self.indices, self.lane, self.prompt = stratum, indices, stem.lane, prompt
+        """`lead` is the row of the last token of `prompt`, which searches may share."""
+        self.stratum, self.indices, self.prompt = stratum, indices, prompt
+        self.lead, self.lane = lead, lead.lane
         self.key = stratum.key(settings.seed, indices[0])
-        self.live = [Hypothesis(0.0, (), (), stem.cells)]
+        self.live = [Hypothesis(0.0, (), (), lead.cells)]
         self.taken: list[int] = []  # Pool cells to give back.
         self._width = settings.beams or 1
         self._power = 1 if settings.length_penalty is None else settings.length_penalty
         self._ended: list[_Ended] = []
-        self.rows = [stem]  # The latest row of each live hypothesis.
+        self.rows = [lead]  # The latest row of each live hypothesis.
 
     def seeds(self) -> list[int]:
         """Return the source of each live hypothesis's randomness."""
@@ -144,10 +145,10 @@ class StochasticSearch(Search):
 
 
 def start_search(
-    stratum: Stratum, indices: Sequence[int], stem: Row, settings: Settings, prompt: Sequence[int]
+    stratum: Stratum, indices: Sequence[int], lead: Row, settings: Settings, prompt: Sequence[int]
 ) -> Search:
     """Start the kind of search that the settings' decoder needs."""
-    return _KINDS.get(settings.decoder, Sample)(stratum, indices, stem, settings, prompt)
+    return _KINDS.get(settings.decoder, Sample)(stratum, indices, lead, settings, prompt)
 
 
 _KINDS = {"beam": Search, "stochastic-beam": StochasticSearch}
