@@ -37,9 +37,10 @@ CONFIGS = {
         "head_dim": 16,
     },
 }
+CONFIGS["qwen2"] = CONFIGS["qwen3"] = CONFIGS["llama"]
 
 
-def save_tiny(kind: str, folder: Path, text: str) -> Path:
+def save_tiny(kind: str, folder: Path, text: str, **sizes: object) -> Path:
     """Llama's has a tokenizer that adds a first token and a space, and its weights in shards."""
     is_llama = kind == "llama"
     tokenizer = SentencePieceBPETokenizer() if is_llama else ByteLevelBPETokenizer()
@@ -61,7 +62,7 @@ def save_tiny(kind: str, folder: Path, text: str) -> Path:
         bos_token_id=0,
         eos_token_id=0,
         initializer_range=0.1,
-        **CONFIGS[kind],
+        **CONFIGS[kind] | sizes,
     )
     model = transformers.AutoModelForCausalLM.from_config(config)
     model.save_pretrained(folder, max_shard_size="50KB" if is_llama else "1GB")

@@ -136,8 +136,7 @@ def test_scoring_keeps_to_its_device_and_a_text_to_itself():
     encoder = Encoder(folder, EXACT)
     assert encoder(texts)[[0, 3]] == pytest.approx(encoder(texts[:1]).repeat(2, 0), abs=1e-5)
     elsewhere = Encoder(folder, Placement(torch.device("meta"), torch.float16))
-    tokens = torch.tensor([[101, 7, 102], [101, 102, 0]])
-    assert elsewhere._embed(tokens, tokens > 0).device.type == "meta"
+    assert elsewhere._means([[101, 7, 102], [101, 102]]).device.type == "meta"
 
 
 @pytest.mark.parametrize(("options", "error"), [({"seed": 1}, MPS_FULL), ({"beams": 2}, CUDA_FULL)])

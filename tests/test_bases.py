@@ -111,7 +111,7 @@ def test_what_cannot_be_run_safely_or_rightly_is_refused(bases, cli, home):
     values = json.loads(config.read_text())
     for change, cause in (
         ({"auto_map": {"AutoModel": "own.Model"}}, "code of its own"),
-        ({"model_type": "bert"}, "Llama family"),
+        ({"model_type": "bert"}, "Llama or Qwen"),
         ({"n_layer": 3}, "lacks weights"),
     ):
         config.write_text(json.dumps(values | change))

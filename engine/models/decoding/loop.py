@@ -30,7 +30,7 @@ from engine.models.tokens import decode_on
 Tokens = tuple[int, ...]
 Waiting = Iterator[tuple[Stratum, Sequence[int]]]  # Each search to come, by its responses' indices.
 
-_CPU_LOGIT_ROWS = 64  # On a CPU, the probabilities of this many rows stay in the cache.
+_CPU_LOGIT_ROWS = 128  # On a CPU, the probabilities of this many rows stay in the cache.
 
 
 @dataclass(frozen=True)
@@ -163,12 +163,12 @@ class Scheduler:
     def schedule(self) -> Batch | None:
         """Fill the empty slots, and return the next step's work, or None if all is done."""
         self._admit()
-        if not self.running and not self._admitted:
+        queue = self._prefixes.unread
+        if not (self.running or self._admitted or queue):
             return None
         continuing = sorted(self.running, key=lambda search: search.lane)
         for search in continuing:
             search.take_cells(self._free)
-        queue = self._prefixes.unread
         unread, queue[: self._slots] = queue[: self._slots], []
         ends = [at for at, row in enumerate(unread) if self._prefixes.ends_a_text(row)]
         lacking = {row.cells[-1] for row in queue}

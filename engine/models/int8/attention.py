@@ -8,15 +8,17 @@ from engine.models.int8.vectors import (
     Vector,
     filled,
     helper,
+    item,
     kernel,
     load,
     pair_sums,
+    prefetch,
     softmax_weights,
     store,
 )
 
-HEAD_STEP = 2 * WIDE  # The width of a head must be a multiple of this.
-_STRIPES = 64  # Rows are dealt to so many tasks in turn, so that long rows are shared out evenly.
+_STEP = 4 * WIDE  # The width of a decoder's head must be a multiple of this.
+_RUN = 8  # So many successive rows go to one thread, since they often share most of their cells.
 
 
 @kernel
@@ -72,14 +74,18 @@ def attend_to_cells(
     values: np.ndarray,
     scale: float,
     window: int,
+    threads: int,
     out: np.ndarray,
 ) -> None:
     """Fill `out` [row, head, width] with what each row gathers from its last `window` cells."""
-    for stripe in prange(_STRIPES):
-        for row in range(np.int64(stripe), len(projected), _STRIPES):
-            stop = positions[row] + 1
-            cells = table[row, max(0, stop - window) : stop]
-            _attend_row(projected, row, cells, keys, values, scale, out)
+    rows = len(projected)
+    run = max(1, min(_RUN, rows // threads))
+    for thread in prange(threads):
+        for first in range(np.int64(thread) * run, rows, threads * run):
+            for row in range(first, min(first + run, rows)):
+                stop = positions[row] + 1
+                cells = table[row, max(0, stop - window) : stop]
+                _attend_row(projected, row, cells, keys, values, scale, out)
 
 
 @helper
@@ -92,50 +98,82 @@ def _attend_row(
     scale: float,
     out: np.ndarray,
 ) -> None:
-    _, heads, width = out.shape
-    count, sharing = len(cells), heads // keys.shape[1]
-    scores = np.empty((heads, count + WIDE), np.float32)
+    (_, heads, width), key_heads, count = out.shape, keys.shape[1], len(cells)
+    starts = np.empty(count + WIDE, np.int64)  # Of each cell, within all the keys or values.
+    for time in range(len(starts)):
+        starts[time] = cells[min(time, count - 1)] * key_heads * width
+    scores = np.zeros((heads, count + WIDE), np.float32)
     # All heads take sixteen cells at a time, so that each cell is fetched from memory only once.
+    _fetch(keys, starts, 0, count)
     for time in range(0, count, WIDE):
+        _fetch(keys, starts, time + WIDE, count)
+        _fetch(values, starts, time, count)
         for head in range(heads):
-            where = (row, head, head // sharing)
-            a = _four_dots(projected, keys, where, cells, time)
-            b = _four_dots(projected, keys, where, cells, time + 4)
-            c = _four_dots(projected, keys, where, cells, time + 8)
-            d = _four_dots(projected, keys, where, cells, time + 12)
-            store(scores, (head, time), pair_sums(pair_sums(a, b), pair_sums(c, d)) * scale)
+            for at in range(0, width, _STEP):
+                query = (
+                    load(projected, (row, head, at)),
+                    load(projected, (row, head, at + WIDE)),
+                    load(projected, (row, head, at + 2 * WIDE)),
+                    load(projected, (row, head, at + 3 * WIDE)),
+                )
+                within = head * key_heads // heads * width + at
+                a = _four_dots(query, keys, within, starts, time, count)
+                b = _four_dots(query, keys, within, starts, time + 4, count)
+                c = _four_dots(query, keys, within, starts, time + 8, count)
+                d = _four_dots(query, keys, within, starts, time + 12, count)
+                dots = pair_sums(pair_sums(a, b), pair_sums(c, d))
+                store(scores, (head, time), load(scores, (head, time)) + dots * scale)
     for head in range(heads):
-        share, shared = 1 / softmax_weights(scores, head, count), head // sharing
-        for at in range(0, width, HEAD_STEP):
-            a = b = filled(0)
+        share = 1 / softmax_weights(scores, head, count)
+        for at in range(0, width, _STEP):
+            within = head * key_heads // heads * width + at
+            a = b = c = d = filled(0)
             for time in range(count):
-                weight, cell = scores[head, time], cells[time]
-                a += load(values, (cell, shared, at)) * weight
-                b += load(values, (cell, shared, at + WIDE)) * weight
+                start, weight = item(starts, (time,)) + within, item(scores, (head, time))
+                a += load(values, (0, 0, start)) * weight
+                b += load(values, (0, 0, start + WIDE)) * weight
+                c += load(values, (0, 0, start + 2 * WIDE)) * weight
+                d += load(values, (0, 0, start + 3 * WIDE)) * weight
             store(out, (row, head, at), a * share)
             store(out, (row, head, at + WIDE), b * share)
+            store(out, (row, head, at + 2 * WIDE), c * share)
+            store(out, (row, head, at + 3 * WIDE), d * share)
+
+
+@helper
+def _fetch(memory: np.ndarray, starts: np.ndarray, first: int, count: int) -> None:
+    """Ask for sixteen cells ahead of their use. They are scattered, so the processor cannot."""
+    for time in range(first, min(first + WIDE, count)):
+        start = item(starts, (time,))
+        for at in range(0, memory.shape[1] * memory.shape[2], _STEP):
+            prefetch(memory, (0, 0, start + at))
+            prefetch(memory, (0, 0, start + at + 2 * WIDE))
 
 
 @helper
 def _four_dots(
-    projected: np.ndarray,
+    query: tuple[Vector, ...],
     keys: np.ndarray,
-    where: tuple[int, int, int],
-    cells: np.ndarray,
+    within: int,
+    starts: np.ndarray,
     time: int,
+    count: int,
 ) -> Vector:
     """Multiply a query by the keys of four cells. Each of the sums comes in four quarters."""
-    a = b = c = d = filled(0)
-    (row, head, shared), last = where, len(cells) - 1
-    if time > last:
-        return a
-    p, q = cells[time], cells[min(time + 1, last)]
-    r, s = cells[min(time + 2, last)], cells[min(time + 3, last)]
-    for at in range(0, keys.shape[2], WIDE):
-        query = load(projected, (row, head, at))
-        a, b = a + query * load(keys, (p, shared, at)), b + query * load(keys, (q, shared, at))
-        c, d = c + query * load(keys, (r, shared, at)), d + query * load(keys, (s, shared, at))
+    if time >= count:
+        return filled(0)
+    a = _products(query, keys, item(starts, (time,)) + within)
+    b = _products(query, keys, item(starts, (time + 1,)) + within)
+    c = _products(query, keys, item(starts, (time + 2,)) + within)
+    d = _products(query, keys, item(starts, (time + 3,)) + within)
     return pair_sums(pair_sums(a, b), pair_sums(c, d))
+
+
+@helper
+def _products(query: tuple[Vector, ...], keys: np.ndarray, start: int) -> Vector:
+    sums = query[0] * load(keys, (0, 0, start)) + query[1] * load(keys, (0, 0, start + WIDE))
+    sums += query[2] * load(keys, (0, 0, start + 2 * WIDE))
+    return sums + query[3] * load(keys, (0, 0, start + 3 * WIDE))
 
 
 @kernel
@@ -174,7 +212,7 @@ def _attend_text(
     keys = np.zeros((width, count + WIDE), np.float32)  # Time comes last, to fill the vectors.
     for time in range(count):
         for at in range(width):
-            keys[at, time] = projected[start + time, 1, head, at]
+            keys[at, time] = item(projected, (start + time, 1, head, at))
     scores, end = np.empty((4, count + WIDE), np.float32), start + min(count, most)
     for first in range(start, end, 4):
         rows = (first, min(first + 1, end - 1), min(first + 2, end - 1), min(first + 3, end - 1))
@@ -197,8 +235,8 @@ def _attend_text(
             a = b = c = d = filled(0)
             for time in range(count):
                 value = load(projected, (start + time, 2, head, at))
-                a, b = a + value * scores[0, time], b + value * scores[1, time]
-                c, d = c + value * scores[2, time], d + value * scores[3, time]
+                a, b = a + value * item(scores, (0, time)), b + value * item(scores, (1, time))
+                c, d = c + value * item(scores, (2, time)), d + value * item(scores, (3, time))
             store(out, (rows[0], head, at), a * p)
             store(out, (rows[1], head, at), b * q)
             store(out, (rows[2], head, at), c * r)
@@ -217,7 +255,7 @@ def _scored(
     column: int,
 ) -> Vector:
     """Add to a row's scores for sixteen keys what one of the head's dimensions gives them."""
-    query = projected[row, 0, head, at]
+    query = item(projected, (row, 0, head, at))
     if len(distances) == 0:
         return scores + key * query
     # The row's query meets the key and the distance's key, and the key meets the distance's query.

@@ -94,8 +94,7 @@ def layout_of(folder: Path) -> Layout | None:
         return None
     if not layout or layout.activation not in ("silu", "gelu", "gelu_new"):
         return None
-    inputs = (layout.num_attention_heads * layout.head_dim, layout.intermediate_size)
-    if any(width % 64 for width in (layout.hidden_size, *inputs)) or layout.head_dim % 32:
+    if any(width % 64 for width in (layout.hidden_size, layout.intermediate_size, layout.head_dim)):
         return None
     return layout
 

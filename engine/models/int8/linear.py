@@ -25,6 +25,7 @@ from engine.models.int8.vectors import (
     filled,
     greatest,
     helper,
+    item,
     kernel,
     larger,
     load,
@@ -311,8 +312,8 @@ def _adapt(
             c, d = load(y, (rows[2], at)), load(y, (rows[3], at))
             for k in range(rank):
                 up = load(ups, (lane, k, at))
-                a, b = a + up * low[k, 0], b + up * low[k, 1]
-                c, d = c + up * low[k, 2], d + up * low[k, 3]
+                a, b = a + up * item(low, (k, 0)), b + up * item(low, (k, 1))
+                c, d = c + up * item(low, (k, 2)), d + up * item(low, (k, 3))
             store(y, (rows[0], at), a)
             store(y, (rows[1], at), b)
             store(y, (rows[2], at), c)

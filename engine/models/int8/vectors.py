@@ -76,8 +76,7 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(kind)(context, builder, arguments[0])
     parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)  # type: ignore[no-untyped-call]
     places = [context.cast(builder, part, given, types.intp) for part, given in parts]
-    first = cgutils.get_item_pointer(context, builder, kind, array, places)  # type: ignore[no-untyped-call]
-    return builder.bitcast(first, _STORED[kind.dtype].as_pointer())
+    return cgutils.get_item_pointer(context, builder, kind, array, places)  # type: ignore[no-untyped-call]
 
 
 def _floats(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -140,10 +139,21 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """Return the sixteen floats of an array that begin at an index, which is a tuple."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        found = builder.load(_pointer(context, builder, signature, arguments), align=1)
+        address = _pointer(context, builder, signature, arguments)
+        found = builder.load(builder.bitcast(address, _STORED[array.dtype].as_pointer()), align=1)
         return found if found.type == _FLOATS else builder.fpext(found, _FLOATS)
 
     return _VECTOR(array, index), generate
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Any:
+    """Return `array[index]`, without the test for a negative index that slows an inner loop."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, signature, arguments))
+
+    return array.dtype(array, index), generate
 
 
 @intrinsic
@@ -156,9 +166,26 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
             values = builder.fptrunc(values, _HALVES)
         elif stored == _BYTES:
             values = builder.trunc(builder.fptosi(values, _INTEGERS), _BYTES)
-        builder.store(values, _pointer(context, builder, signature, arguments), align=1)
+        address = _pointer(context, builder, signature, arguments)
+        builder.store(values, builder.bitcast(address, stored.as_pointer()), align=1)
 
     return types.void(array, index, vector), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Have the processor start to fetch what is at an index, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(
+            _pointer(context, builder, signature, arguments), cgutils.voidptr_t
+        )
+        options = [ir.IntType(32)(option) for option in (0, 2, 1)]  # To read data, into L2.
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(option.type for option in options)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *options])
+
+    return types.void(array, index), generate
 
 
 @intrinsic
