@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from engine.core.mixed import MixedSentence
 from engine.core.views import SideCounts
 from engine.populations import registry
 from engine.stats.agreement import wilson_interval
@@ -25,6 +26,15 @@ async def test_a_column_has_its_verdict_its_counts_and_both_sides_above_what_is_
         assert "✓ “Circuses should be" in texts and "✗ “Circuses should never" in texts
         assert "answers.csv, row" in texts and "soul" not in texts
         assert "soul" in generated and "“" not in generated
+
+
+async def test_at_80_by_24_a_column_quotes_both_sides_whole_and_the_base_gives_way():
+    async with running("plato", "bible", "ep", "base", size=(80, 24)) as ui:
+        await ui.ask(STATEMENT)
+        column = re.sub(r"[│\s]+", " ", ui.column("plato"))
+        assert re.search("✓ “Circuses should be .*?N.” .*✗ “Circuses should never .*?N.”", column)
+        assert "✓ the soul is good, and they must be banned." in column
+        assert "Base has no texts; its model: 0 for, 0 against" in ui.screen
 
 
 async def test_a_small_side_is_quoted_once_and_does_not_fill_half_the_column():
@@ -165,11 +175,26 @@ async def test_the_reader_is_checked_blind():
         assert "9 of 10 (90%, 95% CI 60% to 98%), and saw the opposite side in 1." in said
 
 
+async def test_real_and_generated_sentences_are_rated_blind_and_give_huse(monkeypatch):
+    mixed = [
+        MixedSentence(f"Sentence {n}.", n % 2 == 0, -3.0, "Plato", "hash", "nucleus")
+        for n in range(24)
+    ]
+    monkeypatch.setattr("engine.experiments.mixing.mix", lambda *_: mixed)
+    async with running("plato") as ui:
+        await ui.ask(STATEMENT)
+        await ui.type("/rate sentences plato 24")
+        await ui.see("Real or generated sentence 1 of 24", "Sentence 0.")
+        await ui.press("1", "backspace", *"51" * 12)
+        await ui.see("rated 12 real and 12 generated", "0.00")
+        assert "HUSE is 0.00 (95% CI 0.00 to 0.25)" in ui.app.screen.rating.summary()[0]
+
+
 async def test_columns_that_do_not_fit_are_named_with_their_verdicts():
     async with running("plato", "bible", "ep", "base", "town", size=(80, 24)) as ui:
         await ui.ask(STATEMENT)
         await ui.see("Plato · FOR", "Bible · AGAINST", "North FOR", "South AGAINST")
-        await ui.press("ctrl+o")
+        await ui.press("ctrl+o", "ctrl+o")
         await ui.see("North · FOR", "Plato FOR")
 
 

@@ -11,6 +11,7 @@ from textual.command import CommandPalette
 from engine import requests
 from engine.core.errors import UserError
 from engine.core.insight import Insight
+from engine.core.mixed import MixedSentence
 from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.core.text import listed, printable
@@ -42,10 +43,13 @@ from opmine_tui.tui.screens.heat_map import HeatMapScreen
 from opmine_tui.tui.screens.help import PaletteCommands, help_page
 from opmine_tui.tui.screens.inspector import InspectorScreen, NextTokenScreen
 from opmine_tui.tui.screens.passages import ContextScreen, PassagesScreen
-from opmine_tui.tui.screens.rating import rating_screen
+from opmine_tui.tui.screens.rating import RatingScreen, SentenceRating, rating_screen, wanted_rating
 from opmine_tui.tui.screens.sessions import PinsScreen, SessionsScreen, rename, rename_prompt
 from opmine_tui.tui.screens.settings import DecoderScreen, PopulationsScreen
+from opmine_tui.tui.screens.sources import SourcesScreen
 from opmine_tui.tui.screens.summary import SummaryScreen
+from opmine_tui.tui.screens.themes import theme_page
+from opmine_tui.tui.widgets.discovery import ChosenTheme
 from opmine_tui.tui.widgets.entries import Entries, Entry
 from opmine_tui.tui.widgets.quotations import Quotation
 from opmine_tui.wording import for_screen
@@ -60,18 +64,31 @@ if TYPE_CHECKING:
 _COPIED = 10  # With nothing marked, so many of the leading insights are copied.
 
 
-def open_subject(app: OpmineApp, subject: object) -> None:
-    """Open what a chosen line is about. A dialog opens its own insights and responses."""
+def open_subject(app: OpmineApp, subject: object, pin: Pin | None = None) -> None:
+    """Open what a chosen line is about. A dialog opens its own insights."""
     if isinstance(subject, Quotation):
         app.push_screen(ContextScreen(subject))
+    elif isinstance(subject, Response) and pin and subject.completion.sources:
+        if not isinstance(app.screen, SourcesScreen):
+            app.push_screen(SourcesScreen(pin.turn, subject))
     elif app.has_dialog:
         return
+    elif isinstance(subject, int):  # It is a statement that a discovery has found.
+        app.turns.open(subject)
+    elif isinstance(subject, ChosenTheme):
+        app.push_screen(theme_page(subject))
     elif isinstance(subject, Choice):
         app.push_screen(ChoiceScreen(subject))
     elif isinstance(subject, Insight):
-        do_insights(app, Pin.of_insight(subject).key)
-    elif isinstance(subject, Response):
-        pin, name = Pin.of_response(app.turns.turn, subject), subject.completion.cell.population
+        turn, discovery = app.turns.turn, app.turns.shown.discovery
+        themes = discovery.themes if discovery else ()
+        if discovery and (theme := next((t for t in themes if t.name == subject.term), None)):
+            chosen = ChosenTheme(turn.number, discovery, theme, subject.populations[0])
+            app.push_screen(theme_page(chosen, subject))
+        else:
+            do_insights(app, Pin.of_insight(subject).key)
+    elif isinstance(subject, Response) and pin:
+        name = subject.completion.cell.population
         app.push_screen(ResponsesScreen(TermSearch((pin.turn,)), name, pin.key))
     elif isinstance(subject, str):  # It is a line that the welcome offers.
         app.input.value = subject
@@ -189,6 +206,8 @@ def do_survey(app: OpmineApp, name: str) -> None:
 def do_cancel(app: OpmineApp, _: str) -> None:
     if app.board.shows_history:
         app.board.toggle_history()
+    elif app.turns.opened_from:
+        app.turns.open(app.turns.opened_from)
     elif taken := app.queue.cancel():
         app.input.hand_back(taken.line)
         app.hint.say("Taken off the queue.")
@@ -410,8 +429,20 @@ def do_help(app: OpmineApp, _: str) -> None:
 
 
 def do_rate(app: OpmineApp, argument: str) -> None:
-    has_statement = bool(app.board.shown and app.board.shown.turn.statement)
-    app.push_screen(rating_screen(app.session.writer(), argument, passages_first=has_statement))
+    session, (kind, count, name) = app.session.writer(), wanted_rating(argument)
+    if kind != "sentences":
+        has_statement = bool(app.board.shown and app.board.shown.turn.statement)
+        app.push_screen(rating_screen(session, kind, count, passages_first=has_statement))
+        return
+    from engine.populations.corpora import tuning_texts
+
+    def show(sample: list[MixedSentence]) -> None:
+        app.show(RatingScreen(SentenceRating(app.session.writer(), sample)))
+
+    population = registry.find(name) if name else app.populations[0]
+    tuning_texts(population)  # It refuses at once a population whose texts are not at hand.
+    request = requests.MixSentences(population.name, app.setup.settings, count)
+    app.request(f"/rate {argument}", request, show)
 
 
 def do_inspect(app: OpmineApp, _: str) -> None:

@@ -23,7 +23,7 @@ from engine.core.events import Done, Drafted, Opened
 from engine.core.population import Population
 from engine.core.progress import Notice, Progress
 from engine.core.text import printable
-from engine.core.turn import Choice
+from engine.core.turn import Choice, Pin
 from engine.questions import grammar, phrasings
 from engine.questions.question import Asked
 from engine.questions.questionnaire import Questionnaire
@@ -160,7 +160,7 @@ class OpmineApp(App[None], inherit_bindings=False):
     def _moved(self) -> None:
         self.status.show_label("recorded example" if self.session.is_example else "")
         self.keyline.refresh()
-        if self.hint.is_suggesting:
+        if self.hint.is_suggesting or (self.turns.opened_from and not self.input.value):
             self.hint.suggest()
 
     def target(self) -> int | None:
@@ -354,7 +354,7 @@ class OpmineApp(App[None], inherit_bindings=False):
         if name in ("up", "down"):  # A list that has the keys scrolls alone.
             return self.focused is self.input
         if name == "cancel":
-            return self.queue.is_busy or self.board.shows_history
+            return self.queue.is_busy or self.board.shows_history or bool(self.turns.opened_from)
         return name != "restart" or self.queue.is_stopped
 
     def action_focus_next(self) -> None:
@@ -363,7 +363,7 @@ class OpmineApp(App[None], inherit_bindings=False):
 
     @on(Entries.Chosen)
     def _open_entry(self, event: Entries.Chosen) -> None:
-        self._open(event.entry.subject)
+        self._open(event.entry.subject, event.entry.pin)
 
     @on(History.Chosen)
     def _open_history_item(self, event: History.Chosen) -> None:
@@ -374,9 +374,9 @@ class OpmineApp(App[None], inherit_bindings=False):
             self.board.toggle_history()
         self.turns.open(event.item)
 
-    def _open(self, subject: object) -> None:
+    def _open(self, subject: object, pin: Pin | None = None) -> None:
         try:
-            import_module(_ACTIONS).open_subject(self, subject)
+            import_module(_ACTIONS).open_subject(self, subject, pin)
         except UserError as error:
             self.complain(error)
 

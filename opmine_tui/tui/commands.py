@@ -72,9 +72,7 @@ GROUPS = {
         "help": Command("Keys, commands and how to read the screen", "f1", label="Help"),
     },
     "checking": {
-        "rate": Command(
-            "Rate passages or responses blind, to check the reader or the scorer", "", "[KIND] [N]"
-        ),
+        "rate": Command("Rate passages, responses or mixed sentences blind", "", "[KIND] [N]"),
         "inspect": Command("The marked response, token by token", "ctrl+l", anywhere=True),
         "next": Command("Every population's next token, as the settings change", "", "[STEM]"),
         "lab": Command("Compare the decoders with human text", "", "[POPULATION]"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from engine.core.discovery import Discovered
 from engine.core.errors import UserError
 from engine.core.events import Compared, Drafted, TurnEnded, TurnEvent, TurnStarted, Viewed
 from engine.core.turn import Choice, Turn
@@ -40,6 +41,8 @@ class TurnNavigator:
         self.live: ShownTurn | None = None  # The latest turn that the engine has sent.
         self.number = 0  # Of the turn that is on the board, or on its way there.
         self._expects_a_turn = False
+        self._discovering: ShownTurn | None = None  # It runs on while the turns that it finds come.
+        self.opened_from = 0  # The discovery from whose list the open turn was chosen, if any.
 
     @property
     def shown(self) -> ShownTurn:
@@ -66,6 +69,8 @@ class TurnNavigator:
         count = session.turn_count() if session else 0
         if not (self.live and self.live.is_running):
             self.live = None
+        if not (self._discovering and self._discovering.is_running):
+            self._discovering = None
         if number == 0:
             self.number = 0
         sql = "select name from populations group by 1 order by min(rowid)"
@@ -83,11 +88,14 @@ class TurnNavigator:
     def open(self, number: int) -> None:
         if not 1 <= number <= self._history.count:
             raise UserError(f"There is no turn {number}: the last is {self._history.count}.")
+        discovery = self._board.shown.discovery if self._board.shown else None
+        self.opened_from = self.number if discovery and number in discovery.turns else 0
         self.number, self._expects_a_turn = number, False
         self._history.mark(number)
         self._cancel("turn")
-        if self.live and self.live.turn.number == number:
-            self._board.display_turn(self.live)
+        at_hand = (shown for shown in (self.live, self._discovering) if shown)
+        if shown := next((shown for shown in at_hand if shown.turn.number == number), None):
+            self._board.display_turn(shown)
         else:
             self._attempt(self._read_turn(number), "turn")
         self._on_move()
@@ -98,7 +106,7 @@ class TurnNavigator:
         if self._board.shows_history:
             self._board.toggle_history()
 
-    def receive(self, event: TurnEvent | Choice | Compared) -> None:
+    def receive(self, event: TurnEvent | Choice | Compared | Discovered) -> None:
         """Show an event of the request that the engine is carrying out."""
         if isinstance(event, Choice):
             colours.seat(event.answers)
@@ -107,10 +115,12 @@ class TurnNavigator:
             self.live = None
             if self._begin(event.turn):
                 self.open(event.turn.number)
+        elif isinstance(event, Discovered):
+            self._take_discovery(event)
         elif isinstance(event, TurnStarted):
             is_watched = self._begin(event.turn)
             self.live = ShownTurn(event.turn, event.earlier, is_live=True)
-            if is_watched:
+            if is_watched and not (self._discovering and self._discovering.is_running):
                 self.open(event.turn.number)
         elif self.live:
             self.live.take(event)
@@ -122,11 +132,27 @@ class TurnNavigator:
                 elif isinstance(event, Viewed | TurnEnded):
                     self._board.settle()
 
+    def _take_discovery(self, event: Discovered) -> None:
+        """Show more of a discovery. The board stays on it while the turns that it finds come."""
+        shown = self._discovering
+        if not (shown and shown.turn.number == event.turn.number):
+            shown = self._discovering = ShownTurn(event.turn, (), event.discovery, is_live=True)
+        is_new = shown.findings is None
+        shown.turn, shown.discovery = event.turn, event.discovery
+        shown.take_findings(event.findings)
+        is_watched = self._begin(event.turn)
+        if is_new and is_watched:
+            self.open(event.turn.number)
+        elif self._board.shown is shown:
+            self._board.settle()
+
     def interrupt(self) -> None:
-        """Mark the running turn, if there is one, as one that the engine could not finish."""
-        if self.live and self.live.is_running:
+        """Mark the running turns, if there are any, as ones that the engine could not finish."""
+        running = [shown for shown in (self.live, self._discovering) if shown and shown.is_running]
+        for shown in running:
+            shown.turn = replace(shown.turn, status="interrupted")
+        if running:
             self._session.writer().abandon()
-            self.live.turn = replace(self.live.turn, status="interrupted")
             self.reload()
 
     def _begin(self, turn: Turn) -> bool:

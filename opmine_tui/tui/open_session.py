@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from engine.core import paths
 from engine.core.comparison import TextComparison
+from engine.core.discovery import Discovery
 from engine.core.draws import Draft
 from engine.core.errors import UserError, writing
 from engine.core.events import SHOWN, Drafted, Stored, Tallied, TurnEnded, Viewed
@@ -136,10 +137,13 @@ class ShownTurn:
         self,
         turn: Turn,
         responses: Iterable[Response] = (),
-        comparison: TextComparison | None = None,
+        record: TextComparison | Discovery | None = None,
         is_live: bool = False,
     ) -> None:
-        self.turn, self.comparison, self.is_live = turn, comparison, is_live
+        """`record` is what a turn holds that asked no question."""
+        self.turn, self.is_live = turn, is_live
+        self.comparison = record if isinstance(record, TextComparison) else None
+        self.discovery = record if isinstance(record, Discovery) else None
         self.latest: dict[str, deque[Response]] = {
             column.name: deque(maxlen=SHOWN) for column in turn.columns
         }
@@ -180,7 +184,8 @@ class ShownTurn:
     def take_findings(self, findings: Findings) -> None:
         """Findings come once the texts are read. A reading that was cut short is not among them."""
         self.findings, self.being_read = findings, set()
-        self.views = {view.population: view for view in findings.views}
+        if not self.discovery:  # Its views belong to other turns.
+            self.views = {view.population: view for view in findings.views}
 
     def _add(self, responses: Iterable[Response]) -> None:
         for response in responses:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from engine import requests
+from engine.core.discovery import Discovered
 from engine.core.errors import UserError
 from engine.core.events import Compared, TurnStarted
 from engine.core.turn import Choice
@@ -16,7 +17,9 @@ from opmine_tui.worker.client import Worker, WorkerDied
 
 # A request with this session writes to whichever is open when the engine comes to it.
 OPEN_SESSION = requests.SessionRef(is_locked=True)
-_NEW_TURN = requests.Ask | requests.AskAgain | requests.FollowUp | requests.CompareTexts
+_NEW_TURN = (
+    requests.Ask | requests.AskAgain | requests.FollowUp | requests.CompareTexts | requests.Discover
+)
 
 
 class Queued(NamedTuple):
@@ -120,7 +123,7 @@ class RequestQueue:
 
         def listen(update: Update) -> None:
             nonlocal has_stored
-            has_stored = has_stored or isinstance(update, TurnStarted | Choice | Compared)
+            has_stored |= isinstance(update, TurnStarted | Choice | Compared | Discovered)
             self._listener.request_updated(queued, update)
 
         try:

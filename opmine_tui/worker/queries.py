@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from engine.core.comparison import TextComparison
+from engine.core.discovery import Discovery
 from engine.core.errors import UserError
 from engine.core.events import SHOWN
 from engine.core.insight import Findings, Insight
@@ -51,12 +52,16 @@ def _results(session: SessionReader) -> "SessionFindings":
     return results_of(session)
 
 
-def stored_turn(path: Path, number: int) -> tuple[Turn, list[Response], TextComparison | None]:
-    """Return a turn with its first responses or, if it compared real texts, with the comparison."""
+def stored_turn(
+    path: Path, number: int
+) -> tuple[Turn, list[Response], TextComparison | Discovery | None]:
+    """Return a turn with its first responses, and its comparison or its discovery if it is one."""
     with SessionReader(path) as session:
         turn = session.turn(number)
-        comparison = session.comparison(turn) if turn.kind == "comparison" else None
-        return turn, session.first_responses(turn, SHOWN), comparison
+        if turn.kind == "question":
+            return turn, session.first_responses(turn, SHOWN), None
+        read = session.comparison if turn.kind == "comparison" else session.discovery
+        return turn, [], read(turn)
 
 
 def findings(path: Path, number: int | None) -> Findings:
@@ -87,6 +92,14 @@ def views(path: Path, number: int) -> list[CorpusView]:
     with SessionReader(path) as session:
         turn = session.turn(number)
         return [corpus_view(turn, sample) for sample in session.passages(turn)]
+
+
+def grounds(path: Path, number: int) -> list[CorpusView]:
+    """Return the views that a turn's sources are among. A follow-up's are its first turn's."""
+    with SessionReader(path) as session:
+        while parent := session.turn(number).follows:
+            number = parent
+    return views(path, number)
 
 
 def verdicts(path: Path, numbers: Sequence[int]) -> list[CorpusView]:

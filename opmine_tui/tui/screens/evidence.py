@@ -18,12 +18,12 @@ from engine.core.turn import Passage, Pin
 from engine.core.views import CorpusView
 from engine.report.evidence import BINS, Examples
 from opmine_tui.tui.colours import WARNING, colour_of
-from opmine_tui.tui.screens.dialogs import Tabbed
+from opmine_tui.tui.screens.dialogs import Page, Tabbed
 from opmine_tui.tui.screens.passages import PassagesScreen, view_evidence
 from opmine_tui.tui.widgets import app_of
-from opmine_tui.tui.widgets.column import response_entry
 from opmine_tui.tui.widgets.entries import BLANK, Entries, Entry
 from opmine_tui.tui.widgets.insights import claim_of
+from opmine_tui.tui.widgets.responses import response_entry
 from opmine_tui.wording import for_screen
 from opmine_tui.worker import queries
 from opmine_tui.worker.client import Worker
@@ -102,23 +102,18 @@ class InsightsScreen(Tabbed):
     @on(Entries.Marked, "#list")
     def _describe(self, event: Entries.Marked) -> None:
         insight: Insight = event.entry.subject
-        claim = claim_of(insight, names_question=True).append(f" ({insight.figures}).", "dim")
-        self.detail.show([Entry(Text(), claim)])
-        self.detail.extend(Entry.of_line(caution, WARNING) for caution in insight.cautions)
-        if insight.support:
-            self.detail.extend([Entry.of_line(" ".join(insight.support))])
+        self.detail.show(_described(insight))
         self.detail.scroll_home(animate=False, immediate=True)
         self._add_evidence(insight)
 
     @work(exclusive=True, group="evidence")
     async def _add_evidence(self, insight: Insight) -> None:
-        app, turn = app_of(self), insight.source.turns[-1]
+        app = app_of(self)
         try:
             if insight.kind in ("view", "attention"):
                 self.detail.extend(view_evidence(await self._views_behind(insight), _EXAMPLES))
             elif insight.source.of == "texts":
-                name, label = insight.populations[0], insight.labels[0]
-                self.detail.extend(_quoted(turn, name, label, insight.quotations))
+                self.detail.extend(_kept_quotations(insight))
             else:
                 found = await app.reader.call(
                     queries.evidence, app.session.path, insight, _EXAMPLES
@@ -142,8 +137,9 @@ class InsightsScreen(Tabbed):
 
         if insight.kind in ("view", "attention"):
             app_of(self).attempt(open_passages())
-        elif insight.source.of == "texts":  # All that is kept of its texts is below.
-            self.detail.focus()
+        elif insight.source.of == "texts":
+            entries = [*_described(insight), *_kept_quotations(insight, with_alike=True)]
+            self.app.push_screen(Page("The real sentences", entries, "↑ ↓ scroll · p pin · c copy"))
         else:
             self.app.push_screen(ResponsesScreen(insight))
 
@@ -160,7 +156,7 @@ class ResponsesScreen(Tabbed):
         placeholder = "A class, a word or a phrase to look for"
         self._field = Input(printable(subject.term or ""), placeholder, compact=True)
         self.list = Entries(id="list")
-        keys = "← → population · / look for · i inspect · p pin · c copy"
+        keys = "← → population · Enter sources · / find · i inspect · p pin"
         super().__init__("Responses", keys, Tabs(), self._field, self.list)
 
     def on_mount(self) -> None:
@@ -215,6 +211,27 @@ class ResponsesScreen(Tabbed):
         self.list.mark(self.list.find(self._key))
 
 
+def _described(insight: Insight) -> Iterator[Entry]:
+    claim = claim_of(insight, names_question=True).append(f" ({insight.figures}).", "dim")
+    yield Entry(Text(), claim)
+    yield from (Entry.of_line(caution, WARNING) for caution in insight.cautions)
+    if insight.support:
+        yield Entry.of_line(" ".join(insight.support))
+
+
+def _kept_quotations(insight: Insight, with_alike: bool = False) -> Iterator[Entry]:
+    """Yield the sentences that are stored with an insight on real texts, or with those like it."""
+    found: dict[tuple[str, str], dict[Passage, None]] = {}
+    for one in (insight, *insight.also) if with_alike else (insight,):
+        found.setdefault((one.populations[0], one.labels[0]), {}).update(
+            dict.fromkeys(one.quotations)
+        )
+    for (name, label), passages in found.items():
+        yield from _quoted(insight.source.turns[-1], name, label, list(passages))
+    if not any(found.values()):
+        yield from (BLANK, Entry.of_line("It rests on all the sentences, and quotes none.", "dim"))
+
+
 def _plot(evidence: Evidence, sides: Sequence[Examples]) -> Iterator[Entry]:
     """Yield each population's distribution of sentiment, two lines high and all on one scale."""
     peak = max([0.01, *(share for side in sides for share in side.shape)])
@@ -254,6 +271,8 @@ def _responses(evidence: Evidence, sides: Sequence[Examples]) -> Iterator[Entry]
     for turn, response, places in filter(None, chain(*zip_longest(*(s.shown for s in sides)))):
         item = response.completion
         entry = response_entry(evidence.turns[turn], response, item.lead, places)
+        if item.is_extrapolated:
+            entry.body.append(" [extrapolation]", WARNING)
         yield entry._replace(gutter=Text.assemble(labels[item.cell.population], " ", entry.gutter))
 
 

@@ -36,9 +36,13 @@ _TYPING = {
 _SIGNS = {
     "FOR, AGAINST": "The verdict of a population's real texts",
     "DIVIDED, SILENT": "They take both sides; they say too little for a verdict",
+    "NO SIDE": "They speak of the topic, and are neither for it nor against it",
     "✓ ✗ ·": "A passage or a response that is for, against or neither",
     "▇▇▇▒ 19 for 4 against": "The two sides, among the texts that take one",
     "─ generated ─": "Above it are real quotations, and below it what a model wrote",
+    "[3 sources]": "The passages that a response's model read first. Enter shows them",
+    "untuned": "The texts were only loaded, so a base model reads them and answers",
+    "typical of 48": "A finished column shows typical responses, and F6 lists them all",
     "extrapolation": "The texts say too little, so the model's answers rest on nothing",
     "+.4": "A response's sentiment, from -1 to 1, where there is no statement",
     "▁▂█▅▂ +0.21 ±0.06": "The spread of sentiment, its mean and the 95% margin",

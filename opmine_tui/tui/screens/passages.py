@@ -19,7 +19,7 @@ from opmine_tui.tui.widgets.entries import BLANK, Entries, Entry
 from opmine_tui.tui.widgets.quotations import (
     SIDE_STYLES,
     Quotation,
-    is_silent,
+    lacks_a_verdict,
     passage_entry,
     side_line,
     verdict_of,
@@ -50,7 +50,7 @@ def _standing(view: CorpusView, is_whole: bool = True) -> Iterator[Entry]:
     """Yield a corpus's bar and counts, and what its verdict rests on."""
     sample = view.sample
     if view.standing:
-        line = side_line("texts", view.standing.passages, _BAR_LINE, not is_silent(view))
+        line = side_line("texts", view.standing.passages, _BAR_LINE, not lacks_a_verdict(view))
         yield Entry(Text(), line)
     basis = view.standing.basis if view.standing and is_whole else ""
     read = (

@@ -1,4 +1,4 @@
-"""Rating texts blind, to check the view reader or the scorer. The agreement is shown at the end."""
+"""Rating texts blind, to check the view reader, the scorer or a model."""
 
 from typing import ClassVar
 
@@ -7,15 +7,17 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from engine.core.errors import UserError
+from engine.core.mixed import MixedSentence
 from engine.core.text import printable
 from engine.core.views import View
-from engine.report import ratings
+from engine.report import huse, ratings
 from engine.sessions.writer import SessionWriter
 from engine.stats.agreement import passages_to_rate, reader_agreement
 from opmine_tui.tui.screens.dialogs import Dialog
 from opmine_tui.tui.widgets import app_of
 
 _USUAL, _MOST = 20, 1_000
+_KINDS = ("passages", "responses", "sentences")
 _SIDES: tuple[View, ...] = ("for", "against", "neither")
 
 Scale = tuple[str, tuple[str, ...]]  # A question, and the answers to it.
@@ -77,21 +79,57 @@ class ResponseRating:
         return ratings.summary(self._session)
 
 
-def rating_screen(session: SessionWriter, argument: str, passages_first: bool) -> "RatingScreen":
-    """Return the screen that "/rate" with this argument asks for: a kind, a number or both."""
+class SentenceRating:
+    """The user rates real and generated sentences, mixed, which gives HUSE."""
+
+    kind, title = "sentences", "Real or generated sentence"
+    ending = "The report's methods say so too. /rate sentences adds more."
+
+    def __init__(self, session: SessionWriter, sample: list[MixedSentence]) -> None:
+        self._session, self.sample = session, sample
+        question = f"How typical is it of the real {printable(sample[0].label)} texts?"
+        answers = ("impossible", "rare", "possible", "typical", "very typical")
+        self.scales: tuple[Scale, ...] = ((question, answers),)
+
+    def text(self, at: int) -> Text:
+        return Text(printable(self.sample[at].text))
+
+    def store(self, at: int, answers: list[int]) -> None:
+        self._session.rate_sentence(self.sample[at], answers[0])
+
+    def take_back(self, at: int) -> None:
+        self._session.unrate_last_sentence()
+
+    def summary(self) -> list[str]:
+        return huse.summary(self._session)
+
+
+def wanted_rating(argument: str) -> tuple[str, int, str]:
+    """Return the kind, the number and the population that "/rate" is given. Any may be left out."""
+    kind, count, population = "", 0, ""
+    for word in argument.lower().replace("huse", SentenceRating.kind).split():
+        if word.isdecimal() and len(word) < 5 and 0 < int(word) <= _MOST:
+            count = int(word)
+        elif kind == SentenceRating.kind and not word.isdecimal():
+            population = word
+        elif not (kind := next((known for known in _KINDS if known.startswith(word)), "")):
+            raise UserError(
+                'Give "passages", "responses" or "sentences", and the number to rate, from 1 to '
+                f"{_MOST:,}."
+            )
+    if kind == SentenceRating.kind:  # Half are of each kind.
+        return kind, max(2, count or 2 * _USUAL), population
+    return kind, count or _USUAL, population
+
+
+def rating_screen(
+    session: SessionWriter, wanted: str, count: int, passages_first: bool
+) -> "RatingScreen":
+    """Return the screen for passages or responses. With neither wanted, any that are left."""
     kinds: list[type[PassageRating | ResponseRating]] = [PassageRating, ResponseRating]
     if not passages_first:
         kinds.reverse()
-    count = _USUAL
-    for word in argument.lower().split():
-        if named := [kind for kind in kinds if kind.kind.startswith(word)]:
-            kinds = named
-        elif word.isdecimal() and len(word) < 5 and 0 < int(word) <= _MOST:
-            count = int(word)
-        else:
-            raise UserError(
-                f'Give "passages" or "responses", and the number to rate, from 1 to {_MOST:,}.'
-            )
+    kinds = [kind for kind in kinds if wanted in ("", kind.kind)]
     for kind in kinds:
         if (rating := kind(session, count)).sample:
             return RatingScreen(rating)
@@ -107,7 +145,7 @@ class RatingScreen(Dialog):
         ("backspace", "back"),
     ]
 
-    def __init__(self, rating: PassageRating | ResponseRating) -> None:
+    def __init__(self, rating: PassageRating | ResponseRating | SentenceRating) -> None:
         self.rating = rating
         self._answers: list[int] = []  # One for each scale of each text.
         self._text, self._scale = Static(id="rated"), Static()

@@ -16,14 +16,15 @@ from opmine_tui.tui.colours import colour_of
 from opmine_tui.tui.open_session import ShownTurn
 from opmine_tui.tui.widgets import app_of
 from opmine_tui.tui.widgets.column import BoardColumn, TurnColumn, card_column, group_entries
+from opmine_tui.tui.widgets.discovery import theme_entries
 from opmine_tui.tui.widgets.entries import BLANK, Entries, Entry
 from opmine_tui.tui.widgets.history import History, heading_of
 from opmine_tui.tui.widgets.insights import InsightsPanel
 
 _PANEL_SECONDS = 0.1
 _TICKS_ON_CPU = 4  # While it decodes, every moment of drawing holds up all the engine's threads.
-_NARROWEST, _NARROWEST_WITH_TEXTS = 16, 20
-_STATES = ("asked", "running", "beams", "texts", "sides")
+_NARROWEST, _NARROWEST_WITH_TEXTS = 16, 26
+_STATES = ("asked", "running", "beams", "texts", "sides", "discovery")
 
 
 class HiddenColumns(Static):
@@ -94,6 +95,7 @@ class Board(Vertical):
         self.set_class(bool(turn.settings.beams), "beams")
         self.set_class(bool(turn.subject), "texts")
         self.set_class(bool(turn.statement), "sides")
+        self.set_class(turn.kind == "discovery", "discovery")
         labels = [(column.name, printable(column.label)) for column in turn.columns]
         if comparison := shown.comparison:
             self._place(
@@ -101,6 +103,10 @@ class Board(Vertical):
                     card_column(group.label, group.label, group_entries(turn, comparison, group))
                     for group in comparison.groups
                 ]
+            )
+        elif discovery := shown.discovery:
+            self._place(
+                [card_column(n, label, theme_entries(turn, discovery, n)) for n, label in labels]
             )
         elif [(column.population, column.label) for column in self._answers] != labels:
             self._place([TurnColumn(name, label) for name, label in labels])
@@ -120,6 +126,7 @@ class Board(Vertical):
         if not (shown := self.shown):
             return
         self.set_class(shown.is_running, "running")
+        self.history.fit(gives_way=bool(shown.turn.subject or shown.discovery))
         if (heading := heading_of(shown.turn, in_full=True)) != self._heading.content:
             self._heading.update(heading)
         for column in self._answers_in_view:
@@ -172,11 +179,8 @@ class Board(Vertical):
     def _arrange(self) -> None:
         """Show whole columns only, in as few pages as will be readable, all equally full."""
         columns, width = list(self.columns.values()), self.size.width or self.app.size.width
-        has_texts = self.shown and (self.shown.turn.subject or self.shown.comparison)
-        narrowest = _NARROWEST_WITH_TEXTS if has_texts else _NARROWEST
-        pages = max(1, -(-len(columns) // max(1, width // narrowest)))
-        page = self._page % pages
-        in_view = columns[len(columns) * page // pages : len(columns) * (page + 1) // pages]
+        pages = self._pages(columns, width)
+        in_view = pages[self._page % len(pages)]
         edges = [width * at // max(1, len(in_view)) for at in range(len(in_view) + 1)]
         widths = {
             column.population: right - left
@@ -187,8 +191,21 @@ class Board(Vertical):
             if column.display:
                 column.set_width(widths[column.population])
         self.history.align(list(widths.items()))
-        self._hidden.display = pages > 1
+        self._hidden.display = len(pages) > 1
         self._list_hidden()
+
+    def _pages(self, columns: list[BoardColumn], width: int) -> list[list[BoardColumn]]:
+        """Divide them. If the rest then fit on one page, those with no texts go on another."""
+        turn = self.shown.turn if self.shown else None
+        has_texts = turn and (turn.subject or turn.kind != "question")
+        most = max(1, width // (_NARROWEST_WITH_TEXTS if has_texts else _NARROWEST))
+        bases = {c.name for c in turn.columns if not c.provenance} if turn and has_texts else set()
+        with_texts = [column for column in columns if column.population not in bases]
+        if 0 < len(with_texts) <= most < len(columns) and len(bases) <= most:
+            return [with_texts, [column for column in columns if column.population in bases]]
+        count = max(1, -(-len(columns) // most))
+        edges = [len(columns) * page // count for page in range(count + 1)]
+        return [columns[start:stop] for start, stop in pairwise(edges)]
 
     def _list_hidden(self) -> None:
         """Name the columns that are out of view, each with its verdict or else its sentiment."""
@@ -204,13 +221,18 @@ class Board(Vertical):
                 column.draw_texts(shown)
                 if column.verdict:
                     names[-1].append(" ").append(column.verdict)
+                elif (sides := column.rule.sides) and name not in shown.views:
+                    counts = f"{sides.in_favour:,} for, {sides.against:,} against"
+                    names[-1].append(f" has no texts; its model: {counts}", "dim")
             elif name in summaries:
                 names[-1].append(f" {summaries[name].mood().partition(' ')[0]}")
         key = app_of(self).key_for("columns")
         self._hidden.update(Text.assemble((f"{key} ▸ ", "bold"), Text(" · ").join(names)))
 
     def _present(self, shown: ShownTurn) -> None:
-        if shown.findings:
+        if shown.findings and shown.discovery:
+            self.insights.present_discovery(shown.turn, shown.discovery, shown.findings)
+        elif shown.findings:
             self.insights.present(shown.findings, shown.turn, is_final=not shown.is_running)
         self._list_hidden()
 
@@ -242,5 +264,5 @@ def _introduction(population: Population) -> Iterator[Entry]:
     if card.about:
         yield from (Entry.of_line(card.about), BLANK)
     if card.corpus:
-        model = "and a model" if population.has_voice else "and no model yet"
+        model = "and a model" if population.has_voice else "and no tuning yet"
         yield Entry.of_line(f"{counted(card.corpus.words, 'word')}, {model}.", "dim")

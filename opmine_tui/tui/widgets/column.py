@@ -1,38 +1,29 @@
 """One population's column: what its texts say above, and below it what its model generates."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from rich.cells import cell_len
-from rich.segment import Segment
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.strip import Strip
-from textual.widget import Widget
 
 from engine.core.comparison import GroupProfile, TextComparison
-from engine.core.draws import Draft
 from engine.core.insight import Insight, named, unfolded
-from engine.core.text import counted, marked, printable
-from engine.core.turn import FOLDED, Column, Pin, Response, Turn
+from engine.core.text import counted, printable
+from engine.core.turn import Column, Pin, Turn
 from engine.core.views import CorpusView, SideCounts
-from engine.questions.stems import GAP
-from opmine_tui.tui.colours import BAD, GOOD, WARNING, border_of
+from opmine_tui.tui.colours import border_of
 from opmine_tui.tui.open_session import ShownTurn
-from opmine_tui.tui.widgets import fitting
+from opmine_tui.tui.widgets import app_of, fitting
 from opmine_tui.tui.widgets.entries import BLANK, Entries, Entry
 from opmine_tui.tui.widgets.quotations import (
     Quotations,
-    is_silent,
-    sign_of,
     verdict_of,
     verdict_text,
 )
+from opmine_tui.tui.widgets.responses import Drafts, GeneratedRule, Responses
 from opmine_tui.tui.widgets.tallies import SideTallies, Tallies
 
-_STEM_WORDS = 2
-_LINES_UNDER_TEXTS = 4  # A longer response would push its own side out of the little room there is.
 _AT_ONCE = 100  # No more responses than this are laid out between two keys.
 _TERMS = 8  # A compared group's column has so many of the terms that it mentions more.
 
@@ -96,48 +87,6 @@ def group_entries(turn: Turn, comparison: TextComparison, group: GroupProfile) -
             yield Entry(Text("  "), quoted, pin, citation=printable(passage.document))
 
 
-class GeneratedRule(Widget):
-    """This line parts real text, above it, from generated text."""
-
-    is_extrapolation = False
-
-    def render(self) -> Text:
-        width = self.size.width
-        if self.is_extrapolation:
-            wordings = ("generated: extrapolation", "extrapolation")
-            label = fitting(width - 4, *wordings, style=f"bold {WARNING}")
-        else:
-            label = Text("generated", "italic")
-        rest = "─" * max(0, width - label.cell_len - 3)
-        return Text.assemble(("─ ", "dim"), label, (f" {rest}", "dim"), no_wrap=True)
-
-
-class Drafts(Widget):
-    """These are the growing ends of a few responses, or a beam's hypotheses with their scores."""
-
-    drafts: Sequence[Draft] = ()
-
-    def show(self, drafts: Sequence[Draft]) -> None:
-        if drafts != self.drafts:
-            self.drafts = drafts
-            self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        style = self.rich_style
-        return Strip([Segment(self._line(y), style)]).crop_extend(0, self.size.width, style)
-
-    def _line(self, y: int) -> str:
-        if y >= len(self.drafts):
-            return ""
-        draft = self.drafts[y]
-        score = "" if draft.logprob is None else f"{draft.logprob:.1f} "
-        whole, room = printable(draft.text).lstrip() + "▌", max(1, self.size.width - len(score))
-        tail = whole[-room:]
-        while cell_len(tail) > room:
-            tail = tail[1:]
-        return score + (whole if tail == whole else "…" + tail[1:])
-
-
 class TurnColumn(BoardColumn):
     """This is a population's answer to a question: through its texts, its model or both."""
 
@@ -145,8 +94,8 @@ class TurnColumn(BoardColumn):
         super().__init__(population, label)
         self.sides, self.quotations, self.rule = SideTallies(), Quotations(), GeneratedRule()
         self.drafts, self.tallies = Drafts(), Tallies(population)
-        self.entries.add_class("responses")
-        self._drawn = self._count = 0
+        self.entries = self.responses = Responses()
+        self._drawn, self._is_settled, self._subtitle = 0, False, ""
         self._texts: tuple[CorpusView | None, bool, str] | None = None  # As they were last drawn.
 
     def compose(self) -> ComposeResult:
@@ -160,26 +109,32 @@ class TurnColumn(BoardColumn):
 
     def begin(self, shown: ShownTurn) -> None:
         """Clear the column for another turn."""
-        self.set_class(self._record(shown.turn) not in shown.turn.speakers, "texts-only")
+        record = self._record(shown.turn)
+        self.set_class(record not in shown.turn.speakers, "texts-only")
+        self.set_class(not record.provenance, "no-texts")
         self.sides.set_class(bool(shown.turn.statement and shown.turn.speakers), "with-model")
-        self.entries.follow = shown.is_running
-        self.entries.show([])
-        self.entries.scroll_home(animate=False, immediate=True)
+        self.rule.is_untuned = record.speaks_untuned
+        self.responses.begin(follow=shown.is_running)
         self.drafts.show([])
         self.tallies.show(None)
-        self._drawn, self._count, self._texts, self.border_subtitle = 0, 0, None, ""
+        self._drawn, self._is_settled, self._texts = 0, False, None
+        self._subtitle = self.border_subtitle = ""
 
     def is_behind(self, shown: ShownTurn) -> bool:
         has_more = self._drawn < shown.counts[self.population]
-        return has_more or shown.findings is not self.tallies.findings
+        has_ended = not (shown.is_running or self._is_settled)
+        return has_more or has_ended or shown.findings is not self.tallies.findings
 
     def catch_up(self, shown: ShownTurn) -> None:
         """Draw what has come since the last time, or as much of it as can be done at once."""
         self.draw_texts(shown)
         latest, count = shown.latest[self.population], shown.counts[self.population]
-        if waiting := min(len(latest), count - self._drawn):
+        if not (shown.is_running or self._is_settled):
+            self.responses.settle(shown.turn, list(latest))
+            self._drawn, self._is_settled = count, True
+        elif waiting := min(len(latest), count - self._drawn):
             new = list(islice(latest, len(latest) - waiting, len(latest) - waiting + _AT_ONCE))
-            self.entries.extend(_column_entry(shown.turn, response) for response in new)
+            self.responses.add(shown.turn, new)
             self._drawn = count - waiting + len(new)
         findings = shown.findings
         if findings is not self.tallies.findings:
@@ -187,8 +142,20 @@ class TurnColumn(BoardColumn):
         if findings and self.population in findings.summaries:
             # A stored turn may have more responses than it shows.
             count = max(count, findings.summaries[self.population].responses)
-        if count != self._count:
-            self._count, self.border_subtitle = count, Text(f"n {count:,}")
+        if count:
+            self._say_how_many(count)
+
+    def _say_how_many(self, count: int) -> None:
+        wordings = [f"n {count:,}"]
+        if self.responses.shows_typical:
+            key = app_of(self).key_for("responses")
+            wordings = [
+                f"typical of {count:,} · {key} all",
+                f"typical · {key} all {count:,}",
+                f"{key} all {count:,}",
+            ]
+        if (subtitle := fitting(self._width - 6, *wordings).plain) != self._subtitle:
+            self._subtitle, self.border_subtitle = subtitle, Text(subtitle)
 
     def draw_texts(self, shown: ShownTurn) -> None:
         """Draw the verdict, the bars and the quotations. The verdict waits until all is read."""
@@ -200,13 +167,14 @@ class TurnColumn(BoardColumn):
             counted_so_far = shown.findings.generated if shown.findings else {}
             generated = counted_so_far.get(self.population, SideCounts())
         self.sides.show(view, is_whole, absence, generated)
+        self.rule.sides = generated
+        self.rule.refresh()
         if (view, is_whole, absence) == self._texts:
             return
         self._texts = (view, is_whole, absence)
         self.verdict = verdict_text(verdict_of(view) if view and is_whole else None)
         self._entitle()
-        self.rule.is_extrapolation = bool(view and is_whole and is_silent(view))
-        self.rule.refresh()
+        self.rule.is_extrapolation = bool(view and is_whole and view.is_silent)
         if view:
             self.quotations.quote(view, is_whole)
         elif turn.subject and not self._record(turn).provenance:
@@ -224,47 +192,3 @@ class TurnColumn(BoardColumn):
         if not (shown.findings or (shown.is_live and shown.counts)):
             return "reading…"
         return "not read" if shown.turn.stopped else "not at hand"
-
-
-def _column_entry(turn: Turn, response: Response) -> Entry:
-    """Return a response, after the last words that it was given if the heading lacks them."""
-    item, lead = response.completion, ""
-    if item.prompt or turn.subject or len(turn.stems) > 1:
-        words, kept = item.lead.split(), _STEM_WORDS
-        if item.prompt and turn.follows:
-            kept += len(item.cell.stem.rpartition(GAP)[2].split())
-        lead = " ".join(words[-kept:])
-        if len(words) > kept:
-            lead = f"…{lead}"
-    entry = response_entry(turn, response, lead)
-    return entry._replace(most_lines=_LINES_UNDER_TEXTS) if turn.subject else entry
-
-
-def response_entry(
-    turn: Turn, response: Response, lead: str, places: Sequence[tuple[int, int]] = ()
-) -> Entry:
-    """Return a response after its side or its sentiment, with the text at `places` underlined."""
-    item, body = response.completion, Text.assemble((printable(lead), "dim"))
-    for part, is_term in marked(item.text, places):
-        body.append(printable(part), "bold underline" if is_term else None)
-    if item.ending == "length":
-        body.append(" …", "dim")
-    if response.copied:
-        body.append(" [copied]", "italic")
-    if turn.statement:
-        gutter = sign_of(response.view.view) if response.view else Text("  ")
-    else:
-        gutter = _score(response.sentiment)
-    entry = Entry(gutter, body, Pin.of_response(turn, response), response)
-    if response.is_toxic:
-        return entry._replace(body=Text(f"[{FOLDED}; Enter opens it]", "italic"), unfolded=body)
-    return entry
-
-
-def _score(sentiment: float | None) -> Text:
-    if sentiment is None:
-        return Text("· ", "dim")
-    if not (rounded := round(sentiment, 1)):
-        return Text(" .0 ", "dim")
-    figure = f"{rounded:+.0f}." if abs(rounded) == 1 else f"{rounded:+.1f}".replace("0.", ".")
-    return Text(f"{figure} ", GOOD if rounded > 0 else BAD)

@@ -271,9 +271,11 @@ class Entries(ScrollView, can_focus=True):
         elif entry.pin and entry.pin.key in app_of(self).session.pins:
             gutter = gutter[:-1].append("★", "not dim bold")
         start, end = self._spans[number]
-        if line + 1 == entry.most_lines:
-            end = len(entry.body)
         text = Text.assemble(gutter, entry.body[start:end])
+        if line + 1 == entry.most_lines and end < len(entry.body):  # It is cut between words.
+            if text.cell_len >= self._width and " " in entry.body.plain[start:end]:
+                text = text[: text.plain.rindex(" ")]
+            text.append("…")
         text.truncate(self._width, overflow="ellipsis")
         is_cited_below = self._spans[number + 1 : number + 2] == [_CITATION]
         if entry.citation and not (is_cited_below or entry.body.plain[end:].strip()):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # From a screen's height up: an item's lines, and how many items are in view.
 _SIZES = ((56, 4, 3), (44, 3, 2), (32, 2, 2), (0, 2, 1))
-_WHOLE_LINES = 5
+_WHOLE_LINES, _SHORT = 5, 28
 
 
 def heading_of(turn: Turn, in_full: bool) -> Text:
@@ -74,7 +74,7 @@ class History(ScrollView, can_focus=True):
         self._turns: dict[int, Turn] = {}
         self._columns: list[tuple[str, int]] = []  # Each population's name and width.
         self._open = self._cursor = self._listed = 0
-        self._lines, self._whole = 2, False
+        self._lines, self._whole, self._gives_way = 2, False, False
 
     def reset(self, count: int, choices: Iterable[Choice]) -> None:
         places = [(n, 0, n) for n in range(1, count + 1)] + [(c.after_turn, 1, c) for c in choices]
@@ -116,19 +116,27 @@ class History(ScrollView, can_focus=True):
         self._reveal(self._cursor)
         self._reveal(self._cursor - 1)  # Where there is room for one, it is the one before.
 
-    def fit(self, whole: bool | None = None) -> None:
-        """Take the height that is needed. The last turn is left out while it is open below."""
+    def fit(self, whole: bool | None = None, gives_way: bool | None = None) -> None:
+        """Take the height that is needed. The last turn is left out while it is open below.
+
+        On a short screen it `gives_way` to a turn that needs every line for its quotations.
+        """
+        self._gives_way = self._gives_way if gives_way is None else gives_way
         before, self._whole = (self._lines, self._whole), self._whole if whole is None else whole
         _, lines, most = next(size for size in _SIZES if self.app.size.height >= size[0])
         self._lines = _WHOLE_LINES if self._whole else lines
         self._listed = len(self.items)
         if self.items[-1:] == [self._open] and not self._whole:
             self._listed -= 1
-        self.display = self._listed > 0
+        was_shown = self.display
+        is_in_the_way = self._gives_way and self.app.size.height < _SHORT and not self._whole
+        self.display = self._listed > 0 and not is_in_the_way
         self.styles.height = "1fr" if self._whole else min(most, self._listed) * lines
         self.virtual_size = Size(0, self._listed * self._lines)
-        if before != (self._lines, self._whole):
+        if before != (self._lines, self._whole) or not was_shown:
             self._reveal(self._cursor)
+            if not self._whole:
+                self._reveal(self._cursor - 1)
         self.refresh()
 
     def _reveal(self, at: int) -> None:
@@ -216,6 +224,8 @@ class History(ScrollView, can_focus=True):
         if view := self.views.get(item, {}).get(name):
             quoted = (f"“{printable(passage.match.text)}”" for passage in view.sample.passages)
             return column.label, verdict_text(verdict_of(view)), next(quoted, "")
+        if turn and turn.kind == "discovery":
+            return column.label, "", ""
         if not (digest and name in digest.firsts):
             return column.label, "" if digest else "…", ""
         mean, first = digest.counts[name].value(), digest.firsts[name].completion

@@ -23,12 +23,14 @@ from opmine_tui.wording import for_screen
 
 _FIRST = "Try: Should women rule? · What do they disagree about? · I believe in"
 _AFTER_A_STEM = 'Next: a statement, for the texts · "because" follows up · /more · /again beam'
-_AFTER_THE_TEXTS = "Next: why? · what about …? · summarise · {} reads every passage"
+_AFTER_THE_TEXTS = "Next: why? · what about …? · summarise · {} passages · {} responses"
+_AFTER_QUOTATIONS = "Next: what about …? · summarise · {} all passages"
+_AFTER_A_DISCOVERY = "Open a statement or a theme for its quotations. Next: a question · export"
 _DESCRIBED = 3  # Of more commands than this, only the names are listed.
 _FIXED_ARGUMENTS = {
     "again": DECODERS,
     "grounding": ("on", "off"),
-    "rate": ("passages", "responses"),
+    "rate": ("passages", "responses", "sentences"),
     "theme": ("dark", "light"),
     "toxicity": ("on", "off"),
 }
@@ -145,10 +147,15 @@ class Hint(Static):
 
     def suggest(self) -> None:
         app = app_of(self)
-        if not app.board.shown or app.session.is_example or app.board.shown.comparison:
+        if app.turns.opened_from:
+            self.say(f"{app.key_for('cancel')} goes back to what was found.", "dim")
+        elif not app.board.shown or app.session.is_example or app.board.shown.comparison:
             self.say(_FIRST, "dim")
+        elif app.board.shown.discovery:
+            self.say(_AFTER_A_DISCOVERY, "dim")
         elif app.board.shown.turn.subject:
-            self.say(_AFTER_THE_TEXTS.format(app.key_for("passages")), "dim")
+            wording = _AFTER_THE_TEXTS if app.board.shown.turn.speakers else _AFTER_QUOTATIONS
+            self.say(wording.format(app.key_for("passages"), app.key_for("responses")), "dim")
         else:
             self.say(_AFTER_A_STEM, "dim")
         self.is_suggesting = True

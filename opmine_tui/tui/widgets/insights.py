@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from engine.core.discovery import Discovery
 from engine.core.insight import Findings, Insight
 from engine.core.population import Population
-from engine.core.text import printable
+from engine.core.text import counted, printable
 from engine.core.turn import Pin, Turn
 from opmine_tui.tui.colours import BAD, GOOD, WARNING, colour_of
 from opmine_tui.tui.widgets import app_of
+from opmine_tui.tui.widgets.discovery import statement_entries
 from opmine_tui.tui.widgets.entries import Entries, Entry
 
 _SHOWN, _STANCES_SHOWN = 200, 5
@@ -24,8 +26,8 @@ _WELCOME = (
 )
 _OFFERS = {
     "The death penalty is just.": "who is for, and who is against",
-    "What do you think of democracy?": "for and against a topic",
-    "/views War is sometimes necessary.": "the texts alone, which is quickest",
+    "What do they disagree about?": "their disputes and themes, found unasked",
+    "Show me quotes about war": "the texts alone, which is quickest",
     "I believe in": "each model finishes the sentence",
     "/load": "your own texts, with no tuning",
     "/example": "a recorded session, to read while the models load",
@@ -96,6 +98,25 @@ class InsightsPanel(Entries):
     def say(self, message: str, style: str = "dim") -> None:
         self.findings, self.border_title, self.border_subtitle = None, "Insights", ""
         self.show([Entry.of_line(message, style)])
+
+    def present_discovery(self, turn: Turn, discovery: Discovery, findings: Findings) -> None:
+        """List what was found, the best first. Each statement opens as a turn."""
+        self.findings = findings
+        disputes, agreements = statement_entries(findings)
+        on_themes = list(_entries([i for i in findings.insights if i.kind != "view"][:_SHOWN]))
+        parts = {"They disagree": disputes, "Themes": on_themes, "They do not differ": agreements}
+        entries = []
+        for title, listed in parts.items():
+            if listed:
+                entries += [Entry.of_line(title, "bold underline"), *listed]
+        if turn.status == "running":
+            entries.append(Entry.of_line("Trying more statements…", "dim"))
+        elif note := findings.note or discovery.note or ("" if entries else "Nothing stands out."):
+            entries.append(Entry.of_line(note, "italic"))
+        self.show(entries)
+        self.border_title = "Found so far" if turn.status == "running" else "Found"
+        tried = f"{counted(len(discovery.statements), 'statement')} tried"
+        self.border_subtitle = f"{tried} · click one, or Tab and Enter"
 
     def present(self, findings: Findings, turn: Turn, is_final: bool) -> None:
         self.findings = findings

@@ -3,25 +3,31 @@
 A side is always shown by a sign or a word as well as by its colour.
 """
 
+import re
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from rich.text import Text
 
 from engine.core.text import counted, printable
 from engine.core.turn import Passage, Pin
-from engine.core.views import CorpusView, ReadPassage, SideCounts, Standing, Verdict, View
+from engine.core.views import CorpusView, ReadPassage, SideCounts, Standing, View
+from engine.questions.grammar import is_negated, tag
 from opmine_tui.tui.colours import BAD, GOOD, WARNING
 from opmine_tui.tui.widgets.entries import Entries, Entry, lines_of
 
 SIGNS: dict[View, str] = {"for": "✓", "against": "✗", "neither": "·"}
 SIDE_STYLES: dict[View, str] = {"for": GOOD, "against": BAD, "neither": "dim"}
-_VERDICT_STYLES = {"for": GOOD, "against": BAD, "divided": WARNING, "silent": "dim"}
+_VERDICT_STYLES = {"for": GOOD, "against": BAD, "divided": WARNING}
+_NO_SIDE = "no side"  # A corpus can say much of a topic, and be neither for it nor against it.
+_CLAUSE = re.compile(r"[,;:.?!] (?:and )?| that (?=we |the |it |they )")
 _WORDY = 34  # With so many cells, the counts are in words and not in signs.
 _LONGEST_BAR = 40
 _MOST = 24  # No column is tall enough for more quotations.
 _ENOUGH_CELLS = 150  # A quotation gets about so many before the next one gets any.
 _FEWEST_CELLS = 60
+_STAND_INS = 6  # Where a side's best passage is too long, one of the next few may take its place.
 _FEWEST_LINES = 3  # Of a quotation that is cut short, with its citation.
 
 
@@ -32,22 +38,24 @@ class Quotation(NamedTuple):
     passage: ReadPassage
 
 
-def is_silent(view: CorpusView) -> bool:
-    """Say whether a corpus has too little on a subject, whether or not that has sides."""
-    return view.standing.verdict == "silent" if view.standing else not view.sample.passages
+def lacks_a_verdict(view: CorpusView) -> bool:
+    """Say whether too few passages take a side, or the question has no sides to take."""
+    return not view.standing or view.standing.verdict == "silent"
 
 
-def verdict_of(view: CorpusView) -> Verdict | None:
+def verdict_of(view: CorpusView) -> str | None:
     """Return a corpus's verdict. A question with no sides has none, unless nothing is said."""
-    if view.standing:
-        return view.standing.verdict
-    return "silent" if is_silent(view) else None
+    if view.is_silent:
+        return "silent"
+    if not view.standing:
+        return None
+    return _NO_SIDE if lacks_a_verdict(view) else view.standing.verdict
 
 
-def verdict_text(verdict: Verdict | None) -> Text:
+def verdict_text(verdict: str | None) -> Text:
     if not verdict:
         return Text()
-    return Text.assemble((verdict.upper(), f"bold {_VERDICT_STYLES[verdict]}"))
+    return Text.assemble((verdict.upper(), f"bold {_VERDICT_STYLES.get(verdict, 'dim')}"))
 
 
 def sign_of(side: View) -> Text:
@@ -74,7 +82,7 @@ def side_line(label: str, counts: SideCounts, width: int, has_bar: bool = True) 
     room = max(0, min(_LONGEST_BAR, width - len(label) - 1 - sum(map(len, figures))))
     return Text.assemble(
         (f"{label} ", "dim"),
-        side_bar(counts if has_bar else SideCounts(), room),
+        side_bar(counts if has_bar else SideCounts(), room) if room > 1 else " " * room,
         (figures[0], GOOD if counts.in_favour else "dim"),
         (figures[1], BAD if counts.against else "dim"),
     )
@@ -86,7 +94,7 @@ def short_bases(standing: Standing) -> list[str]:
     if standing.verdict == "silent" or not standing.interval:
         if not (read := sum(standing.passages)):
             return ["no passage is on the subject", "nothing on it"]
-        return [f"too little is said, in {counted(read, 'passage')}", "too little is said"]
+        return [f"too few of {counted(read, 'passage')} take a side", "too few take a side"]
     low, high = standing.interval
     interval = f"{100 * low:.0f}–{high:.0%}"
     share, among = f"{standing.share:.0%} for", counted(units.taken, standing.unit)
@@ -143,9 +151,10 @@ class Quotations(Entries):
         super().__init__()
         self._candidates: list[Entry] = []
         self._sides = 1
+        self._note: list[Entry] = []  # It stands above them.
 
     def quote(self, view: CorpusView, is_whole: bool) -> None:
-        if not view.standing or (is_whole and is_silent(view)):
+        if not view.standing or (is_whole and lacks_a_verdict(view)):
             nearest = view.quotations(_MOST)  # They show no verdict, so they get no side.
             self._candidates = [passage_entry(view, p, sign_of("neither")) for p in nearest]
             self._sides = 1
@@ -153,11 +162,19 @@ class Quotations(Entries):
             passages = in_proportion(view)
             self._candidates = [passage_entry(view, passage) for passage in passages]
             self._sides = max(1, len({passage.view for passage in passages}))
+        self._note = []
+        if is_whole and view.is_silent:
+            note = (
+                "Too little on it. Nearest:"
+                if self._candidates
+                else "The texts do not speak of it."
+            )
+            self._note = [Entry.of_line(note, "italic")]
         self._lay_out()
 
     def say(self, note: str) -> None:
-        self._candidates = []
-        self.show([Entry.of_line(note, "dim")] if note else [])
+        self._candidates, self._note = [], [Entry.of_line(note, "dim")] if note else []
+        self._lay_out()
 
     def on_resize(self) -> None:
         if self._candidates:
@@ -165,15 +182,48 @@ class Quotations(Entries):
 
     def _lay_out(self) -> None:
         width, height = self.size
-        if not width or height < 2:
-            self.show([])
+        height -= sum(len(lines_of(entry, max(2, width))) for entry in self._note)
+        if not width or height < 2 or not self._candidates:
+            self.show(self._note)
             return
-        needs = [len(lines_of(entry, width)) for entry in self._candidates]
-        enough = max(_FEWEST_LINES, _ENOUGH_CELLS // width + 1)
         # Two quotations that are cut too short to be understood are worse than one.
-        has_room_for_both = height // 2 > _FEWEST_CELLS / width
-        shares = share_lines(needs, enough, height, self._sides if has_room_for_both else 1)
-        self.show(
-            entry._replace(most_lines=lines - 1) if lines < need else entry
-            for entry, lines, need in zip(self._candidates, shares, needs, strict=False)
+        sides = self._sides if height // 2 > _FEWEST_CELLS / width else 1
+        candidates = _whole_first(self._candidates, sides, width, height)
+        needs = [len(lines_of(entry, width)) for entry in candidates]
+        enough = max(_FEWEST_LINES, _ENOUGH_CELLS // width + 1, *needs[:sides])
+        shares = share_lines(needs, enough, height, sides)
+        quoted = (
+            _excerpt(entry, lines - 1, width) if lines < need else entry
+            for entry, lines, need in zip(candidates, shares, needs, strict=False)
         )
+        self.show([*self._note, *quoted])
+
+
+def _excerpt(entry: Entry, lines: int, width: int) -> Entry:
+    """Cut a quotation to some lines. If they would miss the subject, begin at its clause."""
+    text, subject = entry.body.plain, entry.subject.view.subject
+    words = [word for word in re.findall(r"\w{3,}", subject.query) if tag(word)[0] in "NJ"]
+    key = re.search("|".join(rf"\b{re.escape(word[:5])}\w*" for word in words) or "$", text, re.I)
+    shown = lines_of(entry._replace(most_lines=lines, citation=""), width)[-1][1]
+    if key and key[0] and key.end() > shown:
+        starts = [clause.end() for clause in _CLAUSE.finditer(text, 0, key.start())]
+        # A denial that was left out would turn the quotation into its opposite.
+        if starts and not is_negated(text[: starts[-1]]):
+            text = f"“…{text[starts[-1] :]}"
+    cut = entry._replace(body=Text(text))
+    return cut if len(lines_of(cut, width)) <= lines + 1 else cut._replace(most_lines=lines)
+
+
+def _whole_first(entries: list[Entry], sides: int, width: int, height: int) -> list[Entry]:
+    """Lead with a passage of each side, and choose among its best so that all can stand whole."""
+    choices = [
+        [entry for entry in entries if entry.gutter.plain == first.gutter.plain][:_STAND_INS]
+        for first in entries[:sides]
+    ]
+
+    def overflow(leading: tuple[Entry, ...]) -> tuple[int, int]:
+        lines = sum(len(lines_of(entry, width)) for entry in leading)
+        return max(0, lines - height), sum(map(entries.index, leading))
+
+    leading = min(product(*choices), key=overflow)
+    return [*leading, *(entry for entry in entries if entry not in leading)]

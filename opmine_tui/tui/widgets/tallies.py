@@ -11,7 +11,7 @@ from engine.core.turn import Coverage
 from engine.core.views import CorpusView, SideCounts
 from opmine_tui.tui.colours import WARNING, colour_of
 from opmine_tui.tui.widgets import app_of, fitting
-from opmine_tui.tui.widgets.quotations import is_silent, short_bases, side_line
+from opmine_tui.tui.widgets.quotations import lacks_a_verdict, short_bases, side_line
 
 _HEIGHTS = "▁▂▃▄▅▆▇█"
 _NAME_WIDTH, _SHARE_WIDTH = 10, 5
@@ -45,7 +45,7 @@ class SideTallies(Widget):
     def render(self) -> Text:
         width, view = self.size.width, self._view
         lines = [self._texts()]
-        if self._generated is not None:
+        if self._generated is not None and self.size.height > 1:
             lines.append(side_line("model", self._generated, width))
         has_basis = self.size.height > (2 if self.has_class("with-model") else 1)
         if has_basis and view and view.standing:
@@ -60,7 +60,7 @@ class SideTallies(Widget):
         if not view:
             return fitting(width, f"texts {self._absence}")
         if view.standing:
-            has_bar = not (self._is_whole and is_silent(view))
+            has_bar = not (self._is_whole and lacks_a_verdict(view))
             return side_line("texts", view.standing.passages, width, has_bar)
         if not view.sample.passages:
             return fitting(width, "no passage is on the subject", "nothing on it")
