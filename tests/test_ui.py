@@ -35,7 +35,7 @@ async def test_a_stem_gets_responses_tallies_and_insights():
     async with running("plato", "bible", each=60) as ui:
         await ui.ask("I believe in")
         await ui.see("Bible mentions", "divine", "0% cut", "believe ×", "ready · saved")
-        assert ui.screen.count("n 60") == 2 and "provisional" not in ui.screen
+        assert ui.screen.count("typical of 60") == 2 and "provisional" not in ui.screen
         assert "generated" not in ui.column("plato") and "the soul is good" in ui.column("plato")
 
 

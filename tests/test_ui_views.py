@@ -39,7 +39,7 @@ async def test_at_80_by_24_a_column_quotes_both_sides_whole_and_the_base_gives_w
 
 async def test_a_small_side_is_quoted_once_and_does_not_fill_half_the_column():
     async with running("town-north", size=(100, 24)) as ui:
-        await ui.ask(STATEMENT)
+        await ui.ask(f"/views {STATEMENT}")
         signs = re.findall("([✓✗]) “", ui.column("town-north"))
         assert "".join(signs[:8]) == "✓✗✓✓✓✓✓✓"
 
@@ -73,7 +73,7 @@ async def test_a_silent_corpus_says_so_and_its_models_answers_are_extrapolation(
 
 async def test_a_question_with_no_sides_shows_the_nearest_passages():
     async with running("town-north") as ui:
-        await ui.ask("Why should circuses be banned?")
+        await ui.ask("/views Why should circuses be banned?")
         await ui.see("the nearest of", "· “Circuses should", "has no sides")
         assert not any(sign in ui.screen for sign in ("✓", "✗", "FOR"))
 
@@ -88,11 +88,27 @@ async def test_views_asks_no_model():
 async def test_a_loaded_population_is_a_column_beside_one_with_a_model():
     async with running("town-north", "bible") as ui:
         await ui.ask(STATEMENT)
-        assert "North · FOR" in ui.column("town-north") and "generated" not in ui.column(
-            "town-north"
-        )
+        assert "North · FOR" in ui.column("town-north")
+        assert "generated, untuned" in ui.column("town-north")
+        assert "untuned" not in ui.column("bible")
         await ui.press("f6")
         await ui.see("Generated responses", "God is great")
+
+
+async def test_a_response_leads_to_its_sources_unless_grounding_is_off():
+    async with running("plato") as ui:
+        await ui.ask(STATEMENT)
+        await ui.ask("why?")
+        await ui.click("the soul is good", times=2)
+        await ui.see("The Plato model wrote this", "It had just read", "answers.csv, row")
+        await ui.press("down", "enter")
+        await ui.see("It was read as")
+        await ui.press("escape", "escape")
+        await ui.ask("/grounding off")
+        await ui.ask(STATEMENT)
+        assert not any(one.completion.sources for one in ui.app.board.shown.latest["plato"])
+        await ui.press("f2")
+        await ui.see("Grounding        off")
 
 
 async def test_a_stored_turn_looks_the_same_when_its_corpora_are_gone():
@@ -193,7 +209,7 @@ async def test_real_and_generated_sentences_are_rated_blind_and_give_huse(monkey
 async def test_columns_that_do_not_fit_are_named_with_their_verdicts():
     async with running("plato", "bible", "ep", "base", "town", size=(80, 24)) as ui:
         await ui.ask(STATEMENT)
-        await ui.see("Plato · FOR", "Bible · AGAINST", "North FOR", "South AGAINST")
+        await ui.see("Plato · FOR", "Bible · AGAINST", "EP SILENT", "North FOR")
         await ui.press("ctrl+o", "ctrl+o")
         await ui.see("North · FOR", "Plato FOR")
 

@@ -96,10 +96,7 @@ class ScriptedRunner(TurnRunner):
             for cell, indices in wanted.items():
                 if at < len(indices):
                     text = SAYINGS.get(cell.population, " nothing much.")
-                    prompt = (prompts or {}).get((cell, indices[at]))
-                    finished.append(
-                        Completion(cell, indices[at], text, 5, -1.0, "sentence", None, prompt)
-                    )
+                    finished.append(Completion(cell, indices[at], text, 5, -1.0, "sentence"))
             yield Step(finished, [Draft(cell, " half a") for cell in wanted], len(finished))
 
 

@@ -13,6 +13,7 @@ from engine.core.population import Population
 from engine.core.progress import Progress
 from engine.core.settings import Settings
 from engine.corpus.document import sentences
+from engine.models.decoding.backend import LocalBackend
 from engine.models.tokens import encode_on
 from engine.populations.corpora import tuning_texts
 from engine.workflows.turns import TurnRunner
@@ -35,6 +36,7 @@ def mix(
     """
     population = population.here()
     held_out = _by_opening(tuning_texts(population).held_out)
+    backend = runner.backend(population)
     half = min(count // 2, len(held_out) // (1 + _TRIES))
     replicates = len(population.adapters)
     cells = [Stratum(population.name, at % replicates, stem) for at, stem in enumerate(held_out)]
@@ -48,7 +50,7 @@ def mix(
         )
     source = (population.card.label, population.hash, settings.decoding)
     mixed = [
-        MixedSentence(cell.stem + rest, is_real, _logprob(runner, population, cell, rest), *source)
+        MixedSentence(cell.stem + rest, is_real, _logprob(backend, population, cell, rest), *source)
         for is_real, kind in ((True, real[: len(generated)]), (False, generated))
         for cell, rest in kind
     ]
@@ -90,9 +92,8 @@ def _generated(
 
 
 @torch.inference_mode()
-def _logprob(runner: TurnRunner, population: Population, cell: Stratum, rest: str) -> float:
+def _logprob(backend: LocalBackend, population: Population, cell: Stratum, rest: str) -> float:
     """Return the mean log-probability of the tokens after the opening, alike for both kinds."""
-    backend = runner.backend(population)
     model, lane = backend.model, backend.stack([population])[cell[:2]]
     lead, tokens = model.tokenizer.encode(cell.stem).ids, encode_on(model.tokenizer, rest)
     states = model.read(lane, [*lead, *tokens[:-1]])[len(lead) - 1 :]

@@ -212,6 +212,7 @@ class Board(Vertical):
         if not self._hidden.display:
             return
         shown, names = self.shown, []
+        is_alone = sum(not column.display for column in self.columns.values()) == 1
         summaries = shown.findings.summaries if shown and shown.findings else {}
         for name, column in self.columns.items():
             if column.display:
@@ -221,7 +222,7 @@ class Board(Vertical):
                 column.draw_texts(shown)
                 if column.verdict:
                     names[-1].append(" ").append(column.verdict)
-                elif (sides := column.rule.sides) and name not in shown.views:
+                elif (sides := column.rule.sides) and is_alone and name not in shown.views:
                     counts = f"{sides.in_favour:,} for, {sides.against:,} against"
                     names[-1].append(f" has no texts; its model: {counts}", "dim")
             elif name in summaries:

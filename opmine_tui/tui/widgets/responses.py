@@ -19,7 +19,7 @@ from opmine_tui.tui.widgets import app_of, fitting
 from opmine_tui.tui.widgets.entries import Entries, Entry, lines_of
 from opmine_tui.tui.widgets.quotations import side_line, sign_of
 
-_STEM_WORDS, _WHOLE_STEM = 2, 7  # A stem is shown whole up to so many words, and else by its last.
+_STEM_WORDS, _WHOLE_STEM = 2, 14  # A stem is shown whole up to so many words, and else by its last.
 _LINES_WHILE_RUNNING = 4  # Under the texts, a longer response would push its own side out of view.
 _CANDIDATES = 40
 _ROOM_FOR_SOURCES = 34
