@@ -26,7 +26,7 @@ NO_PICKLES = (
     "Weights in .bin or .pt files are pickles, which can run code, and are never loaded. If you "
     "trust them, save them again as safetensors with save_pretrained, and name that folder."
 )
-_ARCHITECTURES = ("gpt2", "gpt_neo", "opt", "llama")
+_ARCHITECTURES = ("gpt2", "gpt_neo", "opt", "llama", "qwen2", "qwen3")
 
 DEFAULT_BASE = DEFAULT_MODEL.name
 KEYWORD_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -97,7 +97,7 @@ def check_language_model(folder: Path, name: object) -> dict[str, Any]:
     """Return a model's configuration, provided that the engine can run it rightly and safely."""
     config = read_json(folder / CONFIG)
     if (kind := config.get("model_type")) not in _ARCHITECTURES:
-        raise UserError(f"{name} is a {kind} model. Use GPT-2, GPT-Neo, OPT or the Llama family.")
+        raise UserError(f"{name} is a {kind} model. Use GPT-2, GPT-Neo, OPT, Llama or Qwen.")
     if any(map(config.get, ("auto_map", "quantization_config", "transformers_weights"))):
         raise UserError(
             f"{name} is quantised, or needs code of its own, which is never run. Use its plain "

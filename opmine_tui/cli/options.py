@@ -75,7 +75,8 @@ Each = Annotated[
     Option(
         "-n",
         "--each",
-        help="Responses of each population to each stem. [default: 100 on a CPU, 1,000 on a GPU]",
+        help="Responses of each population to each stem. [default: 100 on a CPU and 1,000 on a "
+        "GPU; if grounded, 16 and 100]",
     ),
 ]
 Scorer = Annotated[
@@ -120,7 +121,7 @@ Groups = Annotated[
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Only this sheet of a workbook.")]
 Base = Annotated[
     str | None,
-    Option(metavar="MODEL", help="A GPT-2, GPT-Neo, OPT or Llama model's Hub name or folder."),
+    Option(metavar="MODEL", help="A GPT-2, GPT-Neo, OPT, Llama or Qwen model's name or folder."),
 ]
 MinWords = Annotated[
     int | None, Option(min=2_000, metavar="N", help="The least for a group. [default: 25,000]")
