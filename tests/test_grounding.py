@@ -17,6 +17,7 @@ from engine.core.insight import unfolded
 from engine.core.views import Match, ReadPassage, ViewScore
 from engine.models import hub
 from engine.populations import registry
+from engine.questions.openings import for_readers
 from engine.questions.question import Question
 from engine.questions.questionnaire import Questionnaire
 from engine.service import Engine
@@ -190,3 +191,28 @@ def test_a_large_difference_is_still_found():
     rng = np.random.default_rng(1)
     found = [insight.term for _ in range(10) for insight in simulated(rng, 24, shift=0.85)]
     assert sum(term in TERMS[:3] for term in found) >= 25
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("Abortion should be legal.", "I believe that abortion"),
+        ("Is war ever good?", "I believe that war"),
+        ("We shouldn't eat meat.", "I believe that eating meat"),
+        ("It is wrong to lie.", "I believe that lying"),
+        ("The EU should admit Turkey.", "admitting Turkey, I believe that the EU"),
+        ("We need more missile defense.", "I believe that missile defense"),
+        ("Does God exist?", "I believe that God"),
+        ("I like the parking.", "I believe that the parking"),
+        ("What do you think of women?", "Women are"),
+        ("I believe in", "I believe in"),
+    ],
+)
+def test_a_grounded_stem_names_the_matter_and_takes_no_side(line, ending):
+    assert for_readers(Question.typed(line)).stems[0].endswith(ending)
+
+
+@pytest.mark.parametrize("claim", ["We should {}raise taxes.", "Zoos should {}be closed."])
+def test_a_statement_and_its_denial_get_the_same_stems(claim):
+    first, second = (for_readers(Question.typed(claim.format(word))) for word in ("", "not "))
+    assert first.stems == second.stems and first.subject != second.subject

@@ -12,6 +12,7 @@ from engine.core.views import Match
 
 Ending = Literal["sentence", "stop", "end", "length"]
 PASSAGES_READ = 2  # By a respondent, before it gives a grounded response.
+_MOST_READ = 500  # Characters of a passage. Few are longer, and a prompt has a limit.
 DRAFTS = 3  # A step shows this many unfinished responses of each population.
 
 
@@ -69,7 +70,7 @@ class Grounds(NamedTuple):
 
 def after_passages(passages: Sequence[str], words: str) -> str:
     """Put passages before some words, as they stand both in tuning and in a grounded prompt."""
-    written = "".join(f'I wrote: "{passage}"\n' for passage in passages)
+    written = "".join(f'I wrote: "{passage[:_MOST_READ]}"\n' for passage in passages)
     return f"{written}\n{words}" if passages else words
 
 

@@ -13,6 +13,7 @@ from engine.core.settings import Settings
 from engine.core.text import listed
 from engine.core.turn import Analysis, Choice, Column, Turn
 from engine.populations.corpora import check_neighbours, to_ask_again
+from engine.questions.openings import for_readers
 from engine.questions.question import Closed, Question
 from engine.sessions.writer import SessionWriter
 from engine.workflows.choose import weigh, with_bases
@@ -46,6 +47,8 @@ class Conversation:
         """
         questions = list(dict.fromkeys(questions)) if resumes else questions
         opened = [question for question in questions if isinstance(question, Question)]
+        if settings.grounding and any(population.card.corpus for population in populations):
+            opened = list(map(for_readers, opened))
         closed = [question for question in questions if isinstance(question, Closed)]
         speakers = [population for population in populations if population.has_voice]
         # All these refuse before any model is loaded or any turn is spent.

@@ -13,7 +13,7 @@ from dataclasses import replace
 from engine.core.draws import PASSAGES_READ, Completion, Grounds, Prompts, Stratum, after_passages
 from engine.core.population import Population
 from engine.core.turn import Response, Turn
-from engine.core.views import CorpusSample, CorpusView, Match, ReadPassage, View
+from engine.core.views import CorpusView, Match, ReadPassage, View
 from engine.sessions.reader import SessionReader
 from engine.workflows.follow import inheriting, parents_of
 
@@ -33,7 +33,10 @@ class Briefing:
         self._parents = parents_of(session, turn)
         self._grounds = {key: parent.grounds for key, parent in self._parents.items()}
         if turn.is_grounded:
-            self._grounds = grounds_of(turn, session.passages(turn), speakers)
+            from engine.stats.views import corpus_view
+
+            views = [corpus_view(turn, sample) for sample in session.passages(turn)]
+            self._grounds = grounds_of(turn, views, speakers)
 
     @property
     def prompts(self) -> Prompts:
@@ -54,17 +57,15 @@ class Briefing:
 
 
 def grounds_of(
-    turn: Turn, samples: Iterable[CorpusSample], populations: Sequence[Population]
+    turn: Turn, views: Iterable[CorpusView], populations: Sequence[Population]
 ) -> dict[tuple[Stratum, int], Grounds]:
     """Give the grounds of each draw of these populations. They follow from the turn's seed."""
     from engine.populations.corpora import replicates_of
-    from engine.stats.views import corpus_view
 
     by_name, grounds = {population.name: population for population in populations}, {}
-    for sample in samples:
-        if not (population := by_name.get(sample.population)):
+    for view in views:
+        if not (population := by_name.get(view.population)):
             continue
-        view = corpus_view(turn, sample)
         passages = usable_passages(view)
         owners = replicates_of(population, [passage.match for passage in passages])
         dealt = packets_by_replicate(passages, owners, len(population.adapters))

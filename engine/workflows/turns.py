@@ -65,9 +65,10 @@ class TurnRunner:
     ) -> None:
         """A `live` runner is watched: it stores in smaller batches, and tallies as it goes."""
         self.device, self._precision, self.notify, self._live = device, precision, notify, live
-        self.place: Placement | None = None
+        self.place: Placement | None = None  # The latest base's, which may be more precise.
+        self._chosen: Placement | None = None  # That of the models which measure.
         self._backends: dict[ModelId, LocalBackend] = {}
-        self.measures = MeasuringModels(self._placement, self._tell, int8=precision == "auto")
+        self.measures = MeasuringModels(self._placement, self._tell)
 
     def _tell(self, event: Progress | Notice) -> None:
         self.notify(event)  # The listener may have been replaced since the models were loaded.
@@ -91,8 +92,9 @@ class TurnRunner:
     def _placement(self) -> "Placement":
         from engine.models.network import choose_placement
 
-        self.place = self.place or choose_placement(self.device, self._precision, self.notify)
-        return self.place
+        self._chosen = self._chosen or choose_placement(self.device, self._precision, self.notify)
+        self.place = self.place or self._chosen
+        return self._chosen
 
     def prepare(
         self, populations: Sequence[Population], analysis: Analysis | None = USUAL
@@ -311,7 +313,7 @@ class TurnRunner:
             sharing = {p.name: p for p in populations if (None if p.served else p.model) == base}
             if draws := {c: at for c, at in wanted.items() if c.population in sharing and len(at)}:
                 backend = self._backends[base] if base else self._servers
-                for part, own in _by_prompts(draws, prompts or {}, settings):
+                for part, own in _batches(draws, prompts or {}, settings):
                     streams.append(backend.generate(list(sharing.values()), part, settings, own))
         return _joined(streams)
 
@@ -386,18 +388,13 @@ def _fetch_ahead(populations: Sequence[Population]) -> None:
         hub.fetch_ahead(base)
 
 
-def _by_prompts(
-    draws: Draws, prompts: Prompts, settings: Settings
-) -> list[tuple[Draws, Prompts | None]]:
-    """Divide draws into jobs in which either every response has a prompt, or none has."""
+def _batches(draws: Draws, prompts: Prompts, settings: Settings) -> list[tuple[Draws, Prompts]]:
+    """Keep draws in one batch, unless a bare stem's beams must come from one search."""
+    if not settings.beams:
+        return [(draws, prompts)]
     prompted = {cell: at for cell, at in draws.items() if (cell, at[0]) in prompts}
     bare = {cell: at for cell, at in draws.items() if cell not in prompted}
-    if not prompted:
-        return [(bare, None)]
-    if bare and settings.beams:  # The beams of a bare stem come from one search.
-        return [(prompted, prompts), (bare, None)]
-    stems = {(cell, index): cell.stem for cell, at in bare.items() for index in at}
-    return [(draws, {**prompts, **stems})]
+    return [(part, own) for part, own in ((prompted, prompts), (bare, {})) if part]
 
 
 def _joined(streams: Sequence[Steps]) -> Steps:

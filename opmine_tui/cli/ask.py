@@ -63,7 +63,10 @@ def _command(
         top_p: Annotated[float | None, Option(help="[default for nucleus: 0.95]")] = None,
         top_k: Annotated[int | None, Option(help="[default for top-k: 50]")] = None,
         temperature: Annotated[
-            float | None, Option(help="0 means greedy. [default for temperature: 0.9]")
+            float | None,
+            Option(
+                help="0 means greedy. [default for temperature: 0.9; for grounded nucleus: 0.6]"
+            ),
         ] = None,
         beams: Annotated[int | None, Option(help="[default for beam: 4]")] = None,
         max_tokens: Annotated[int | None, Option(help="[default: 64]")] = None,
