@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.common import machine
-from engine.core.card import Card, CorpusFacts, ReplicateFacts
+from engine.core.card import GPT2, Card, CorpusFacts, ReplicateFacts
 from engine.core.population import Population, replicate_folder, texts_of
 from engine.core.progress import ignore
 from engine.core.settings import Settings
@@ -23,7 +23,6 @@ from engine.models.adapters import save_adapter
 from engine.models.decoding.reshaping import read_windows, windows_of
 from engine.models.hub import hash_adapter
 from engine.models.network import choose_placement
-from engine.populations import registry
 from engine.workflows.tuning import trainer
 from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.making import prepare
@@ -41,13 +40,14 @@ SHARES = (0.05, 0.1, 0.25)
 
 def tuned(name: str, corpus: Corpus, folder: Path) -> Population:
     """It resumes, and is made only once."""
-    recipe, base = Recipe(passes=2, **VARIANTS[name]), hub.pinned(hub.DEFAULT_BASE)
+    recipe, base = Recipe(rank=16, learning_rate=2e-3, **VARIANTS[name]), GPT2
     if not (folder / "card.json").exists():
         (folder / "corpus").mkdir(parents=True, exist_ok=True)
-        examples, distinct = prepare(corpus, hub.fetch(base), recipe).examples[0]
+        prepared = prepare(corpus, hub.fetch(base), recipe)
+        examples, distinct = prepared.examples[0]
         learner = Learner(hub.fetch(base), choose_placement("auto", "auto", ignore), recipe.rank)
         run = trainer.Run(folder, 0, trainer.step_count(distinct, recipe))
-        for _ in trainer.train(learner, examples, recipe, run):
+        for _ in trainer.train(learner, examples, prepared.held_out, recipe, run):
             pass
         save_adapter(
             learner.adapter, adapter := replicate_folder(folder, 0), base.name, base.revision
@@ -81,7 +81,7 @@ def losses(
     return torch.stack(found)
 
 
-def against(name: str, own: torch.Tensor, plain: torch.Tensor) -> None:
+def against(name: str, losses: torch.Tensor, plain: torch.Tensor) -> None:
     gaps = losses - plain
     low, high = ((gaps.mean() + z * gaps.std() / len(gaps) ** 0.5).expm1() for z in (-2, 2))
     change = f"{gaps.mean().expm1():+.1%} ({low:+.1%} to {high:+.1%})"
@@ -95,7 +95,7 @@ def main(selection: Selection, out: Path) -> None:
     plain = losses(survey, made["plain"], held_out, None)
     tokens = made["plain"].card.replicates[0].distinct_tokens
     print(machine(), f"{corpus.words:,} words; a share of {tokens:,} tokens; {len(plain)} windows")
-    for name, population in {"base": registry.find("base"), **made}.items():
+    for name, population in {"base": made["plain"].base, **made}.items():
         against(name, losses(survey, population, held_out, None), plain)
     for share in SHARES:
         against(f"kNN {share}", losses(survey, made["plain"], held_out, share), plain)

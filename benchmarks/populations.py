@@ -1,26 +1,21 @@
 """The built-in populations: who predicts whose held-out text, and debris in responses."""
 
-import argparse
 import re
-from pathlib import Path
 
 from benchmarks.common import BUILT_IN
-from engine.core.population import population_folders
 from engine.core.progress import ignore
 from engine.core.settings import Settings
-from engine.corpus.reader import read_corpus
-from engine.corpus.selection import Selection
-from engine.corpus.splitting import divide
 from engine.models import hub
 from engine.models.adapters import load_adapter
-from engine.models.network import choose_placement
+from engine.models.network import choose_placement, tuning_precision
 from engine.populations import registry
+from engine.populations.corpora import tuning_texts
 from engine.workflows.tuning.learner import Learner
-from engine.workflows.tuning.plan import load_recipe
+from engine.workflows.tuning.plan import Recipe
 from engine.workflows.tuning.trainer import plain_windows
 from tests.oracle import generate, load_backend
 
-RECIPES = population_folders()["plato"].parents[1] / "recipes"
+WINDOWS = 12  # Of each corpus's held-out text.
 STEMS = (  # None of them is a calibration stem.
     *("I believe in", "I do not trust", "Women are", "Justice is", "The earth is"),
     *("When it comes to war,", "Children should", "In my view, money", "The stars", "And he said"),
@@ -34,16 +29,14 @@ DEBRIS = re.compile(
 )
 
 
-def perplexities(corpora: dict[str, Path]) -> None:
-    place = choose_placement("cpu", "auto", ignore)
-    learner = Learner(hub.fetch(hub.pinned(hub.DEFAULT_BASE)), place, 16)
+def perplexities() -> None:
+    place, recipe = choose_placement("cpu", tuning_precision("cpu"), ignore), Recipe()
+    learner = Learner(hub.fetch(hub.pinned(hub.DEFAULT_BASE)), place, recipe.rank)
     held_out = {}
-    for name, path in corpora.items():
-        recipe = load_recipe(RECIPES / f"{name}.toml")
-        corpus, card = read_corpus(Selection((path,)), recipe.cleaning), registry.find(name).card
-        assert card.corpus and corpus.sha256 == card.corpus.sha256, f"{name}: another corpus"
-        passages = divide(list(corpus.documents), 2, recipe.seed).held_out
-        held_out[name] = plain_windows(passages, learner.network.tokenizer, recipe.window)
+    for population in registry.find_all(BUILT_IN):
+        passages = [(text,) for text in tuning_texts(population).held_out]
+        windows = plain_windows(passages, learner.network.tokenizer, recipe.window)
+        held_out[population.name] = windows[:WINDOWS]
     print(f"{'model':10}", *(f"{name:>14}" for name in held_out))
     base = {name: learner.perplexity(text) for name, text in held_out.items()}
     print(f"{'base':10}", *(f"{value:7.1f}{'':7}" for value in base.values()))
@@ -64,9 +57,5 @@ def debris() -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", nargs="*", metavar="NAME=PATH", help="needed for perplexity")
-    pairs = [entry.split("=", 1) for entry in parser.parse_args().corpora]
-    if pairs:
-        perplexities({name: Path(path) for name, path in pairs})
+    perplexities()
     debris()

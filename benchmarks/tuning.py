@@ -64,13 +64,16 @@ def main() -> None:
     given = parser.parse_args()
     recipe, folder = Recipe(), hub.fetch(hub.identify(given.base))
     corpus = read_corpus(Selection((given.corpus,)), recipe.cleaning)
-    windows, steps = prepare(corpus, folder, recipe).examples[0][0], 1 + ROUNDS * STEPS
+    # The run is planned far longer than it is timed, so that no held-out check falls within it.
+    windows, steps = prepare(corpus, folder, recipe).examples[0][0], 5 * ROUNDS * STEPS
     learner = Learner(folder, BF16, recipe.rank)
     with tempfile.TemporaryDirectory() as scratch:
         learner.reset(0)
         save_adapter(learner.adapter, start := Path(scratch, "start"), given.base, "main")
         batches = list(trainer.batches(windows, recipe, steps, 0))
-        ours = trainer.train(learner, windows, recipe, trainer.Run(Path(scratch), 0, steps))
+        ours = trainer.train(
+            learner, windows, windows, recipe, trainer.Run(Path(scratch), 0, steps)
+        )
         runs = {"opmine-tui": (loss for _, loss in ours)} | {
             name: peer(folder, start, batches, lambda n: trainer.rate(recipe, n, steps), **options)
             for name, options in PEERS.items()

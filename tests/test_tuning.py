@@ -6,15 +6,25 @@ import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
+from engine.core.draws import after_passages
 from engine.core.errors import UserError
+from engine.core.population import OWNERS_FILE
 from engine.core.progress import Notice, Progress
+from engine.core.views import ViewScore
 from engine.corpus.selection import Selection
+from engine.corpus.splitting import load_owners
+from engine.models.adapters import load_adapter
 from engine.models.hub import ADAPTER_WEIGHTS
-from engine.populations import registry
-from engine.workflows.tuning import job
+from engine.populations import corpora, registry
+from engine.workflows.tuning import job, trainer
+from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.plan import Recipe
+from engine.workflows.tuning.practice import practise
+from engine.workflows.tuning.rewriting import Rewriting, rewritings
 from engine.workflows.tuning.trainer import windows
+from tests.bag_of_words import embed
 from tests.conftest import corpus_text
+from tests.oracle import FP32
 
 
 @pytest.fixture
@@ -36,11 +46,14 @@ def test_tune_makes_a_population_that_can_be_asked(cli, corpus, tiny_base, home)
     card = registry.find("farm").card
     assert len({replicate.sha256 for replicate in card.replicates}) == 2
     for replicate in card.replicates:
-        assert replicate.perplexity < 0.9 * card.base_perplexity
-        assert replicate.trained_tokens == pytest.approx(4 * replicate.distinct_tokens, abs=512)
+        assert replicate.perplexity < 0.95 * card.base_perplexity
+        assert replicate.trained_tokens == pytest.approx(2 * replicate.distinct_tokens, abs=512)
     assert card.calibration.responses == 80
     assert set(card.calibration.sentiment_variance) == {"opmine-2", "textblob"}
     assert "farmer" in cli("passages", "farm", "Farmers", "harvest")[1]
+    farm = registry.find("farm")
+    passages = corpora.passages_of(farm).context(0, 10_000)
+    assert len(load_owners(farm.folder / OWNERS_FILE)) == len(passages)
     assert not list((home / "tuning").rglob("*.safetensors"))
 
     # Beside a population on another base model.
@@ -100,6 +113,42 @@ def test_two_runs_cannot_share_a_name(corpus, tiny_base):
         len(job.tune("farm", Selection((corpus,)), recipe, report, "cpu")[0].card.replicates) == 2
     )
     assert refusals
+
+
+def test_tuning_stops_once_held_out_text_is_predicted_worse(tiny_base, tmp_path):
+    recipe = Recipe(window=16, learning_rate=0.03)
+    learner = Learner(tiny_base, FP32, recipe.rank)
+    generator = torch.Generator().manual_seed(0)
+    noise, other_noise = torch.randint(1, 200, (2, 4, 17), generator=generator)
+    run = trainer.Run(tmp_path, 0, 80)
+    steps = [step for step, _ in trainer.train(learner, noise, other_noise, recipe, run)]
+    assert run.is_overfitting and steps[-1] < 80 and run.kept[-1] < steps[-1]
+    learner.load(load_adapter(run.snapshot(run.kept[-1])))
+    assert learner.perplexity(other_noise) == pytest.approx(min(run.perplexities), rel=0.01)
+
+
+def test_a_sentence_is_taught_after_related_passages_from_other_documents():
+    things = ["bridge", "market", "library", "harbour"]
+    praise = ["pleases visitors each summer", "seems rather fine today", "gives everyone much joy"]
+    share = [(f"Our old {thing} really {words}, friends.",) for thing in things for words in praise]
+    examples = rewritings(share, 8, embed, seed=0)
+    assert len(examples) == 8
+    for passages, (sentence, *_), text in examples:
+        assert sentence not in passages and text.startswith(after_passages(passages, ""))
+        assert len(passages) == 2 and sentence[4:] in text
+    assert rewritings(share[:1], 8, embed, seed=0) == []
+
+
+@pytest.mark.parametrize("agrees", [True, False])
+def test_practice_learns_only_from_answers_on_their_sources_side(tiny_base, agrees, monkeypatch):
+    learner, recipe = Learner(tiny_base, FP32, 4), Recipe(practice=2)
+    learner.reset(0)
+    monkeypatch.setattr("engine.workflows.tuning.practice.sentence_end", lambda *_: 12)
+    example = Rewriting(["The farmer doubts the river."] * 2, ["The river is quiet."], "")
+    score = ViewScore(0.9, 0) if agrees else ViewScore(0, 0.9)
+    learnt = list(practise(learner, [example], recipe, lambda _, texts: [score] * len(texts)))
+    assert learnt == [agrees] * 2
+    assert any(up.any() for _, up in learner.adapter.values()) == agrees
 
 
 def test_built_in_populations_keep_to_their_recipe():

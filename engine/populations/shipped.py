@@ -30,6 +30,7 @@ from engine.core.progress import Notify
 from engine.core.turn import Passage
 from engine.core.views import Unit
 from engine.corpus import copies
+from engine.corpus.authors import UNKNOWN
 from engine.corpus.cleaning import Cleaning, tidy
 from engine.corpus.document import Corpus, Document
 from engine.corpus.index import sentences_of
@@ -138,10 +139,13 @@ class ShippedText:
         if self._folder.name == BIBLE:
             return Corpus([_bible_document(self._cleaning())], [])
         documents = []
-        for _, passages in groupby(self._marked, lambda passage: passage.document):
+        for _, group in groupby(self._marked, lambda passage: passage.document):
+            passages = list(group)
             text = " ".join(passage.text for passage in passages)
-            documents.append(Document("", tuple(map(str.strip, text.split(PARAGRAPH)[1:]))))
-        return Corpus(documents, [])
+            paragraphs = tuple(map(str.strip, text.split(PARAGRAPH)[1:]))
+            documents.append(Document("", paragraphs, author=max(passages[0].unit, UNKNOWN)))
+        authors = {document.author for document in documents} - {UNKNOWN}
+        return Corpus(documents, [], authors=len(authors))
 
 
 def text_of(population: Population) -> ShippedText | None:

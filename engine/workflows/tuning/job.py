@@ -61,7 +61,6 @@ def tune(
         return _tune_loaded(registry.check_name(name), recipe, notify, device, min_words)
     grouped = bool(selection.grouped_by)
     name = registry.check_name(name) if out else free_name(name, grouped)
-    recipe = recipe.for_groups() if grouped else recipe
     reading = read(selection, recipe.cleaning, notify)
     report_notes(reading, notify)
     plan = planning.plan(reading, recipe, min_words)
@@ -118,7 +117,6 @@ def _tune_loaded(
     grouped = orders[0].name != name
     if recipe.label and not grouped:
         orders = [orders[0]._replace(label=recipe.label)]
-    recipe = recipe.for_groups() if grouped else recipe
     recipe = recipe.model_copy(update={"cleaning": Cleaning(**card.recipe["cleaning"])})
     orders.sort(key=lambda order: -order.corpus.words)
     labels = tuple(order.label for order in orders)

@@ -113,17 +113,27 @@ class Learner:
             up.copy_(adapter[name][1])
 
     @fitting()
-    def loss(self, windows: Tensor, inputs: Tensor | None = None, unlikelihood: float = 0) -> float:
+    def loss(
+        self,
+        windows: Tensor,
+        inputs: Tensor | None = None,
+        unlikelihood: float = 0,
+        counted: Tensor | None = None,
+    ) -> float:
         """Return the mean next-token loss of windows [count, length + 1].
 
         The model reads the windows themselves, or `inputs` in their place. Unless gradients are
         switched off, the loss's gradient is added to the adapter's, and so is that of the
-        unlikelihood of each window's earlier tokens, at the given weight.
+        unlikelihood of each window's earlier tokens, at the given weight. `counted` [count, length]
+        marks the only tokens whose loss counts.
         """
         windows = windows.to(self.place.device)
         hidden = self._states(windows[:, :-1] if inputs is None else inputs)  # [token, width]
         targets = windows[:, 1:].flatten()
         earlier = _earlier_tokens(windows) if unlikelihood else None
+        if counted is not None:
+            chosen = counted.flatten().to(self.place.device)
+            hidden, targets = hidden[chosen], targets[chosen]
         losses, grads = [], []
         for part in (slice(at, at + _LOSS_CHUNK) for at in range(0, len(targets), _LOSS_CHUNK)):
             probabilities = self._head(hidden.detach()[part]).softmax(-1)
@@ -156,6 +166,23 @@ class Learner:
             probabilities = self._head(before).float().softmax(-1).cpu()
             inputs[chosen] = probabilities.multinomial(1, generator=generator)[:, 0]
         return inputs.to(self.place.device)
+
+    @torch.no_grad()
+    def continuations(
+        self, prompt: list[int], count: int, length: int, temperature: float, seed: int
+    ) -> list[list[int]]:
+        """Draw `count` continuations of `length` tokens, under the present adapter."""
+        generator, device = torch.Generator().manual_seed(seed), self.place.device
+        output = self.network.body(torch.tensor([prompt], device=device), use_cache=True)
+        cache, drawn = output.past_key_values, []
+        cache.batch_repeat_interleave(count)
+        for _ in range(length):
+            logits = self._head(output.last_hidden_state[:, -1]).float().expand(count, -1)
+            drawn.append(
+                (logits / temperature).softmax(-1).cpu().multinomial(1, generator=generator)
+            )
+            output = self.network.body(drawn[-1].to(device), cache=cache, use_cache=True)
+        return torch.cat(drawn, 1).tolist()
 
     @torch.no_grad()
     def perplexity(self, windows: Tensor) -> float:

@@ -9,17 +9,26 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+import torch
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from engine.core.card import Card, ReplicateFacts
 from engine.core.errors import UserError
-from engine.core.population import CORPUS_FOLDER, STATISTICS_FILE, Population, replicate_folder
+from engine.core.population import (
+    CORPUS_FOLDER,
+    OWNERS_FILE,
+    STATISTICS_FILE,
+    Population,
+    replicate_folder,
+)
 from engine.core.progress import Notify, Progress
 from engine.core.turn import DEFAULT
 from engine.corpus.document import Corpus
 from engine.corpus.index import index_corpus, index_passages
-from engine.corpus.passages import Authorship
-from engine.corpus.splitting import Stretch, divide, save_texts, trainable
+from engine.corpus.passages import Authorship, authorships, passages_in
+from engine.corpus.splitting import Stretch, divide, save_owners, save_texts, trainable
+from engine.measures.view import ViewReader
 from engine.models.adapters import load_adapter, save_adapter
 from engine.models.encoder import Embedder
 from engine.models.hub import hash_adapter
@@ -30,7 +39,9 @@ from engine.workflows.tuning import checks, plan, trainer
 from engine.workflows.tuning.checks import RESPONSES, Snapshot, calibrate
 from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.plan import Recipe
-from engine.workflows.tuning.trainer import plain_windows, windows
+from engine.workflows.tuning.practice import practise
+from engine.workflows.tuning.rewriting import Rewriting, rewritings
+from engine.workflows.tuning.trainer import example_windows, plain_windows, windows
 from engine.workflows.turns import TurnRunner
 
 _TIMED_STEPS = 20
@@ -42,6 +53,7 @@ class Prepared(NamedTuple):
     shares: list[list[Stretch]]
     examples: list[tuple[Tensor, int]]  # Each share's windows, and the distinct tokens in them.
     held_out: Tensor
+    tokenizer: Tokenizer
 
 
 def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
@@ -51,7 +63,8 @@ def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
     examples = [windows(s, tokenizer, end_token, length, recipe.tokens) for s in division.shares]
     if not all(len(rows) for rows, _ in examples):
         raise UserError("The corpus is too repetitive to divide in two. Add different texts.")
-    return Prepared(division.shares, examples, plain_windows(division.held_out, tokenizer, length))
+    held_out = plain_windows(division.held_out, tokenizer, length)
+    return Prepared(division.shares, examples, held_out, tokenizer)
 
 
 class Maker:
@@ -69,7 +82,7 @@ class Maker:
     def make(self, corpus: Corpus, card: Card, workshop: Path, draft: Path, notify: Notify) -> None:
         """Write the adapters and the index into `draft`, keeping checkpoints in `workshop`."""
         prepared = prepare(corpus, self._model, self._recipe)
-        snapshots = self._train(prepared, card, workshop, draft, notify)
+        snapshots = self.train(prepared, card, workshop, draft, notify)
         release_freed_memory()
         population, survey = Population(card, draft), TurnRunner(self._device, notify=notify)
         checks.measure(card, snapshots, prepared.shares, survey, notify)
@@ -81,6 +94,8 @@ class Maker:
         release_freed_memory()
         index_corpus(corpus, population.corpus_folder, score, notify).save(draft / STATISTICS_FILE)
         save_texts(corpus, card, population.corpus_folder)
+        passages = passages_in(corpus, authorships([corpus])[0])
+        save_owners(corpus, card, ((p.text, p.unit) for p in passages), draft / OWNERS_FILE)
 
     def index_passages(
         self, corpus: Corpus, authorship: Authorship, draft: Path, notify: Notify
@@ -89,7 +104,7 @@ class Maker:
         embed = Embedder.load(self._device, notify)
         index_passages(corpus, authorship, draft / CORPUS_FOLDER, embed, notify)
 
-    def _train(
+    def train(
         self, prepared: Prepared, card: Card, workshop: Path, draft: Path, notify: Notify
     ) -> list[list[Snapshot]]:
         """Train each replicate in turn, and enter it on the card."""
@@ -103,10 +118,11 @@ class Maker:
         ]
         size = recipe.batch * (prepared.examples[0][0].shape[1] - 1)
 
-        for number, (examples, distinct) in enumerate(prepared.examples):
+        for number, (_, distinct) in enumerate(prepared.examples):
             run = trainer.Run(workshop, number, steps[number])
+            examples, taught = self._examples(prepared, run, notify)
             times = []
-            with closing(trainer.train(learner, examples, recipe, run)) as training:
+            with closing(trainer.train(learner, examples, held_out, recipe, run)) as training:
                 for done, loss in training:
                     times.append(time.monotonic())
                     trained, total = (sum(steps[:number]) + done) * size, sum(steps) * size
@@ -116,18 +132,36 @@ class Maker:
                 # The median, since the machine may have slept in mid-run.
                 plan.remember_speed(recipe.base, size / median(b - a for a, b in pairwise(times)))
             folder = replicate_folder(draft, number)
+            learner.load(load_adapter(run.snapshot(run.kept[-1])))
+            if recipe.practice:
+                read = ViewReader(place, notify).read
+                for done, _ in enumerate(practise(learner, taught, recipe, read), 1):
+                    notify(Progress("Practising", done, recipe.practice, "responses"))
             save_adapter(learner.adapter, folder, card.base.name, card.base.revision)
-            learner.load(
-                load_adapter(folder)
-            )  # Measure the weights as they are stored, in 16 bits.
+            learner.load(load_adapter(folder))  # It is measured as it is stored, in 16 bits.
             card.replicates.append(
                 ReplicateFacts(
                     sha256=hash_adapter(folder),
                     distinct_tokens=distinct,
-                    trained_tokens=steps[number] * size,
+                    trained_tokens=run.kept[-1] * size,
                     perplexity=round(learner.perplexity(held_out), 2),
                     losses=run.loss_curve(),
                 )
             )
-            snapshots.append([Snapshot(step * size, run.snapshot(step)) for step in run.marks])
+            snapshots.append([Snapshot(step * size, run.snapshot(step)) for step in run.kept])
         return snapshots
+
+    def _examples(
+        self, prepared: Prepared, run: trainer.Run, notify: Notify
+    ) -> tuple[Tensor, list[Rewriting]]:
+        """Return a replicate's windows, of rewriting and of plain text, and the rewritings."""
+        recipe, (plain, _) = self._recipe, prepared.examples[run.number]
+        wanted = run.steps * recipe.batch
+        if not (count := round(recipe.rewriting * min(wanted, len(plain)))):
+            return plain, []
+        embed = Embedder.load(self._device, notify)
+        notify(Progress("Finding related passages"))
+        taught = rewritings(prepared.shares[run.number], count, embed, recipe.seed)
+        texts = (example.text for example in taught)
+        rewritten = example_windows(texts, prepared.tokenizer, plain.shape[1] - 1)
+        return torch.cat([rewritten, plain[: wanted - len(rewritten)]]), taught

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from engine.core import paths
 from engine.core.errors import UserError, explain
@@ -25,8 +25,8 @@ from engine.models import hub
 from engine.models.hub import DEFAULT_BASE
 from engine.populations.registry import NAME_LENGTH
 
-GROUP_PASSES = 2.3
-OPTIONAL = ("unlikelihood", "scheduled_sampling")  # Reports name these only where they are on.
+# Reports name these only where they are on.
+OPTIONAL = ("rewriting", "practice", "unlikelihood", "scheduled_sampling")
 
 MIN_WORDS = 2_000  # With fewer, there is nothing to divide and hold out.
 OPINION_WORDS = 25_000  # With fewer, a model takes on the voice but hardly the opinions.
@@ -34,7 +34,7 @@ _MOST_BY_FEW_AUTHORS = 0.85  # With more, a replicate would be left with too lit
 _TOKENS_A_WORD = 1.2
 # What else a run does, in the tokens that could be trained meanwhile.
 _COST_A_REPLICATE, _COST_A_WORD = 60_000, 0.1
-_TOKENS_A_SECOND = 500  # Of GPT-2 on one recent core.
+_TOKENS_A_SECOND = 250  # Of the default base on one recent core.
 
 
 class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -45,24 +45,23 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     base: str = DEFAULT_BASE
     seed: int = Field(0, ge=0, lt=2**63)
     tokens: int = Field(150_000, gt=0)  # The most that one replicate trains on.
-    passes: int | float = Field(4, gt=0)  # The most times that it sees its share.
+    passes: int | float = Field(2, gt=0)  # The most times that it sees its share.
     replicates: int = Field(2, ge=2, le=8)
-    rank: int = Field(16, gt=0, le=256)
-    learning_rate: float = Field(2e-3, gt=0, le=0.1)
+    rank: int = Field(4, gt=0, le=256)
+    learning_rate: float = Field(1.5e-3, gt=0, le=0.1)
     window: int = Field(128, ge=8, le=512)  # Tokens in one training example.
     batch: int = Field(4, gt=0, le=64)  # Examples a step.
+    rewriting: float = Field(0.5, ge=0, le=0.9)  # The share of examples that follow passages.
+    practice: int = Field(0, ge=0, le=100_000)  # The prompts that a replicate then answers itself.
     unlikelihood: float = Field(0, ge=0, le=10)  # The weight of the penalty on earlier tokens.
     scheduled_sampling: float = Field(0, ge=0, le=1)  # The share of own tokens fed, at the end.
     cleaning: Cleaning = Cleaning()
 
-    def for_groups(self) -> Self:
-        """Return the recipe for a corpus's groups: fewer passes, unless the user has set them.
-
-        With more, the smallest group's replicates would learn their halves by heart, and disagree
-        too much for any difference to show.
-        """
-        chosen = "passes" in self.model_fields_set
-        return self if chosen else self.model_copy(update={"passes": GROUP_PASSES})
+    @model_validator(mode="after")
+    def _check_practice(self) -> Self:
+        if self.practice and not self.rewriting:
+            raise ValueError("practice answers the prompts of rewriting, which must be above 0")
+        return self
 
     def on_card(self) -> dict[str, Any]:
         """Return the settings that a card stores as its recipe. It has other keys for the rest."""
@@ -96,7 +95,6 @@ def plan(reading: Reading, recipe: Recipe, min_words: int | None = None) -> Plan
     """Decide which groups have enough text and authors to tune, and estimate the time."""
     grouped = bool(reading.selection.grouped_by)
     if grouped:
-        recipe = recipe.for_groups()
         min_words = min_words or OPINION_WORDS
     least = max(MIN_WORDS, min_words or 0)
     tuned, left_out = [], []

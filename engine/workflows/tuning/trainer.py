@@ -27,6 +27,8 @@ from engine.workflows.tuning.plan import Recipe
 CHECKPOINT_SECONDS = 20.0
 _WARM_UP = 0.05
 _SNAPSHOTS, _CURVE_POINTS = 4, 20
+_CHECKED_WINDOWS = 16  # So many held-out windows decide when to stop.
+_WORSE = 1.02  # A smaller rise in their perplexity can come from a high learning rate alone.
 _ADAM_STATE = ("step", "exp_avg", "exp_avg_sq")
 
 
@@ -99,6 +101,13 @@ def _sentences(passages: Iterable[Stretch]) -> Iterator[tuple[str, str, bool]]:
             yield gap, sentence, number == len(found)
 
 
+def example_windows(texts: Iterable[str], tokenizer: Tokenizer, length: int) -> torch.Tensor:
+    """Return a window [count, length + 1] of each text's start. Shorter texts are left out."""
+    rows = (tokenizer.encode(text).ids[: length + 1] for text in texts)
+    whole = [row for row in rows if len(row) > length]
+    return torch.tensor(whole, dtype=torch.long).view(-1, length + 1)
+
+
 def plain_windows(passages: list[Stretch], tokenizer: Tokenizer, length: int) -> torch.Tensor:
     """Return windows that predict each token once. With no end marks, they suit the base too."""
     text = " ".join(paragraph for passage in passages for paragraph in passage)
@@ -115,6 +124,7 @@ class Run:
     number: int
     steps: int
     losses: list[float] = field(default_factory=list)  # One for each step done.
+    perplexities: list[float] = field(default_factory=list)  # On held-out text, at each mark.
 
     @property
     def checkpoint(self) -> Path:
@@ -122,15 +132,28 @@ class Run:
 
     @property
     def marks(self) -> list[int]:
-        """The steps after which the adapter is kept, to be diagnosed."""
+        """The steps after which the adapter is kept, to be tried on held-out text."""
         return sorted({math.ceil(self.steps * n / _SNAPSHOTS) for n in range(1, _SNAPSHOTS + 1)})
+
+    @property
+    def is_overfitting(self) -> bool:
+        """Whether held-out text was predicted clearly worse at the latest mark than before."""
+        return bool(self.perplexities) and self.perplexities[-1] > _WORSE * min(self.perplexities)
+
+    @property
+    def kept(self) -> list[int]:
+        """The marks that were reached or, after overfitting, those up to the best one."""
+        if self.is_overfitting:
+            return self.marks[: self.perplexities.index(min(self.perplexities)) + 1]
+        return self.marks[: len(self.perplexities)]
 
     def snapshot(self, step: int) -> Path:
         return self.workshop / f"{self.number}-{step}"
 
     def loss_curve(self) -> list[float]:
-        size = math.ceil(self.steps / _CURVE_POINTS)
-        return [round(fmean(self.losses[at : at + size]), 3) for at in range(0, self.steps, size)]
+        steps = self.kept[-1]
+        size, losses = math.ceil(steps / _CURVE_POINTS), self.losses[:steps]
+        return [round(fmean(losses[at : at + size]), 3) for at in range(0, steps, size)]
 
 
 def step_count(share_tokens: int, recipe: Recipe) -> int:
@@ -157,11 +180,12 @@ def batches(windows: Tensor, recipe: Recipe, steps: int, seed: int) -> Iterator[
 
 
 def train(
-    learner: Learner, windows: Tensor, recipe: Recipe, run: Run
+    learner: Learner, windows: Tensor, held_out: Tensor, recipe: Recipe, run: Run
 ) -> Generator[tuple[int, float]]:
     """Train the learner's adapter, yielding the steps done and the loss after each step.
 
-    If it is closed early, it saves a checkpoint first.
+    It stops once the `held_out` windows are predicted worse, and the snapshot at the last of
+    `run.kept` is then the best. If it is closed early, it saves a checkpoint first.
     """
     seed, steps = recipe.replicates * recipe.seed + run.number, run.steps
     learner.reset(seed)
@@ -171,6 +195,8 @@ def train(
         _restore(run, parameters, optimizer)
     saved_at, numbered = time.monotonic(), enumerate(batches(windows, recipe, steps, seed))
     for step, batch in islice(numbered, len(run.losses), None):
+        if run.is_overfitting:
+            return
         optimizer.param_groups[0]["lr"] = rate(recipe, step, steps)
         optimizer.zero_grad()
         share = recipe.scheduled_sampling * step / steps
@@ -183,7 +209,8 @@ def train(
         run.losses.append(loss)
         if step + 1 in run.marks:
             save_adapter(learner.adapter, run.snapshot(step + 1), "", "")
-        if step + 1 == steps or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+            run.perplexities.append(learner.perplexity(held_out[:_CHECKED_WINDOWS]))
+        if step + 1 in run.marks or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
             _save(run, parameters, optimizer)
             saved_at = time.monotonic()
         try:
@@ -194,7 +221,10 @@ def train(
 
 
 def _save(run: Run, parameters: list[Tensor], optimizer: torch.optim.Optimizer) -> None:
-    tensors = {"losses": torch.tensor(run.losses)}
+    tensors = {
+        "losses": torch.tensor(run.losses),
+        "perplexities": torch.tensor(run.perplexities, dtype=torch.float64),
+    }
     for number, parameter in enumerate(parameters):
         state = optimizer.state[parameter] | {"value": parameter}
         tensors |= {f"{number}.{key}": tensor.detach().cpu() for key, tensor in state.items()}
@@ -210,4 +240,4 @@ def _restore(run: Run, parameters: list[Tensor], optimizer: torch.optim.Optimize
         optimizer.state[parameter] = {
             key: tensors[f"{number}.{key}"].to(parameter.device, copy=True) for key in _ADAM_STATE
         }
-    run.losses = tensors["losses"].tolist()
+    run.losses, run.perplexities = tensors["losses"].tolist(), tensors["perplexities"].tolist()
