@@ -146,6 +146,7 @@ class Discover(Request[Path]):
     defaults: Setup = field(default_factory=Setup)
     selection: Selection | None = None
     statements: tuple[Path, ...] = ()  # Files of the user's own statements, to be tried as well.
+    likes: bool | None = None  # Whether to read likes and dislikes. With None, the texts decide.
 
 
 # These work on a user's files.

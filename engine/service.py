@@ -75,6 +75,8 @@ class Engine:
             value = yield from self._ask(request, cancelled)
         elif isinstance(request, requests.CompareTexts):
             value = yield from self._compare(request)
+        elif isinstance(request, requests.Discover):
+            value = yield from self._discover(request, cancelled)
         elif isinstance(request, _ON_A_SESSION):
             with _writer(request.session) as session:
                 yield Opened(value := session.path)
@@ -111,6 +113,24 @@ class Engine:
             yield compare_texts(
                 self._runner, session, request.selection, setup, recipe, request.min_words
             )
+        return session.path
+
+    def _discover(
+        self, request: requests.Discover, cancelled: Cancelled
+    ) -> Generator[Event, None, Path]:
+        from engine.workflows.discovery import bank, job
+        from engine.workflows.load import load_once
+
+        own, handling = bank.own(request.statements), list[str]()
+        with _writer(request.session, new_name="discovery") as session:
+            if request.selection:
+                embed, limit = self._runner.measures.embed, job.MAX_POPULATIONS
+                populations, handling = load_once(request.selection, limit, embed, self._tell)
+            else:
+                populations = request.defaults.with_options(request.options).find_populations()
+            discovery = job.Job(self._runner, session, job.with_texts(populations), cancelled)
+            yield Opened(session.path)
+            yield from discovery.run(own, request.likes, handling)
         return session.path
 
     def _go_on(

@@ -16,6 +16,7 @@ __all__ = [  # noqa: F405
     "choose",
     "compare",
     "connect_population",
+    "discover",
     "export_population",
     "import_population",
     "lab",

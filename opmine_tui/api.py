@@ -41,7 +41,10 @@ Names = str | Sequence[str] | None
 ClassList = Place | Mapping[str, Sequence[str]] | None
 Rows = list[dict[str, Any]]
 
-_READING_OPTIONS = ("text_column", "group_column", "author_column", "groups", "sheet")
+_READING_OPTIONS = (
+    *("text_column", "group_column", "author_column", "groups", "sheet"),
+    *("date_column", "date_order", "where", "band"),
+)
 
 
 @contextmanager
@@ -65,6 +68,18 @@ class Session:
     def views(self) -> Rows:
         """Return a row for each statement and population, with its verdict and its counts."""
         return self._rows("views")
+
+    def themes(self) -> Rows:
+        """Return a row for each theme that a discovery found, and each population."""
+        return self._rows("themes")
+
+    def periods(self) -> Rows:
+        """Return a row for each theme or statement, population and period."""
+        return self._rows("periods")
+
+    def documents(self) -> Rows:
+        """Return a row for each document of the latest discovery, with its themes and views."""
+        return self._rows("documents")
 
     def passages(self) -> Rows:
         """Return a row for each passage that was read, with its citation and its view."""
@@ -248,7 +263,7 @@ def score(
 
 
 # A source is a file, a folder, a DataFrame or a list of dicts. These functions take the options of
-# reading, which are `text_column`, `group_column`, `author_column`, `groups` and `sheet`.
+# reading, which `_READING_OPTIONS` lists.
 
 
 def preview(*sources: Place | Table, **options: Any) -> dict[str, Any]:
@@ -268,6 +283,42 @@ def compare(
     selection = _selection(sources, options)
     measures = Options(scorer=scorer, classes=_classes(classes))
     return Session(_run(requests.CompareTexts(_session(session), selection, measures), **options))
+
+
+def discover(
+    *sources: Place | Table,
+    populations: Names = None,
+    statements: Place | Sequence[Place] = (),
+    likes: bool | None = None,
+    session: Place | None = None,
+    **options: Any,
+) -> Session:
+    """Find the themes and the disputes of some populations, or of sources that it first loads."""
+    if sources and populations:
+        raise UserError("Give either sources or `populations`, and not both.")
+    if len(sources) == 1 and _names_populations(sources[0]):
+        sources, populations = (), sources[0]  # type: ignore[assignment]
+    files = [statements] if isinstance(statements, str | os.PathLike) else statements
+    request = requests.Discover(
+        _session(session),
+        Options(_listed(populations)),
+        selection=_selection(sources, options) if sources else None,
+        statements=tuple(map(_path, files)),
+        likes=likes,
+    )
+    return Session(_run(request, **options))
+
+
+def _names_populations(source: Place | Table) -> bool:
+    """Say whether a lone source is rather the name of a population, or a list of such names."""
+    names = [source] if isinstance(source, str) else source
+    if not (isinstance(names, list | tuple) and names):
+        return False
+    known = registry.names()
+    return all(
+        isinstance(name, str) and (name.lower() in known or registry.groups_of(name.lower()))
+        for name in names
+    )
 
 
 def load(name: str, *sources: Place | Table, **options: Any) -> list[str]:
@@ -432,6 +483,10 @@ def _selection(sources: Sequence[Place | Table], options: dict[str, Any]) -> Sel
         reading["sheet"],
         reading["author_column"],
         tuple(map(as_json_lines, tables)),
+        reading["date_column"],
+        reading["date_order"],
+        _listed(reading["where"]),
+        _listed(reading["band"]),
     )
 
 

@@ -9,6 +9,13 @@ from engine.core.turn import Turn
 from engine.core.views import SideCounts, Verdict, View
 
 
+def side_of(lean: int) -> View:
+    """Give the side of a text that has so many more remarks in favour than against."""
+    if lean > 0:
+        return "for"
+    return "against" if lean < 0 else "neither"
+
+
 class Quotation(NamedTuple):
     """A passage, or a part of one, that raises a theme."""
 

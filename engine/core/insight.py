@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from engine.core import theme_claims
 from engine.core.settings import Settings
 from engine.core.text import counted, listed
+from engine.core.text import percent as percent
 from engine.core.turn import TOXIC, Coverage, Passage
 from engine.core.views import CorpusView, SideCounts, Standing, Subject
 
@@ -17,12 +19,21 @@ Kind = Literal[
     "toxicity",  # Two as well.
     "stance", "mood", "tone", "prominence",  # One.
     "view", "attention",  # Two corpora, on a statement or a subject.
+    "liking", "theme", "praise", "complaint",  # Two corpora, or one and the others, on a theme.
+    "liking-change", "theme-change", "praise-change", "complaint-change",  # One or all, over time.
+    "view-change",  # The same, on a statement.
 ]  # fmt: skip
-SHARE_KINDS = ("class", "keyword", "toxicity", "stance", "prominence", "view", "attention")
+_THEME_KINDS = ("liking", "theme", "praise", "complaint")
+CHANGE_KINDS = (*(f"{kind}-change" for kind in _THEME_KINDS), "view-change")
+DISCOVERED_KINDS = (*_THEME_KINDS, *CHANGE_KINDS)
+SHARE_KINDS = (
+    *("class", "keyword", "toxicity", "stance", "prominence", "view", "attention"),
+    *DISCOVERED_KINDS,
+)
 Verdict = Literal["agree", "disagree", "silent", "frequency", "unavailable"]
 
 ERROR_RATE = 0.05  # The share of findings that may be false.
-_ALSO_NAMED = 5
+_ALSO_NAMED, _ALSO_CLAIMED = 5, 2
 _CLEAR, _STRONG = 0.1, 0.3  # How far from neutral a mean sentiment must be to be called so.
 _HABIT = 3  # A term is a habit up to so many times its usual share.
 _USUAL_DECODER = Settings.choose().decoding
@@ -65,6 +76,7 @@ class Origin:
     untuned: frozenset[str] = frozenset()  # Base models.
     unreplicated: frozenset[str] = frozenset()  # Tuned populations of one replicate.
     subject: Subject | None = None  # What the texts were asked, in insights of view or attention.
+    counted: str = ""  # What the shares of a theme are shares of: "respondent" or "passage".
 
     def __hash__(self) -> int:
         return hash((self.of, self.turns, self.question))
@@ -95,6 +107,8 @@ class Insight:
     rarer_term: str | None = None  # What the term is compared with, in an insight of prominence.
     against: Origin | None = None  # The opposite question, in an insight of stance.
     standings: tuple[Standing, ...] = ()  # Of each population, in an insight of view.
+    sides: tuple[SideCounts, ...] = ()  # Behind each value, in an insight of theme or of change.
+    periods: tuple[str, ...] = ()  # When each value held, in an insight of change.
     evidence: CorpusCheck | None = None
     quotations: tuple[Passage, ...] = ()  # Real text, which no export may hold unless asked.
     also: "tuple[Insight, ...]" = ()  # Near-duplicates, folded into this one.
@@ -152,7 +166,8 @@ class Insight:
     def figures(self) -> str:
         if self.kind in SHARE_KINDS:
             # Sentences are many, and their shares are small.
-            form = "z.1f" if self.source.of == "texts" and self.kind != "view" else "z.0f"
+            is_small = self.source.of == "texts" and self.kind not in ("view", *DISCOVERED_KINDS)
+            form = "z.1f" if is_small or (abs(self.effect) < 0.05 and self.sides) else "z.0f"
             effect, low, high = (100 * value for value in (self.effect, *self.interval))
             parts = [f"{effect:+{form}} points", f"95% CI {low:{form}} to {high:{form}}"]
         else:
@@ -179,6 +194,9 @@ class Insight:
     def support(self) -> list[str]:
         if self.standings:
             return [_units_behind(self)]
+        if self.sides:
+            also = (f"Also: {other.claim}." for other in self.also[:_ALSO_CLAIMED])
+            return [theme_claims.counts_behind(self), *also]
         holds = f"Holds on {self.holds} of {self.wordings} wordings." if self.wordings > 1 else ""
         habit = f"{self.labels[0]} often says this on any question." if self.is_habit else ""
         return list(filter(None, [habit, holds, self.corpus_says, _what_is_folded(self)]))
@@ -302,6 +320,15 @@ _CLAIMS: dict[Kind, Callable[[Insight], str]] = {
     "prominence": _prominence_claim,
     "view": _view_claim,
     "attention": _attention_claim,
+    "liking": theme_claims.liking_claim,
+    "theme": theme_claims.raising_claim,
+    "praise": theme_claims.raising_claim,
+    "complaint": theme_claims.raising_claim,
+    "praise-change": theme_claims.change_claim,
+    "complaint-change": theme_claims.change_claim,
+    "liking-change": theme_claims.change_claim,
+    "theme-change": theme_claims.change_claim,
+    "view-change": theme_claims.change_claim,
 }
 
 
@@ -448,13 +475,6 @@ def named(term: str | None, is_class: bool) -> str:
 def under(decoder: str) -> str:
     """Return what to add to a question's name, if it was not decoded as usual."""
     return "" if decoder == _USUAL_DECODER else f" under {decoder}"
-
-
-def percent(share: float) -> str:
-    """Round a share, but never to a 0% or 100% that is untrue."""
-    if 0 < share <= 0.005:
-        return "<1%"
-    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
 def _quoted(terms: list[str]) -> str:

@@ -8,6 +8,7 @@ from engine.core.errors import Remedy, with_remedy
 
 # A front end tells one kind of work from another by this, and never by the wording of the task.
 Stage = Literal["downloading", "loading", "answering", "working"]
+Unit = Literal["bytes", "tokens", "responses", "words", "lines", "passages", "statements"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Progress:
     task: str
     done: int = 0
     total: int | None = None
-    unit: Literal["bytes", "tokens", "responses", "words", "lines", "passages"] | None = None
+    unit: Unit | None = None
     detail: str = ""
     loss: float | None = None
     stage: Stage = "working"

@@ -29,6 +29,13 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def percent(share: float) -> str:
+    """Round a share, but never to a 0% or 100% that is untrue."""
+    if 0 < share <= 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
 def bar(share: float, width: int) -> str:
     """To the nearest half cell."""
     whole, half = divmod(round(2 * width * share), 2)

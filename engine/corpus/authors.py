@@ -36,6 +36,7 @@ class Authors:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
         self._spellings: dict[str, int] = {"": UNKNOWN}
+        self._aliases: set[str] = set()
 
     def number(self, name: str) -> int:
         number = self._spellings.get(name)
@@ -48,6 +49,10 @@ class Authors:
             self._spellings[name] = number
         return number
 
+    def hide(self, names: Iterable[str]) -> None:
+        """Have more names masked, which count as no author."""
+        self._aliases.update(names)
+
     @property
     def count(self) -> int:
         return len(self._numbers)
@@ -59,7 +64,8 @@ class Authors:
     @cached_property
     def _mask(self) -> "NameMask":
         known = (name for name, number in self._spellings.items() if number != UNKNOWN)
-        return NameMask(_distinctive(known))
+        aliases = (name for name in self._aliases if not _NOBODY.fullmatch(_key(name)))
+        return NameMask(_distinctive([*known, *aliases]))
 
 
 class NameMask:

@@ -33,6 +33,7 @@ class Document(NamedTuple):
     file: str = ""  # The name of its file as a citation gives it, with no author's name in it.
     place: str = ""  # Where it is in that file, such as "row 14".
     pages: tuple[str, ...] = ()  # For each paragraph of a PDF file, such as "page 3".
+    date: str = ""  # As in "2024-03-31", where that is known.
 
     def cite(self, paragraph_number: int) -> str:
         """Say where `paragraphs[paragraph_number]` is from, as in "answers.csv, row 14"."""
@@ -185,7 +186,7 @@ class Spooled:
 
     def append(self, document: Document) -> None:
         pages, text = "\n".join(document.pages), "\n".join(document.paragraphs)
-        fields = (document.id, document.file, document.place, pages, text)
+        fields = (document.id, document.file, document.place, document.date, pages, text)
         data = "\0".join(fields).encode(errors="replace")
         self._starts.append(self._spool.write(data))
         self._sizes.append(len(data))
@@ -196,14 +197,15 @@ class Spooled:
 
     def __getitem__(self, at: int, /) -> Document:
         data = self._spool.read(self._starts[at], self._sizes[at])
-        id_, file, place, pages, text = data.decode().split("\0", 4)
+        id_, file, place, date, pages, text = data.decode().split("\0", 5)
         if self._rename and (renamed := self._rename(file)) != file:
             id_, file = id_.replace(file, renamed, 1), renamed
         paragraphs = text.split("\n")
         if self._mask:
             paragraphs = list(map(self._mask, paragraphs))
         author = self._authors[at]
-        return Document(id_, tuple(paragraphs), author, file, place, tuple(pages.splitlines()))
+        page_names = tuple(pages.splitlines())
+        return Document(id_, tuple(paragraphs), author, file, place, page_names, date)
 
     def __iter__(self) -> Iterator[Document]:
         return map(self.__getitem__, range(len(self)))

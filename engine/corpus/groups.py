@@ -1,11 +1,8 @@
 """Records gathered into groups of clean documents, with a count of what was left out."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import compress
 from pathlib import PurePath
 
@@ -19,20 +16,12 @@ from engine.corpus.document import Corpus, Document, Spool, Spooled
 from engine.corpus.formats.columns import key as column_key
 from engine.corpus.language import foreign_language
 from engine.corpus.masking import MASKED_KINDS, masked, masked_contacts, masked_labels
-from engine.corpus.selection import BLANK, Record, Selection
+from engine.corpus.selection import BLANK, Record, Selection, group_key
 
 MAX_DOCUMENTS, MAX_GROUPS = 10_000_000, 10_000
 LONG_WORDS = 40  # Two people do not write the same text of this length.
 _REMARK_WORDS = 10  # A shorter one they may, and give it the same rating too.
 _SHORT_NAME = 20  # Characters. A longer column name is a question, and would not read as a title.
-_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
-
-
-@lru_cache(2 * MAX_GROUPS)
-def group_key(label: str) -> str:
-    """Give one key to labels that differ only in case and spacing, and to 1 and 1.0."""
-    key = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
-    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key or BLANK
 
 
 def _title(label: str, columns: Sequence[str]) -> str:
@@ -128,8 +117,9 @@ class Reading:
         """Records with the same `twin` are from identical files, and so by one author."""
         if twin:
             record = record._replace(author=twin)
+        self._authors.hide(record.aliases)
         key = group_key(record.group)
-        if self._wanted and key not in self._wanted:
+        if self._wanted and key not in self._wanted and (record.paragraphs or not record.dropped):
             self.dropped["in another group"] += 1
             if len(self.others) < MAX_GROUPS:
                 self.others.setdefault(key, record.group.strip() or BLANK)
@@ -155,6 +145,7 @@ class Reading:
             "" if record.is_cited_by_place else source.name,
             record.place,
             tuple(compress(record.pages, clean)),
+            record.date,
         )
         group.documents.append(document)
         words = document.words

@@ -26,6 +26,7 @@ _MOST_READ, _SAMPLE = 3_000, 1_000  # So many of the nearest are read, and a sam
 _ROUND, _MOST_CHECKED = 16, 48
 _ESTIMATE_ERROR = 0.1
 _MOST_KEPT = 5_000
+_QUERIES = 64  # So many are compared with a corpus at a time.
 
 
 class Search(NamedTuple):
@@ -75,6 +76,33 @@ class PassageIndex:
 
     def __len__(self) -> int:
         return len(self._store.clusters)
+
+    @property
+    def unit(self) -> Unit:
+        return self._store.unit
+
+    @property
+    def authorship(self) -> str:
+        """It is the same for corpora whose authors' numbers mean the same people."""
+        return self._store.authorship
+
+    @property
+    def clusters(self) -> np.ndarray:
+        return self._store.clusters
+
+    def every_passage(self) -> list[CitedPassage]:
+        return self._store.passages(range(len(self)))
+
+    def nearness(
+        self, queries: np.ndarray, rank: int, embed: Embed, notify: Notify = ignore
+    ) -> np.ndarray:
+        """For many queries at once, give the cosine of the passage that is `rank`-th nearest."""
+        self._store.add_vectors(embed, notify)
+        rank, found = min(rank, len(self)), []
+        for start in range(0, len(queries), _QUERIES):
+            cosines = self._store.similarities(queries[start : start + _QUERIES])
+            found.append(np.partition(cosines, -rank, axis=0)[-rank])
+        return np.concatenate(found) + (0 if self._store.is_exact else _ESTIMATE_ERROR / 2)
 
     def search(self, query: str, embed: Embed, limit: int, notify: Notify = ignore) -> Search:
         """Find up to `limit` passages on the subject of a statement or a topic."""

@@ -25,7 +25,8 @@ from engine.corpus.search import ATTACH_AGAIN
 
 _TABLES = """
     create table passages (
-        position integer primary key, source text, text text, document integer, unit integer
+        position integer primary key, source text, text text, document integer, unit integer,
+        date text
     );
     create table corpus (unit text, authorship text, clusters blob);
     create table vectors (start integer primary key, block blob);
@@ -42,7 +43,7 @@ def write_passages(corpus: Corpus, authorship: Authorship, path: Path) -> None:
         with closing(sqlite3.connect(draft)) as db:
             db.executescript(f"pragma journal_mode = off; {_TABLES}")
             rows = ((at, *passage) for at, passage in enumerate(passages_in(corpus, authorship)))
-            db.executemany("insert into passages values (?, ?, ?, ?, ?)", rows)
+            db.executemany("insert into passages values (?, ?, ?, ?, ?, ?)", rows)
             units = (unit for (unit,) in db.execute("select unit from passages order by position"))
             of_authors = authorship.clusters if corpus.authors else None
             clusters = clusters_of_units(units, of_authors, corpus.unordered)
@@ -70,9 +71,9 @@ class PassageFile:
         self.authorship: str = authorship
 
     def passages(self, positions: Sequence[int]) -> list[CitedPassage]:
-        sql = "select source, text, document, unit from passages where position = ?"
+        sql = "select * from passages where position = ?"
         with self._connected() as db:
-            return [CitedPassage(*db.execute(sql, (at,)).fetchone()) for at in positions]
+            return [CitedPassage(*db.execute(sql, (at,)).fetchone()[1:]) for at in positions]
 
     def add_vectors(self, embed: Embed, notify: Notify = ignore) -> None:
         """Embed the passages that have no vector yet. An interrupted run loses one block."""

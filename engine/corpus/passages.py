@@ -45,6 +45,7 @@ class CitedPassage(NamedTuple):
     text: str
     document: int  # The number of its document, within which its context lies.
     unit: int  # An author's number is positive. A document's or a section's is negative.
+    date: str = ""  # That of its document, where it is known.
 
 
 class Authorship(NamedTuple):
@@ -175,7 +176,7 @@ def passages_in(corpus: Corpus, authorship: Authorship) -> Iterator[CitedPassage
             if has_sections and section_words >= SECTION_WORDS:
                 unit, section_words = unit - 1, 0
             section_words += length(text)
-            yield CitedPassage(source, text, number, author or unit)
+            yield CitedPassage(source, text, number, author or unit, document.date)
 
 
 def _cited(document: Document) -> Iterator[tuple[str, str]]:

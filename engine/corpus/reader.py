@@ -18,8 +18,9 @@ from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import Corpus
 from engine.corpus.formats import delimited, objects, prose
 from engine.corpus.formats.columns import NoColumnError, key
-from engine.corpus.groups import Reading, group_key
-from engine.corpus.selection import File, Record, Selection
+from engine.corpus.formats.conditions import FILTERED
+from engine.corpus.groups import Reading
+from engine.corpus.selection import File, Record, Selection, group_key
 
 _PROSE = (".txt", ".text", *prose.MARKDOWN)
 _DELIMITED, _JSON = (".csv", ".tsv", ".tab"), (".jsonl", ".ndjson", ".json")
@@ -156,6 +157,9 @@ def _check(reading: Reading) -> None:
                 f'No text is in a group "{wanted}".{did_you_mean(wanted, map(str.lower, labels))} '
                 f"The groups are {', '.join(labels[:30])}."
             )
+    if not found and reading.dropped[FILTERED]:
+        filters = " and ".join(reading.selection.filters)
+        raise UserError(f"No row with a text has {filters}. Check the spelling, or ask for less.")
     if not found:
         names = ", ".join(map(str, reading.selection.paths[:3])) or "the table"
         raise UserError(f"There is no text in {names}: it is empty, or holds no words. Check it.")
@@ -270,4 +274,6 @@ def _prose_records(text: TextIO, file: File, rules: Cleaning) -> Iterator[Record
             f'{file.path} has no column "{wanted[0]}".',
             Remedy("Leave out {}.", Option("text_column")),
         )
+    if file.selection.date_column or file.selection.filters or file.selection.bands:
+        raise NoColumnError(f"{file.path} is not a table. Dates, filters and bands need one.")
     return prose.records(text, file, rules)

@@ -1,14 +1,26 @@
 """What every format is read into, and what the user says of how to read it."""
 
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.core.errors import Option, Remedy, UserError
 from engine.core.progress import Notice
 
 BLANK = "(blank)"  # The label of the rows that have none.
 NO_AUTHOR = "none"  # Given as the author column, it says that no column names the authors.
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+
+
+@lru_cache(20_000)
+def group_key(label: str) -> str:
+    """Give one key to labels that differ only in case and spacing, and to 1 and 1.0."""
+    key = "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(key)) else key or BLANK
 
 
 def crossed(labels: Sequence[str]) -> str:
@@ -29,6 +41,26 @@ class Selection:
     sheet: str | None = None
     author_column: str | None = None  # If none is named, one with a usual name is taken.
     tables: tuple[bytes, ...] = field(default=(), repr=False)  # Held in memory, as JSON Lines.
+    date_column: str | None = None
+    date_order: str | None = None  # It is "dmy" or "mdy", for dates that do not show their own.
+    filters: tuple[str, ...] = ()  # Such as "site=North" and "rating>=4".
+    bands: tuple[str, ...] = ()  # Such as "rating=1-2,3,4-5". Their columns are group columns too.
+
+    def __post_init__(self) -> None:
+        named = {name.casefold() for name in self.group_columns}
+        banded = (name for name in self.bands_by_column if name.casefold() not in named)
+        object.__setattr__(self, "group_columns", (*self.group_columns, *banded))
+
+    @property
+    def bands_by_column(self) -> dict[str, str]:
+        found = {}
+        for text in self.bands:
+            column, _, listing = text.rpartition("=")
+            if not column.strip():
+                remedy = Remedy("Write it as {}.", Option("band", "rating=1-2,3,4-5"))
+                raise UserError(f'"{text}" names no column to put in bands.', remedy)
+            found[column.strip()] = listing
+        return found
 
     @property
     def grouped_by(self) -> str:
@@ -49,6 +81,8 @@ class Record(NamedTuple):
     place: str = ""  # Where it is in its file, as a citation says it, such as "row 14".
     pages: tuple[str, ...] = ()  # For each paragraph of a PDF file, such as "page 3".
     is_cited_by_place: bool = False  # Whether its place says enough without its file's name.
+    date: str = ""  # As in "2024-03-31", if a column of dates was named and its cell is filled.
+    aliases: tuple[str, ...] = ()  # What other columns call people. They are masked in the texts.
 
 
 @dataclass

@@ -11,11 +11,11 @@ from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from engine.core.comparison import TextComparison
-from engine.core.insight import Findings, Insight, percent, under, unfolded
+from engine.core.insight import DISCOVERED_KINDS, Findings, Insight, under, unfolded
 from engine.core.text import counted, listed
 from engine.core.turn import Column, Pin, Turn, insight_key
 from engine.core.views import CorpusView, Subject
-from engine.report import methods, ratings, sections, views
+from engine.report import methods, ratings, sections, summary, themes, views
 from engine.report.blocks import (
     Block,
     Bullets,
@@ -47,7 +47,7 @@ _TWO_KINDS = (
 )
 _LAPSED = "As it stood when pinned. It is not among the whole session's significant differences."
 _FOOTER = "Text marked Generated was written by a language model, and is not what any person said."
-_ANSWERS, _NAMED, _STANCES, _CLASSES, _EXAMPLES, _FILES = 5, 4, 4, 8, 2, 20
+_NAMED, _THEMES, _OPEN, _CLASSES, _EXAMPLES, _FILES = 4, 12, 10, 8, 2, 20
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,16 @@ class _Builder:
             for turns, findings in screened
             if turns[-1].speakers
         ]
+        self._discoveries = {
+            number: screen.discovery(discovery)
+            for number, discovery in summary.discoveries_in(session).items()
+        }
+        self._picked = {n: found for found in self._discoveries.values() for n in found.turns}
         self._subjects = views.by_subject(self._overall.views)
+        if self._discoveries:  # They were not asked in any order that a reader would know.
+            self._subjects = {
+                found[0].subject: found for found in summary.by_interest(self._overall)
+            }
         self._comparisons = [
             (turns[0], replace(session.comparison(turns[0]), insights=tuple(findings.insights)))
             for turns, findings in screened
@@ -107,9 +116,9 @@ class _Builder:
         self._pins = session.pins()
         self._standing = self._pinned_insights()
         pinned = {pin.key for pin in self._pins}
-        differences = [i for i in self._overall.insights if i.source.of == "responses"]
-        self._strongest = differences[:TOP] + self._overall.stance[:_STANCES]
-        self._leading = [i for i in self._strongest if insight_key(i) not in pinned]
+        self._leading = [
+            i for i in summary.strongest(self._overall) if insight_key(i) not in pinned
+        ]
         self._evidence = self._gather_evidence()
         self._anchors: dict[str, str] = {}
 
@@ -117,6 +126,7 @@ class _Builder:
         body = [
             *self._pinned(),
             *self._views(),
+            *self._themes(),
             *self._compared_texts(),
             *self._leading_findings(),
             *self._question_by_question(),
@@ -126,14 +136,15 @@ class _Builder:
             self._summary(),  # It comes after the body is made, whose findings it links to.
             *self._populations(),
             *body,
-            methods.section(self._title(), self._turns, self._choices, rated),
+            methods.section(self._title(), self._turns, self._choices, rated, self._discoveries),
             *self._transcript(),
         ]
         footer = _FOOTER if self._questions else ""
         return Document(self._title(), self._subtitle(), blocks, list(self._columns), footer)
 
     def _asked(self) -> list[str]:
-        asked = [turn.question for turn in self._turns if turn.kind == "question"]
+        typed = (turn for turn in self._turns if turn.number not in self._picked)
+        asked = [turn.question for turn in typed if turn.kind != "comparison"]
         return list(dict.fromkeys([*asked, *(f"{choice.stem} …" for choice in self._choices)]))
 
     def _title(self) -> str:
@@ -148,7 +159,7 @@ class _Builder:
 
     def _subtitle(self) -> str:
         sources = []
-        if self._subjects or self._comparisons:
+        if self._subjects or self._comparisons or self._discoveries:
             sources.append("real texts")
         if self._questions or self._choices:
             sources.append("language models")
@@ -164,7 +175,7 @@ class _Builder:
             blocks.append(Bullets(answers))
         elif self._questions or self._comparisons:
             blocks.append(Paragraph("No difference is significant. Below is what was looked for."))
-        blocks += views.overview(self._subjects.values()) or self._heat_map()
+        blocks += self._overview()
         if self._questions:
             blocks.append(Paragraph(_TWO_KINDS, "notice"))
         if withheld := self._screen.notes():
@@ -172,7 +183,9 @@ class _Builder:
         return Section("Summary", blocks, "summary")
 
     def _what_was_done(self) -> Iterator[str]:
-        if self._subjects:
+        for discovery in list(self._discoveries.values())[-1:]:
+            yield summary.what_was_discovered(discovery, _some(discovery.labels.values()))
+        if any(view.turn not in self._picked for view in self._overall.views):
             labels = [view.label for view in self._overall.views]
             yield (
                 f"The real texts of {_some(labels)} were searched for passages on "
@@ -198,31 +211,26 @@ class _Builder:
             yield f"{models} were prompted with {_some(f'“{words}”' for words in asked)}."
 
     def _main_answers(self) -> list[Link]:
-        """Views come first, and of those the ones on which the populations differ."""
-        differing = [i.source.subject for i in self._overall.insights if i.kind == "view"]
-        places = {subject: place for place, subject in enumerate(dict.fromkeys(differing))}
-
-        def interest(found: Sequence[CorpusView]) -> tuple[int, bool]:
-            is_silent = all(views.verdict_of(view) in (None, "silent") for view in found)
-            return places.get(found[0].subject, len(places)), is_silent
-
-        answers = [
-            Link(views.titled_answer(found), views.anchor(found))
-            for found in sorted(self._subjects.values(), key=interest)
+        answers = summary.main_answers(
+            self._overall,
+            self._discoveries,
+            self._choices,
+            lambda insight: self._evidence.get(insight_key(insight), ()),
+        )
+        return [
+            Link(text, self._anchor_of(insight) if insight else anchor)
+            for text, _, anchor, insight in answers
         ]
-        of_texts = [i for _, comparison in self._comparisons for i in comparison.insights]
-        for insight in [*of_texts, *self._strongest][: max(0, _ANSWERS - 2 * len(answers))]:
-            finding = sections.finding(insight, self._evidence.get(insight_key(insight), ()))
-            answers.append(Link(finding.question + finding.plain, self._anchor_of(insight)))
-        for choice in self._choices:
-            firsts = (
-                (answer.label, *max(zip(answer.mean, choice.options, strict=True)))
-                for answer in choice.answers.values()
-            )
-            said = listed([f'"{word}" for {who} ({percent(share)})' for who, share, word in firsts])
-            sentence = f'After "{choice.stem}", the models most often choose {said}.'
-            answers.append(Link(sentence, "questions"))
-        return answers[:_ANSWERS]
+
+    def _overview(self) -> list[Block]:
+        """A discovery of likes leads with its themes, and any other with its statements."""
+        subjects = list(self._subjects.values())
+        if not self._discoveries:
+            return views.overview(subjects) or self._heat_map()
+        turn, discovery = max(self._discoveries.items())
+        pictures = [views.overview(subjects), themes.overview(turn, discovery, _THEMES)]
+        ordered = pictures[::-1] if discovery.has_sides else pictures
+        return [figure for picture in ordered for figure in picture]
 
     def _heat_map(self) -> list[Block]:
         scored = [question for question in self._questions if question.turns[-1].scorer]
@@ -294,6 +302,12 @@ class _Builder:
         return self._anchors.get(insight_key(insight), "")
 
     def _evidence_of(self, insight: Insight, is_open: bool) -> Sequence[Block]:
+        if insight.kind in DISCOVERED_KINDS:
+            discovery = self._discoveries[insight.source.turns[0]]
+            found = self._subjects.get(insight.source.subject) if insight.source.subject else None
+            trends = themes.views_over_time(discovery, found[0].turn) if found else []
+            charts = [*trends, *themes.chart_of_change(discovery, insight)]
+            return [*charts, *sections.quotations(insight)]
         if insight.quotations:
             return sections.quotations(insight)
         if not (is_open or self._detail.examples == "all"):
@@ -324,6 +338,8 @@ class _Builder:
             blocks.append(Paragraph(f"Each text was read against “{subject.statement}”", "aside"))
         blocks += views.tally(found, generated, labels)
         blocks += self._findings("Differences", differences)
+        if discovery := self._picked.get(found[0].turn):
+            blocks += themes.views_over_time(discovery, found[0].turn)
         blocks += [block for view in found for block in views.quotations(view, most)]
         hidden = [
             v for v in found if v.sample.relevant and not self._screen.may_quote(v.population)
@@ -332,6 +348,19 @@ class _Builder:
             whose = listed([view.label for view in hidden])
             blocks.append(Paragraph(f"The passages of {whose} are withheld as private.", "aside"))
         return Section(subject.title, blocks, views.anchor(found))
+
+    def _themes(self) -> list[Block]:
+        quotes_all = self._detail.examples == "all"
+
+        def list_findings(title: str, insights: Sequence[Insight]) -> list[Block]:
+            leading = self._findings(title, insights[:_OPEN], is_open=True)
+            return [*leading, *self._findings("", insights[_OPEN:])]
+
+        parts = [
+            themes.section(turn, discovery, list_findings, quotes_all)
+            for turn, discovery in sorted(self._discoveries.items(), reverse=True)
+        ]
+        return [replace(parts[0], anchor="themes"), *parts[1:]] if parts else []
 
     def _pinned(self) -> list[Block]:
         blocks = [block for pin in self._pins for block in self._pin(pin)]

@@ -215,9 +215,11 @@ class Quoter:
         from engine.stats.passages import terms_of  # The UI imports this file, and not scipy.
 
         turn = self._turns[insight.source.turns[-1]]
-        if turn.kind == "comparison":
-            if may_quote(insight.populations[0]):
-                yield Quoted(insight.populations[0], insight.labels[0], list(insight.quotations))
+        if turn.kind != "question":  # Its insights carry their own quotations.
+            names = [column.name for column in turn.columns] or insight.populations[:1]
+            if all(map(may_quote, names)):
+                label = " and ".join(insight.labels)
+                yield Quoted(insight.populations[0], label, list(insight.quotations))
             return
         columns = {c.name: c for n in insight.source.turns for c in self._turns[n].columns}
         wanted = terms_of(insight) if insight.term or not turn.subject else []

@@ -1,9 +1,10 @@
 """A report's methods, written from the session's record."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from itertools import groupby
 
+from engine.core.discovery import Discovery
 from engine.core.insight import ERROR_RATE
 from engine.core.text import counted, listed, pathless
 from engine.core.turn import (
@@ -19,7 +20,8 @@ from engine.core.turn import (
     Turn,
 )
 from engine.core.views import CONFIDENCE
-from engine.report.blocks import Block, Paragraph, Rows, Section, Table
+from engine.report.blocks import Block, Bullets, Fold, Link, Paragraph, Rows, Section, Table
+from engine.stats.themes import PART
 from engine.stats.views import MIN_WEIGHT
 from engine.workflows.tuning.plan import OPTIONAL
 
@@ -86,7 +88,35 @@ _VERDICTS = (
     "Two populations differ in view if a permutation test over their authors or documents says so, "
     "and the difference is large enough to put them on different sides. How much they speak of a "
     f"subject is tested apart. False discoveries are held to {ERROR_RATE:.0%} (Benjamini-Hochberg) "
-    "over every statement listed here.",
+    "over every statement that was asked or tried.",
+)
+_THEMES = (
+    "The themes were found in a sample of all the texts together, with no regard to who wrote "
+    "which. A theme is a set of words that mean much the same and are used in like sentences. A "
+    "text raises it by using one of them, so a subject that is only implied is not counted."
+)
+_LIKES = (
+    "Each clause that raises a theme was scored by a small sentiment model, and is for the theme "
+    "or against it if its score is clearly positive or negative. On two public sets of reviews, "
+    "about nine in ten such sides agreed with people's labels, where people saw a side at all. A "
+    "respondent counts once, on the side that they mostly take. A theme is liked or disliked if "
+    "two thirds of those who take a side are on that one, and it very probably has the majority."
+)
+_THEME_TESTS = (
+    "Each population was tested against the others by t-tests, with errors clustered by author or "
+    "document. A difference in how often a theme is raised must hold by the word too, so that "
+    "length cannot explain it. False discoveries are held to {1:.1%} (Benjamini-Hochberg) over all "
+    "the {0} of themes and of change."
+)
+_CHANGE = (
+    "Change was looked for at every split into before and after, and in every period against the "
+    "rest, and each test allows for having taken the best of those. A change in who was heard from "
+    "does not count. The size of a change, being the largest found, may be overstated."
+)
+_STATEMENTS = (
+    "From a model-written list, the themes' names and any of the user's own, {} came near enough "
+    "to the texts to be tried. Those on which the populations looked like differing were read in "
+    "full. All that were tried count in the rate of false discoveries, whether shown or not."
 )
 
 
@@ -95,6 +125,7 @@ def section(
     turns: Sequence[Turn],
     choices: Sequence[Choice],
     rated: Sequence[str],
+    discoveries: Mapping[int, Discovery],
 ) -> Section:
     """Return the methods of a report with this title. `rated` tells of the user's own ratings."""
     asked = [turn.columns for turn in turns] + [choice.columns for choice in choices]
@@ -105,6 +136,7 @@ def section(
     parts = [
         _part("Populations", map(_population, columns.values())),
         _part("Every question asked", _asking(turns, choices), _questions(turns, choices)),
+        *(_discovery(number, discovery) for number, discovery in discoveries.items()),
         _part("Views", _views(turns)),
         _part("Measures", [*_measures(measured), *rated], _classes(measured)),
         _part("Tests of responses", _TESTS if has_tests else ()),
@@ -123,6 +155,22 @@ def _part(
     if rows and len(rows) > 1:
         blocks.append(Table(rows, is_prose=True))
     return Section(title, blocks, anchor)
+
+
+def _discovery(number: int, discovery: Discovery) -> Section:
+    said = [*discovery.handling, _THEMES]
+    if discovery.has_sides:
+        said.append(_LIKES)
+    if discovery.tests:
+        said.append(_THEME_TESTS.format(counted(discovery.tests, "test"), ERROR_RATE * PART))
+    if discovery.periods:
+        said.append(_CHANGE)
+    if discovery.statements:
+        said.append(_STATEMENTS.format(counted(len(discovery.statements), "statement")))
+    blocks: list[Block] = list(map(Paragraph, said))
+    if tried := list(map(Link, discovery.statements)):
+        blocks.append(Fold("Every statement that was tried", [Bullets(tried)]))
+    return Section(f"The discovery of turn {number}", blocks)
 
 
 def _software(turns: Sequence[Turn]) -> Iterator[str]:

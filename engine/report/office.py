@@ -37,7 +37,11 @@ from engine.report.blocks import (
 
 SHEET_ROWS, CELL_LENGTH = 1_048_576, 32_767  # These are Excel's limits.
 _NOT_IN_XML = dict.fromkeys((0xFFFE, 0xFFFF), "\N{REPLACEMENT CHARACTER}")
-_WIDE_COLUMNS = {"text": 80, "question": 36, "statement": 36, "prompt": 30, "source": 28}
+_WIDE_COLUMNS = {
+    "text": 80,
+    **dict.fromkeys(("question", "statement", "words"), 36),
+    **dict.fromkeys(("prompt", "source", "themes", "likes", "dislikes", "population"), 28),
+}
 _FORMULA = tuple("=+-@")
 _GREY = RGBColor(0x56, 0x5B, 0x68)
 _BLUE, _ORANGE = (70, 140, 230), (240, 130, 40)
@@ -192,10 +196,10 @@ def write_workbook(
 def _sheet(workbook: Workbook, title: str, columns: Sequence[str]) -> Any:
     sheet = workbook.create_sheet(title)
     sheet.freeze_panes = "A2"
-    header = [WriteOnlyCell(sheet, name) for name in columns]
+    header = [_text_cell(sheet, name) for name in columns]
     for number, (name, cell) in enumerate(zip(columns, header, strict=True), 1):
         cell.font = Font(bold=True)
-        width = _WIDE_COLUMNS.get(name, max(12, len(name) + 2))
+        width = _WIDE_COLUMNS.get(name, min(36, max(12, len(name) + 2)))
         sheet.column_dimensions[get_column_letter(number)].width = width
     sheet.append(header)
     return sheet
@@ -206,6 +210,10 @@ def _value(sheet: Any, value: object) -> object:
         value = ", ".join(map(str, value))
     if not isinstance(value, str):
         return value
+    return _text_cell(sheet, value)
+
+
+def _text_cell(sheet: Any, value: str) -> Any:
     text = _text(value)
     cell = WriteOnlyCell(sheet, text if len(text) <= CELL_LENGTH else text[: CELL_LENGTH - 1] + "…")
     cell.data_type = "s"  # Left to itself, "=1+1" would be a formula and "#N/A" an error.

@@ -9,6 +9,7 @@ from dataclasses import replace
 from enum import Enum
 from functools import cached_property
 
+from engine.core.discovery import Discovery, Theme
 from engine.core.draws import Stratum
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.insight import Findings, Insight, unfolded
@@ -62,18 +63,41 @@ class Screen:
 
     def withholds_passages(self, view: CorpusView) -> bool:
         """Say whether the text and the citations of a view's passages must be left out."""
-        if self.may_quote(view.population) or not view.sample.passages:
-            return False
-        self._unquoted[view.label] = None
-        return True
+        return bool(view.sample.passages) and self.withholds_rows(view.population, view.label)
 
     def _unquote(self, insight: Insight) -> Insight:
-        """Leave out an insight's quotations. Compared texts are always the user's own."""
-        if self._passages:
+        """Leave out an insight's quotations if any could be private, as compared texts all are."""
+        if self._passages or not insight.quotations:
             return insight
-        if insight.quotations:
-            self._unquoted[insight.labels[0]] = None
+        columns = self._turns[insight.source.turns[0]].columns
+        private = [column.label for column in columns if not self.may_quote(column.name)]
+        if columns and not private:
+            return insight
+        self._unquoted |= dict.fromkeys(private or insight.labels)
         return replace(insight, quotations=())
+
+    def withholds_rows(self, population: str, label: str) -> bool:
+        """Say whether the words, the citations and the dates of a corpus must be left out."""
+        if self.may_quote(population):
+            return False
+        self._unquoted[label] = None
+        return True
+
+    def discovery(self, discovery: Discovery) -> Discovery:
+        """Leave out a discovery's private quotations."""
+        private = {n for n, label in discovery.labels.items() if self.withholds_rows(n, label)}
+
+        def screened(theme: Theme) -> Theme:
+            views = (
+                v._replace(quotations=()) if v.population in private else v for v in theme.views
+            )
+            return replace(theme, views=tuple(views))
+
+        return replace(
+            discovery,
+            themes=tuple(map(screened, discovery.themes)),
+            insights=tuple(map(self._unquote, discovery.insights)),
+        )
 
     def withholds(self, turn: Turn, response: Response) -> Withheld | None:
         """Say why a response's text must be left out, if it must."""

@@ -8,19 +8,21 @@ from rich.cells import cell_len, set_cell_size
 
 from engine.core.card import Card, ReplicateFacts
 from engine.core.comparison import TextComparison
+from engine.core.discovery import Discovery
 from engine.core.errors import Action, Remedy
 from engine.core.insight import Findings, Insight
 from engine.core.population import Population
 from engine.core.progress import Notice
 from engine.core.text import counted, printable
 from engine.core.turn import FOLDED, Choice, Column, Turn
-from engine.report import sections, views
+from engine.report import sections, summary, themes, views
 from engine.report.blocks import (
     Block,
     Bullets,
     FindingList,
     Fold,
     Generated,
+    Link,
     Paragraph,
     Quote,
     Rows,
@@ -33,7 +35,7 @@ from engine.workflows.tuning.plan import OPTIONAL
 if TYPE_CHECKING:
     from engine.sessions.reader import SessionReader
 
-_RESPONSES_SHOWN, _CLASSES_SHOWN, _FINDINGS_SHOWN = 6, 6, 10
+_RESPONSES_SHOWN, _CLASSES_SHOWN, _FINDINGS_SHOWN, _THEMES_SHOWN = 6, 6, 10, 15
 _TURNS_WITH_EXAMPLES = 2  # More turns than this are printed as their tallies alone.
 _BARS = "▁▂▃▄▅▆▇█"
 _SOURCES = 8
@@ -143,6 +145,26 @@ def outcome(
         *insight_list("Stance", findings.stance, _FINDINGS_SHOWN),
         *remarks(findings.note),
     ]
+
+
+def discovered(turn: Turn, discovery: Discovery, findings: Findings) -> list[Block]:
+    """Return a discovery's main answers, its findings, and its tables of themes and statements."""
+    answers = summary.of_discovery(turn.number, discovery, findings)
+    pictures = [
+        *views.overview(summary.by_interest(findings)),
+        *themes.overview(turn.number, discovery, _THEMES_SHOWN),
+    ]
+    by_title: dict[str, list[Insight]] = {}
+    for insight in findings.insights:
+        title = "Disputes" if insight.kind == "view" else themes.heading_of(insight)
+        by_title.setdefault(title, []).append(insight)
+    blocks: list[Block] = [Bullets([Link(answer.text) for answer in answers])]
+    for picture in pictures:
+        title = "Statements" if picture is pictures[0] and findings.views else "Themes"
+        blocks.append(Table(picture.rows, picture.key, title))
+    for title, found in by_title.items():
+        blocks += insight_list(title, found, _FINDINGS_SHOWN)
+    return [*blocks, *remarks(findings.note)]
 
 
 def _generated_label(turn: Turn, style: Literal["plain", "label"]) -> Paragraph:

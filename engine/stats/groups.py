@@ -131,9 +131,9 @@ def _some(names: list[str]) -> str:
 def _with_quotations(
     insights: Sequence[Insight], groups: Sequence[Group], keys_of: KeysOf
 ) -> tuple[Insight, ...]:
-    """Give each insight the first sentences of its higher group that hold its term."""
+    """Give each insight the first sentences that hold its term, of both its groups."""
     found: dict[tuple[str, str], list[Passage]] = defaultdict(list)
-    keys = [(insight.populations[0], key_of(insight)) for insight in insights]
+    keys = {(label, key_of(insight)) for insight in insights for label in insight.populations}
     for group in groups:
         wanted = {key for label, key in keys if label == group.label and key != EVERY}
         for document in group.documents:
@@ -143,13 +143,15 @@ def _with_quotations(
                 for key in wanted & keys_of(text):
                     if any(text == quoted.text for quoted in found[group.label, key]):
                         continue
-                    found[group.label, key].append(Passage(source, text))
+                    found[group.label, key].append(Passage(f"{group.title}, {source}", text))
                     if len(found[group.label, key]) == _QUOTATIONS:
                         wanted.remove(key)
-    return tuple(
-        replace(insight, quotations=tuple(found[key]))
-        for insight, key in zip(insights, keys, strict=True)
-    )
+
+    def quotations(insight: Insight) -> tuple[Passage, ...]:
+        higher, lower = (found[label, key_of(insight)] for label in insight.populations)
+        return (*higher, *lower[:1])
+
+    return tuple(replace(insight, quotations=quotations(insight)) for insight in insights)
 
 
 def _cited_sentences(document: Document) -> Iterator[tuple[str, str]]:

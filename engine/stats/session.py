@@ -24,6 +24,9 @@ class SessionFindings:
     def __init__(self, session: SessionReader) -> None:
         self._session, self._turns = session, list(session.turns())
         generated = list(filter(None, (turn.generated for turn in self._turns)))
+        self._discoveries = {
+            turn.number: session.discovery(turn) for turn in self._turns if turn.kind == "discovery"
+        }
         self.responses = ResponseResults(generated, session.responses)
 
     def live(self, turn: Turn) -> "LiveFindings":
@@ -33,9 +36,11 @@ class SessionFindings:
         """Return one turn's findings, as they stood when it ended."""
         if turn.kind == "comparison":
             return self._comparison(turn)
+        if turn.kind == "discovery":
+            return self._discovery(turn)
         findings = self.responses.findings(turn.generated) if turn.generated else _NOTHING
         pooled, views = self.turns_numbered(findings.turns) or [turn], self.views([turn])
-        return self.joined(findings, pooled, views, compare_views(views))
+        return self.joined(findings, pooled, views, self.compared(views))
 
     def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
         """Return the findings of these turns or of all, with false discoveries controlled."""
@@ -51,7 +56,7 @@ class SessionFindings:
         asked = [[self._turns[turn.number - 1] for turn in part.turns] for part in parts]
         views = [self.views(group) for group in asked]
         every_view = tuple(view for found in views for view in found)
-        on_texts = compare_views(every_view)
+        on_texts = self.compared(every_view)
         reviewed, compared, notes = [], [], []
         for group, found, (_, findings) in zip(asked, views, parts, strict=True):
             last = group[-1]
@@ -59,6 +64,10 @@ class SessionFindings:
                 findings = self._comparison(last)
                 compared += findings.insights
                 note = findings.note
+            elif last.kind == "discovery":  # Its disputes are among the findings of their turns.
+                discovery = self._discoveries[last.number]
+                findings = Findings({}, list(discovery.insights), [], note := discovery.note)
+                compared += findings.insights
             else:
                 numbers = {turn.number for turn in group}
                 here = [insight for insight in on_texts if insight.source.turns[0] in numbers]
@@ -120,6 +129,17 @@ class SessionFindings:
         }
         return list(latest.values())
 
+    def compared(self, views: Sequence[CorpusView]) -> list[Insight]:
+        """Test some views. One that a discovery picked is tested with all that it tried."""
+        numbers = {view.turn for view in views}
+        related = [d for d in self._discoveries.values() if numbers.intersection(d.turns)]
+        picked = {number for discovery in related for number in discovery.turns} - numbers
+        others = self.views(turn for turn in self._turns if turn.number in picked)
+        # A discovery that was run twice made the same tests twice.
+        unshown = {(*d.labels, *d.statements): d.unshown_tests for d in related}
+        found = compare_views([*others, *views], sum(unshown.values()))
+        return [insight for insight in found if insight.source.turns[0] in numbers]
+
     def joined(
         self,
         of_responses: Findings,
@@ -152,6 +172,13 @@ class SessionFindings:
     def turns_numbered(self, numbers: Iterable[int]) -> list[Turn]:
         return [self._turns[number - 1] for number in numbers]
 
+    def _discovery(self, turn: Turn) -> Findings:
+        discovery = self._discoveries[turn.number]
+        views = self.views(t for t in self._turns if t.number in discovery.turns)
+        disputes = [insight for insight in self.compared(views) if insight.kind == "view"]
+        insights = [*disputes, *discovery.insights]
+        return Findings({}, insights, [], discovery.note, (turn.number,), tuple(views))
+
     def _comparison(self, turn: Turn) -> Findings:
         comparison = self._session.comparison(turn)
         return Findings({}, list(comparison.insights), [], comparison.note, (turn.number,))
@@ -164,7 +191,7 @@ class LiveFindings:
         self._session, self._turn = session, turn
         self._tally = session.responses.tally(turn.generated) if turn.generated else None
         self._views = session.views([turn])
-        self._on_texts = compare_views(self._views)
+        self._on_texts = session.compared(self._views)
 
     def add(self, responses: Iterable[Response]) -> None:
         if self._tally:

@@ -11,7 +11,7 @@ import typer
 
 from engine.core.errors import UserError
 from engine.core.text import printable
-from opmine_tui.cli import ask, corpus, experiments, insights, populations, sessions, ui
+from opmine_tui.cli import ask, corpus, discover, experiments, insights, populations, sessions, ui
 from opmine_tui.wording import for_command
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.callback(invoke_without_command=True)(ui.ui)
+app.command()(discover.discover)
 app.command()(ask.views)
 app.command()(corpus.load)
 app.command("ask", help="Ask the texts and the models one question, and save the turn.")(ask.ask)

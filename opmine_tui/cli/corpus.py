@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from engine.core.errors import UserError
 from opmine_tui.cli import options
+from opmine_tui.cli.discover import Band, DateColumn, DateOrder, Where, with_rows_chosen
 from opmine_tui.cli.output import (
     Outcome,
     outcome_of,
@@ -31,6 +32,10 @@ def corpus(
     author_column: options.AuthorColumn = None,
     group: options.Groups = None,
     sheet: options.Sheet = None,
+    date_column: DateColumn = None,
+    date_order: DateOrder = None,
+    where: Where = None,
+    band: Band = None,
     compare: Annotated[
         bool, Option("--compare", help="Test the differences between the groups' real texts.")
     ] = False,
@@ -62,6 +67,7 @@ def corpus(
             "-o, --passages, --scorer, --classes and --session are for --compare. Add it."
         )
     selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
+    selection = with_rows_chosen(selection, date_column, date_order, where, band)
     chosen = RecipeOptions(recipe, {"base": base, "tokens": tokens})
     if not compare:
         preview = result_of(PreviewCorpus(selection, chosen, min_words), device)
@@ -117,6 +123,10 @@ def load(
     author_column: options.AuthorColumn = None,
     group: options.Groups = None,
     sheet: options.Sheet = None,
+    date_column: DateColumn = None,
+    date_order: DateOrder = None,
+    where: Where = None,
+    band: Band = None,
     recipe: options.Recipe = None,
     device: options.Device = "auto",
 ) -> None:
@@ -125,6 +135,7 @@ def load(
     from engine.requests import Load, RecipeOptions
 
     selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
+    selection = with_rows_chosen(selection, date_column, date_order, where, band)
     made = result_of(Load(name, selection, RecipeOptions(recipe)), device)
     for population in made:
         facts = population.card.corpus
@@ -132,6 +143,7 @@ def load(
         size = f"{counted(facts.documents, 'document')}, {counted(facts.words, 'word')}"
         print_lines([f"Loaded {population.name}: {size}."])
     them, name = "them" if made[1:] else "it", shlex.quote(name.lower())
+    print(f"Find the themes and the disputes with: opmine-tui discover -p {name}")
     print(f'Ask {them} with: opmine-tui views "A statement or a topic" -p {name}')
     print(f"Or in the UI: opmine-tui -p {name}")
 
@@ -147,6 +159,10 @@ def tune(
     author_column: options.AuthorColumn = None,
     group: options.Groups = None,
     sheet: options.Sheet = None,
+    date_column: DateColumn = None,
+    date_order: DateOrder = None,
+    where: Where = None,
+    band: Band = None,
     base: options.Base = None,
     seed: Annotated[
         int | None, Option(help="Fixes the halves and the training. [default: 0]")
@@ -169,7 +185,8 @@ def tune(
     from engine.report.terminal import perplexities
     from engine.requests import RecipeOptions, Tune
 
-    if not paths and (text_column or group_column or author_column or group or sheet):
+    reading = (text_column, group_column, author_column, group, sheet, date_column, where, band)
+    if not paths and any(reading):
         raise UserError("Those options say how to read files. Name the files, or leave them out.")
     values = {
         "base": base,
@@ -181,6 +198,7 @@ def tune(
     selection = None
     if paths:
         selection = options.selection(paths, text_column, group_column, group, sheet, author_column)
+        selection = with_rows_chosen(selection, date_column, date_order, where, band)
     with resumable():
         made = result_of(
             Tune(name, selection, RecipeOptions(recipe, values), out, min_words), device

@@ -18,6 +18,7 @@ from opmine_tui.display import progress_display, say
 from opmine_tui.wording import for_command
 
 if TYPE_CHECKING:
+    from engine.core.discovery import Discovered
     from engine.core.events import Compared, TurnEnded
     from engine.core.insight import Findings
     from engine.core.turn import Choice
@@ -82,11 +83,13 @@ class Outcome:
     turns: list["TurnEnded"] = field(default_factory=list)
     choices: list["Choice"] = field(default_factory=list)
     compared: "Compared | None" = None
+    discovered: "Discovered | None" = None  # As it last stood.
     is_cancelled: bool = False
 
 
 def outcome_of(request: "Request[Path]", device: str, precision: str = "auto") -> Outcome:
     """Carry out a request on a session. Once a turn has begun, Ctrl+C ends it in good order."""
+    from engine.core.discovery import Discovered
     from engine.core.events import Compared, Opened, TurnEnded, TurnStarted
     from engine.core.turn import Choice
     from engine.service import Engine
@@ -107,8 +110,20 @@ def outcome_of(request: "Request[Path]", device: str, precision: str = "auto") -
                     outcome.choices.append(event)
                 case Compared():
                     outcome.compared = event
+                case Discovered():
+                    arm()
+                    for claim in _news(event, outcome.discovered):
+                        notify(Notice(f"Found: {claim}."))
+                    outcome.discovered = event
     outcome.is_cancelled = is_interrupted()
     return outcome
+
+
+def _news(now: "Discovered", before: "Discovered | None") -> list[str]:
+    """Give a claim for the statement that a discovery has just added, if it is a dispute."""
+    known = before.discovery.turns if before else ()
+    disputes = (insight for insight in now.findings.insights if insight.kind == "view")
+    return [insight.claim for insight in disputes if insight.source.turns[0] not in known][:1]
 
 
 @contextmanager
@@ -157,10 +172,15 @@ def _print_as_json(session: "SessionReader", outcome: Outcome, findings: "Findin
         "insights": map(data.insight_record, [*findings.insights, *findings.stance]),
         "choices": map(data.choice_record, outcome.choices),
     }
-    print(f'{{"session": {json.dumps(str(session.path))}', end="")
+    print_object(outcome, lists, findings.note)
+
+
+def print_object(outcome: Outcome, lists: dict[str, Iterable[Any]], note: str) -> None:
+    """Print an outcome's lists of records as JSON, between its session and its status."""
+    print(f'{{"session": {json.dumps(str(outcome.session))}', end="")
     for key, records in lists.items():
         print(f', "{key}": ', end="")
         print_records(records)
     print(f', "status": "{"cancelled" if outcome.is_cancelled else "complete"}"}}')
-    for line in findings.note.splitlines():
+    for line in note.splitlines():
         say(line)

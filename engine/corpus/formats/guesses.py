@@ -195,8 +195,8 @@ def _looks_like_header(columns: Sequence[Column]) -> bool:
     return not any(c.name.isdigit() or (c.name and c.name in c.cells) for c in columns)
 
 
-def author(header: Header, columns: Sequence[Column], taken: Collection[int]) -> Column | None:
-    """Find the column with the best of the usual names, among those that name most rows' authors.
+def people(header: Header, columns: Sequence[Column], taken: Collection[int]) -> list[Column]:
+    """Find the columns that seem to name people, those with the best of the usual names first.
 
     The columns in `taken` hold the texts or the groups. Where each group is one person, it is
     that person's documents that are compared.
@@ -206,7 +206,7 @@ def author(header: Header, columns: Sequence[Column], taken: Collection[int]) ->
         [key(_WRAPPERS.sub("", column.name)), _ASKS_FOR.sub("", header.keys_at(column.at)[-1])]
         for column in free
     ]
-    named = [
+    return [
         column
         for pattern in _AUTHOR_NAMES
         for column, found in zip(free, keys, strict=True)
@@ -215,6 +215,10 @@ def author(header: Header, columns: Sequence[Column], taken: Collection[int]) ->
         and not (pattern.pattern == _BARE_NAME and not _holds_people(column))
         and not (column.words > 5 or (column.words and column.holds_ratings))
     ]
+
+
+def author(named: Sequence[Column]) -> Column | None:
+    """Choose the first of the columns of people that names most rows' authors."""
     known = [sum(cell.casefold() not in _NOBODY for cell in column.answers) for column in named]
     for column, count in zip(named, known, strict=True):
         if count and count >= 0.8 * max(known):

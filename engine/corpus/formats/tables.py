@@ -9,8 +9,10 @@ from engine.core.progress import Notice
 from engine.corpus.cleaning import cell_paragraphs
 from engine.corpus.formats import columns, guesses, respondents, transcripts
 from engine.corpus.formats.columns import LISTED, Header, NoColumnError, Row, key, listing, missing
+from engine.corpus.formats.conditions import FILTERED, Bands, Filter, filters_of
 from engine.corpus.formats.guesses import Column
 from engine.corpus.formats.respondents import Exclusion, Roles
+from engine.corpus.formats.values import DateReader
 from engine.corpus.selection import NO_AUTHOR, File, Record, crossed
 
 HEAD_ROWS = 1_000  # The layout is worked out from these.
@@ -27,7 +29,7 @@ class Text:
 
     at: int
     question: str
-    groups: list[Value]
+    groups: list[Value | Bands]
     holds_interviews: bool  # Whether a cell is a whole transcript, with an interviewer's turns.
 
     @cached_property
@@ -37,12 +39,12 @@ class Text:
             return self.question
         return f"{self.question[:_CITED_HEADING].rstrip()}…"
 
-    def label(self, cells: list[str]) -> str:
-        if not self.groups:
-            return ""
-        if len(self.groups) == 1:  # This is the usual case, and it is met for every row.
-            return _value(self.groups[0], cells)
-        return crossed([_value(group, cells) for group in self.groups])
+    def label(self, cells: list[str], place: str) -> str:
+        labels = [
+            group(cells, place) if isinstance(group, Bands) else _value(group, cells)
+            for group in self.groups
+        ]
+        return labels[0] if len(labels) == 1 else crossed(labels)
 
 
 def _value(value: Value, cells: list[str]) -> str:
@@ -62,6 +64,9 @@ class Layout:
     notes: list[Notice]
     exclusions: list[Exclusion]
     roles: Roles | None  # It is set where the authors are given as roles, such as "Participant".
+    aliases: list[int]  # The other columns that name people.
+    filters: list[Filter]
+    dates: tuple[int, DateReader] | None  # The place of the column of dates, and what reads it.
     header_rows: list[list[str]] = field(default_factory=list)
 
     def announce(self, file: File) -> None:
@@ -83,11 +88,14 @@ class Layout:
             author = _value(self.author, cells)
             if self.roles:
                 author = self.roles.person(author, name, cells)
-            if self.exclusions and (reason := respondents.excluded(cells, self.exclusions)):
-                yield Record(row_id, [], self.texts[0].label(cells), dropped={reason: 1})
+            aliases = tuple(cells[at] for at in self.aliases)
+            if reason := self._left_out(cells, place):
+                # It has no label, since a row that is filtered out may hold anything.
+                yield Record(row_id, [], dropped={reason: 1}, aliases=(author, *aliases))
                 continue
+            date = self.dates[1](cells[self.dates[0]], place) if self.dates else ""
             for text in self.texts:
-                group = text.label(cells)
+                group = text.label(cells, place)
                 cell, dropped = cells[text.at], None
                 if text.holds_interviews:
                     cell, dropped = transcripts.without_interviewers(cell)
@@ -97,7 +105,14 @@ class Layout:
                     # One person gave all of a row's answers, and none is a repeat of another.
                     id_, whole = f"{row_id}#{text.question}", (*cells, text.question)
                     who, where = author or row_id, f'{place}, column "{text.heading}"'
-                yield Record(id_, paragraphs, group, whole, self.identified, who, dropped, where)
+                facts = (whole, self.identified, who, dropped, where)
+                yield Record(id_, paragraphs, group, *facts, date=date, aliases=aliases)
+
+    def _left_out(self, cells: list[str], place: str) -> str | None:
+        """Say why a row is left out, if it is."""
+        if reason := respondents.excluded(cells, self.exclusions):
+            return reason
+        return None if all(passes(cells, place) for passes in self.filters) else FILTERED
 
 
 def _padded(cells: list[str], width: int) -> list[str]:
@@ -130,10 +145,17 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
             return implied[key(wanted)]
         raise missing(wanted, header.names, where, option)
 
+    def column_named(wanted: str, option: str) -> Column:
+        return columns[int(locate(wanted, option, {}))]
+
     selection, implied = file.selection, file.implied(sheet)
+    banded = [
+        Bands(column_named(name, "band"), listing)
+        for name, listing in selection.bands_by_column.items()
+    ]
+    bands: dict[Value, Bands] = {band.at: band for band in banded}
     if selection.text_columns:
-        places = [int(locate(name, "text_column", {})) for name in selection.text_columns]
-        chosen = [columns[at] for at in dict.fromkeys(places)]
+        chosen = list(dict.fromkeys(column_named(n, "text_column") for n in selection.text_columns))
     else:
         chosen = _guess_texts(header, columns, file, where)
     texts = []
@@ -141,14 +163,17 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
         known = implied | {_QUESTION: question}
         groups = [locate(name, "group_column", known) for name in selection.group_columns]
         holds_interviews = any(map(transcripts.is_interview, column.cells[:_IDENTIFYING_ROWS]))
-        texts.append(Text(column.at, question, list(dict.fromkeys(groups)), holds_interviews))
+        labels = [bands.get(group, group) for group in dict.fromkeys(groups)]
+        texts.append(Text(column.at, question, labels, holds_interviews))
     notes = _notes_on_texts(header, columns, chosen, guessed=not selection.text_columns)
-    grouping = [at for at in texts[0].groups if isinstance(at, int)]
+    grouping = [at for at in (*texts[0].groups, *bands) if isinstance(at, int)]
     taken = {*grouping, *(text.at for text in texts)}
 
     author: Value = ""
+    is_anonymous = key(selection.author_column or "") == NO_AUTHOR
+    people = [] if is_anonymous else guesses.people(header, columns, taken)
     if not selection.author_column:
-        if guess := guesses.author(header, columns, taken):
+        if guess := guesses.author(people):
             author = guess.at
             remedy = Remedy(
                 "If that is wrong, set {} to another, or to {}.", Option("author_column"), NO_AUTHOR
@@ -159,7 +184,7 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
             notes.append(
                 Notice("No author column was found, so each row counts as one person.", remedy)
             )
-    elif key(selection.author_column) != NO_AUTHOR:
+    elif not is_anonymous:
         author = locate(selection.author_column, "author_column", implied)
     for column in chosen:
         if column.at in grouping or column.at == author:
@@ -175,6 +200,10 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
     others = [column for column in columns if column not in chosen]
     if roles := respondents.find_roles(authors, others):
         notes.append(roles.note)
+    dates = None
+    if selection.date_column:
+        dated = column_named(selection.date_column, "date_column")
+        dates = (dated.at, DateReader(dated.name, dated.cells, selection.date_order))
     return Layout(
         names=header.names,
         texts=texts,
@@ -185,6 +214,9 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
         notes=notes,
         exclusions=respondents.find_exclusions(header, others, authors, selection),
         roles=roles,
+        aliases=list({column.at for column in people if column.at != author}),
+        filters=filters_of(selection, column_named),
+        dates=dates,
     )
 
 

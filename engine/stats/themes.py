@@ -1,0 +1,306 @@
+"""Tallies of themes, and tests of who raises them, who likes them, and how that changes.
+
+A share is of respondents, or for long texts of passages. Its error is clustered by author or by
+document. docs/discover.md gives the method in full.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from engine.core.discovery import Count
+from engine.core.insight import ERROR_RATE, Insight, Kind, Origin
+from engine.core.text import listed
+from engine.core.theme_claims import EVERYONE, OTHERS
+from engine.core.views import SideCounts
+from engine.stats.compare import Differences
+from engine.stats.passages import Ratio, compare_rates, t_test
+from engine.stats.views import significant_among
+
+PART = 0.5  # Of the error rate, since a discovery tests statements too.
+UNDATED = -1
+_CLUSTERS = 509  # With more authors or documents than this, several share a cluster.
+_LEAST_CLUSTERS = 5  # On each side of any test.
+_LEAST_DIFFERENCE = 0.15  # In the share in favour.
+_LEAST_RATIO = {"respondent": 1.5, "passage": 2.0}  # Between two shares that raise a theme.
+_NAMED = 2  # So many other populations are named, and more are "the others".
+
+# The share that likes a theme, of those who take a side; or the share of all that raises it, that
+# praises it, or that complains of it.
+Measure = Literal["liking", "theme", "praise", "complaint"]
+_CHANGES: dict[Measure, Kind] = {
+    "liking": "liking-change",
+    "theme": "theme-change",
+    "praise": "praise-change",
+    "complaint": "complaint-change",
+}
+
+
+@dataclass(frozen=True)
+class Coding:
+    """These arrays have a row for each passage of all the corpora."""
+
+    population: np.ndarray
+    item: np.ndarray  # The number of what a share counts: its respondent, or the passage itself.
+    cluster: np.ndarray  # The number of its author or document, the same in every corpus.
+    period: np.ndarray  # It is UNDATED where there is no date.
+    words: np.ndarray
+    raised: np.ndarray  # [passage, theme]
+    lean: np.ndarray  # [passage, theme]: the remarks in favour, less those against.
+
+    def only(self, rows: np.ndarray) -> Self:
+        return type(self)(**{name: values[rows] for name, values in vars(self).items()})
+
+
+class Scope(NamedTuple):
+    """These populations and periods are taken together. No periods means all time."""
+
+    populations: Sequence[int]
+    periods: Sequence[int] = ()
+
+
+class Test(NamedTuple):
+    """A test gives an insight, which may not be significant, on two scopes of one theme."""
+
+    insight: Insight
+    theme: int
+    scopes: tuple[Scope, Scope]  # In the order of its values.
+
+
+class _Sums:
+    """It holds the sums of a coding by population, period and cluster.
+
+    A respondent counts once in each population and period, on the side that they mostly take.
+    """
+
+    def __init__(self, coding: Coding, populations: int, periods: int) -> None:
+        cells = coding.population * periods + coding.period
+        keys = coding.item.astype(np.int64) * populations * periods + cells
+        _, first, items = np.unique(keys, return_index=True, return_inverse=True)
+        by_item = _adder(items, len(first))
+        places = cells[first] * _CLUSTERS + coding.cluster[first] % _CLUSTERS
+        by_place = _adder(places, populations * periods * _CLUSTERS)
+
+        def summed(values: np.ndarray) -> np.ndarray:
+            total = by_place @ values.astype(np.float32)
+            return total.reshape(populations, periods, _CLUSTERS, *values.shape[1:])
+
+        lean = by_item @ coding.lean
+        self.size, self.words = summed(np.ones(len(first))), summed(by_item @ coding.words)
+        self.raised = summed(by_item @ coding.raised > 0)
+        self.in_favour, self.against = summed(lean > 0), summed(lean < 0)
+
+
+def _adder(places: np.ndarray, count: int) -> sparse.csr_array:
+    """Give the matrix that adds each row of an array into its place."""
+    ones = np.ones(len(places), np.float32)
+    return sparse.csr_array((ones, (places, np.arange(len(places)))), (count, len(places)))
+
+
+def _within(values: np.ndarray, scope: Scope) -> np.ndarray:
+    """Add up an array [population, period, cluster] over a scope, for each cluster."""
+    chosen = values[np.ix_(scope.populations, scope.periods or [0])]
+    return chosen.sum((0, 1), dtype=float)
+
+
+class ThemeStatistics:
+    """It counts and tests the themes of one coding."""
+
+    def __init__(self, coding: Coding, source: Origin, periods: Sequence[str]) -> None:
+        self._source, self._names, self._periods = source, list(source.labels), periods
+        self.everyone = range(len(self._names))
+        timeless = replace(coding, period=np.zeros_like(coding.period))
+        self._at_any_time = self._by_period = _Sums(timeless, len(self._names), 1)
+        if periods:
+            dated = coding.only(coding.period != UNDATED)
+            self._by_period = _Sums(dated, len(self._names), len(periods))
+
+    def _sums(self, scope: Scope) -> _Sums:
+        return self._by_period if scope.periods else self._at_any_time
+
+    def count(self, theme: int, scope: Scope) -> Count:
+        sums = self._sums(scope)
+        arrays = (sums.in_favour[..., theme], sums.against[..., theme], sums.raised[..., theme])
+        in_favour, against, raised = (round(_within(array, scope).sum()) for array in arrays)
+        sides = SideCounts(in_favour, against, raised - in_favour - against)
+        return Count(sides, round(_within(sums.size, scope).sum()))
+
+    def by_period(self, theme: int, populations: Sequence[int]) -> tuple[Count, ...]:
+        scopes = (Scope(populations, [period]) for period in range(len(self._periods)))
+        return tuple(self.count(theme, scope) for scope in scopes)
+
+    def differences(self, theme: int, term: str, measure: Measure) -> Iterator[Test]:
+        """Test each population against the others.
+
+        The one that differs most is then set aside, or the rest would all seem to differ from it.
+        """
+        left, floor = list(self.everyone), 0.0
+        while len(left) > 1:
+            tests = []
+            for one in left[:1] if len(left) == 2 else left:
+                scopes = (Scope([one]), Scope([other for other in left if other != one]))
+                if not (result := self._compared(theme, measure, scopes)):
+                    continue
+                if result.first[0] < result.second[0]:
+                    scopes, result = scopes[::-1], _reversed(result)
+                # That one population of many says less of a thing is seldom worth knowing.
+                is_idle = measure != "liking" and len(scopes[0].populations) > 1
+                p = 1.0 if is_idle else max(floor, float(result.p[0]))
+                tests.append((one, self._test(theme, term, measure, scopes, result, p)))
+            if not tests:
+                return
+            one, best = min(tests, key=lambda entry: (entry[1].insight.p, -entry[1].insight.effect))
+            if (floor := best.insight.p) > ERROR_RATE:
+                yield from (test for _, test in tests)
+                return
+            yield best
+            left.remove(one)
+
+    def changes(self, theme: int, term: str, measure: Measure) -> Iterator[Test]:
+        """Test for change in all the populations together, and in each.
+
+        Each test takes the best of every split into before and after, and of every period against
+        the rest. Its p is multiplied by the number of those.
+        """
+        kind = "view-change" if self._source.subject else _CHANGES[measure]
+        every = range(len(self._periods))
+        splits = [(every[at:], every[:at]) for at in every[1:]]
+        splits += [([at], [other for other in every if other != at]) for at in every[1:-1]]
+        alone = [[one] for one in self.everyone] if len(self.everyone) > 1 else []
+        for populations in [self.everyone, *alone]:
+            results = []
+            for when, otherwise in splits:
+                scopes = (Scope(populations, when), Scope(populations, otherwise))
+                if result := self._compared(theme, measure, scopes):
+                    results.append((scopes, result))
+            if results:
+                scopes, best = min(results, key=lambda entry: float(entry[1].p[0]))
+                p = min(1.0, float(best.p[0]) * len(results))
+                yield self._test(theme, term, kind, scopes, best, p)
+
+    def _compared(
+        self, theme: int, measure: Measure, scopes: tuple[Scope, Scope]
+    ) -> Differences | None:
+        """Test two scopes, if both have enough to go on. Too small a difference has a p of 1."""
+        sums = self._sums(scopes[0])
+        counted = {"theme": sums.raised, "complaint": sums.against}.get(measure, sums.in_favour)
+        amounts = counted[..., theme]
+        sizes = amounts + sums.against[..., theme] if measure == "liking" else sums.size
+        result = self._tested(amounts, sizes, measure, scopes)
+        if result and scopes[0].periods and len(scopes[0].populations) > 1:
+            # Hearing more from one population than before is no change in what anyone thinks.
+            usual = amounts.sum((1, 2)) / sizes.sum((1, 2)).clip(1)
+            excess = usual - amounts.sum() / sizes.sum()
+            level = self._tested(amounts - excess[:, None, None] * sizes, sizes, measure, scopes)
+            if not level or (level.first - level.second) * (result.first - result.second) <= 0:
+                return result._replace(p=np.ones(1))
+            return result._replace(p=np.maximum(result.p, level.p))
+        return result
+
+    def _tested(
+        self, amounts: np.ndarray, sizes: np.ndarray, measure: Measure, scopes: tuple[Scope, Scope]
+    ) -> Differences | None:
+        a, b = (Ratio.of(_within(amounts, s)[None], _within(sizes, s)) for s in scopes)
+        if min(np.count_nonzero(_within(sizes, scope)) for scope in scopes) < _LEAST_CLUSTERS:
+            return None
+        lower, upper = sorted([float(a.value[0]), float(b.value[0])])
+        if measure == "liking":
+            share = (a.value * a.size + b.value * b.size) / (a.size + b.size)
+            binomial = share * (1 - share) * (1 / a.size + 1 / b.size)
+            result = t_test(a, b, ERROR_RATE, paired=True, least_variance=binomial)
+            is_large = upper - lower >= _LEAST_DIFFERENCE
+        else:
+            words = [_within(self._sums(scope).words, scope).sum() for scope in scopes]
+            longer = float(words[0] / a.size / (words[1] / b.size))
+            is_enough, result = compare_rates(a, b, ERROR_RATE, longer, paired=True)
+            if not is_enough[0]:
+                return None
+            is_large = upper >= _LEAST_RATIO[self._source.counted] * lower
+        return result if is_large else result._replace(p=np.ones(1))
+
+    def _test(
+        self,
+        theme: int,
+        term: str,
+        kind: Kind,
+        scopes: tuple[Scope, Scope],
+        result: Differences,
+        p: float,
+    ) -> Test:
+        when = scopes[0].periods
+        labels = dict(map(self._named, scopes if not when else scopes[:1]))
+        facts: dict[str, Any] = {}
+        if when and when[-1] == len(self._periods) - 1 and len(when) > 1:
+            facts["periods"] = (f"from {self._periods[when[0]]} on", "before")
+        elif when:
+            is_last = when[0] == len(self._periods) - 1
+            name = self._periods[when[0]]
+            facts["periods"] = (f"in {name}", "before" if is_last else "at other times")
+        if when and len(scopes[0].populations) == len(self.everyone):
+            labels = {EVERYONE: "everyone"}
+        insight = Insight(
+            source=replace(self._source, labels=labels),
+            kind=kind,
+            populations=tuple(labels),
+            values=(float(result.first[0]), float(result.second[0])),
+            interval=(max(-1.0, float(result.low[0])), min(1.0, float(result.high[0]))),
+            p=p,
+            q=p,
+            term=term,
+            sides=tuple(self.count(theme, scope).sides for scope in scopes),
+            **facts,
+        )
+        return Test(insight, theme, scopes)
+
+    def _named(self, scope: Scope) -> tuple[str, str]:
+        """Give the name and the label by which an insight knows some populations."""
+        names = [self._names[at] for at in scope.populations]
+        labels = [self._source.labels[name] for name in names]
+        if len(names) == 1:
+            return names[0], labels[0]
+        if len(names) <= _NAMED:
+            return OTHERS, listed(labels)
+        is_all = len(names) == len(self._names) - 1
+        return OTHERS, "the others" if is_all else f"{len(names)} of the others"
+
+
+def _reversed(result: Differences) -> Differences:
+    return result._replace(
+        first=result.second, second=result.first, low=-result.high, high=-result.low
+    )
+
+
+def significant(tests: Sequence[Test]) -> list[Test]:
+    """Return those that hold once all are allowed for, with those that say much the same folded."""
+    # A test is known again by its place, which rides in a field that these insights do not use.
+    numbered = [replace(test.insight, family=at) for at, test in enumerate(tests)]
+    groups: dict[object, list[Test]] = defaultdict(list)
+    for insight in significant_among(numbered, len(tests), PART):
+        test = tests[insight.family or 0]._replace(insight=replace(insight, family=None))
+        groups[_gist(test)].append(test)
+    found = []
+    for group in groups.values():
+        lead = _most_telling(group)
+        also = tuple(test.insight for test in group if test is not lead)
+        found.append(lead._replace(insight=replace(lead.insight, also=also)))
+    return found
+
+
+def _most_telling(group: Sequence[Test]) -> Test:
+    """Prefer a finding that has a side, unless praise and complaints have only grown together."""
+    by_measure = {test.insight.kind.removesuffix("-change"): test for test in reversed(group)}
+    if {"praise", "complaint", "theme"} <= by_measure.keys() and "liking" not in by_measure:
+        return by_measure["theme"]
+    return next((test for test in group if not test.insight.kind.startswith("theme")), group[0])
+
+
+def _gist(test: Test) -> object:
+    """A theme has one finding for its change, and one for each population that stands out."""
+    insight = test.insight
+    if insight.periods:
+        return insight.term, "change"
+    return insight.term, frozenset(insight.populations) - {OTHERS}

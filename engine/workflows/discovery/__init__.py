@@ -1,0 +1,1 @@
+"""Finding themes and disputes unasked. `job.py` runs the whole."""
