@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from engine.core.draws import Completion
+from engine.core.mixed import MixedSentence
 from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.core.traces import NextTokens, Trace
@@ -249,6 +250,15 @@ class PredictNext(Request[NextTokens]):
 
     stem: str
     populations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class MixSentences(Request[list[MixedSentence]]):
+    """Mix a population's held-out sentences with as many of its model's, to be rated blind."""
+
+    population: str
+    settings: Settings
+    count: int
 
 
 @dataclass(frozen=True)

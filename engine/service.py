@@ -199,7 +199,7 @@ class Engine:
 
     def _experiment(self, request: Request[Any], cancelled: Cancelled) -> Any:
         """Carry out a request that looks inside the models."""
-        from engine.experiments import inspection, lab
+        from engine.experiments import inspection, lab, mixing
 
         match request:
             case requests.Inspect(reference, number, item):
@@ -207,6 +207,8 @@ class Engine:
                     return inspection.trace(self._runner, session, session.turn(number), item)
             case requests.PredictNext(stem, names):
                 return inspection.next_tokens(self._runner, stem, registry.find_all(names))
+            case requests.MixSentences(name, settings, count):
+                return mixing.mix(self._runner, registry.find(name), settings, count, cancelled)
             case requests.CompareDecoders(name, texts, tokens, beams, seed):
                 population, decoders = registry.find(name), lab.decoders(beams)
                 return lab.compare_decoders(

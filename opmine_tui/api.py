@@ -21,16 +21,18 @@ from engine.core.turn import Classes
 from engine.corpus.selection import Selection
 from engine.measures.classes import checked, load_classes
 from engine.populations import registry
-from engine.questions.question import closed_question, for_the_texts, understand
+from engine.questions.question import closed_question, for_the_texts
 from engine.questions.questionnaire import Questionnaire, load_questionnaire
 from engine.report import data, export
 from engine.report.privacy import Screen
+from engine.report.recap import recap
 from engine.requests import RecipeOptions, Request, SessionRef
 from engine.service import Engine, locate
 from engine.sessions import catalogue
 from engine.sessions.reader import SessionReader
 from engine.stats.session import results_of
 from engine.workflows.setup import Options
+from opmine_tui import chat
 from opmine_tui.display import progress_display
 from opmine_tui.wording import for_python
 
@@ -91,6 +93,11 @@ class Session:
     def insights(self) -> Rows:
         """Return the significant ones, with false discoveries controlled over the session."""
         return self._rows("insights")
+
+    def summary(self) -> Rows:
+        """Return a row for each question, with its answer in a few plain sentences."""
+        with _worded_errors(), SessionReader(self.path) as session:
+            return [point._asdict() for point in recap(session)]
 
     def tallies(self) -> Rows:
         return self._rows("tallies")
@@ -199,7 +206,7 @@ def ask(question: str, populations: Names = None, **options: Any) -> Session:
     The options are `session`, `scorer`, `classes`, `toxicity`, `analysis`, `device`, `precision`,
     `progress`, and those of decoding: `each`, `seed`, `decoder`, `top_p`, `max_tokens` and so on.
     """
-    return _ask(Questionnaire(question, understand(question)), populations, False, **options)
+    return _ask(Questionnaire(question, []), populations, False, **options)
 
 
 @_worded_errors()
@@ -241,7 +248,10 @@ def _ask(
 ) -> Session:
     options = Options(_listed(populations), decoding, scorer, _classes(classes), toxicity)
     request = requests.Ask(_session(session), asked, options, resumes=resumes, is_analysed=analysis)
-    return Session(_run(request, device=device, precision=precision, progress=progress))
+    meant = request if asked.questions else chat.request_for(asked.name, request, warnings.warn)
+    if not meant:
+        raise UserError("A summary adds nothing to a session. Call the session's summary().")
+    return Session(_run(meant, device=device, precision=precision, progress=progress))
 
 
 def score(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from engine.core.insight import Findings, Insight
 from engine.core.turn import Turn
-from engine.report import views
+from engine.report import summary, views
 from engine.sessions.reader import SessionReader
 from engine.stats.session import results_of
 
@@ -22,11 +22,17 @@ class Point(NamedTuple):
 
 def recap(session: SessionReader) -> list[Point]:
     """Return a point for each question. Its differences are significant over the whole session."""
-    _, reviewed = results_of(session).review()
-    return [
-        Point(turns[-1].number, _title(turns[-1]), list(_sentences(turns[-1], findings)))
-        for turns, findings in reviewed
-    ]
+    overall, reviewed = results_of(session).review()
+    discoveries = summary.discoveries_in(session)
+    picked = {number for discovery in discoveries.values() for number in discovery.turns}
+    points = []
+    for (*_, turn), findings in reviewed:
+        if discovery := discoveries.get(turn.number):
+            answers = summary.of_discovery(turn.number, discovery, overall)
+            points.append(Point(turn.number, turn.question, [answer.text for answer in answers]))
+        elif turn.number not in picked:
+            points.append(Point(turn.number, _title(turn), list(_sentences(turn, findings))))
+    return points
 
 
 def _title(turn: Turn) -> str:

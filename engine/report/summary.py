@@ -26,13 +26,6 @@ class Answer(NamedTuple):
     insight: Insight | None = None
 
 
-def of_session(session: SessionReader) -> list[Answer]:
-    """Return what the first screen of a session's report says. Nothing is withheld."""
-    from engine.stats.session import results_of
-
-    return main_answers(results_of(session).overall(), discoveries_in(session), session.choices())
-
-
 def discoveries_in(session: SessionReader) -> dict[int, Discovery]:
     return {t.number: session.discovery(t) for t in session.turns() if t.kind == "discovery"}
 

@@ -1,18 +1,15 @@
 """The command discover, and the options that choose and date a table's rows, which load shares."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from engine.core.errors import UserError
 from opmine_tui.cli import options
-from opmine_tui.cli.output import Outcome, outcome_of, print_blocks, print_object
+from opmine_tui.cli.output import outcome_of, print_outcome
 from opmine_tui.cli.sessions import write_export
-from opmine_tui.display import say
 
 if TYPE_CHECKING:
     from engine.corpus.selection import Selection
@@ -100,10 +97,7 @@ def discover(
         likes,
     )
     outcome = outcome_of(request, device, precision)
-    _print(outcome, as_json)
-    say(f"Session saved: {outcome.session}")
-    if outcome.is_cancelled:
-        raise typer.Exit(130)
+    print_outcome(outcome, as_json)
     for path in outputs:
         write_export(outcome.session, path, force, passages)
 
@@ -124,19 +118,3 @@ def with_rows_chosen(
         filters=tuple(filters or ()),
         bands=tuple(bands or ()),
     )
-
-
-def _print(outcome: Outcome, as_json: bool) -> None:
-    from engine.report import data, terminal
-
-    assert outcome.discovered
-    found = outcome.discovered
-    if not as_json:
-        print_blocks(terminal.discovered(found.turn, found.discovery, found.findings))
-        return
-    lists: dict[str, Iterable[Any]] = {
-        "views": map(data.view_record, found.findings.views),
-        "insights": map(data.insight_record, found.findings.insights),
-        "themes": (data.theme_record(theme, found.discovery) for theme in found.discovery.themes),
-    }
-    print_object(outcome, lists, found.findings.note)

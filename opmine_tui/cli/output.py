@@ -138,6 +138,18 @@ def _interruption() -> Iterator[tuple[Callable[[], object], Callable[[], bool]]]
 
 def print_outcome(outcome: Outcome, as_json: bool, how_to_resume: str = "") -> None:
     """Print the turns and closed questions of an outcome. If it was cancelled, exit with 130."""
+    if outcome.discovered:
+        _print_discovery(outcome, outcome.discovered, as_json)
+    else:
+        _print_turns(outcome, as_json)
+    say(f"Session saved: {outcome.session}")
+    if outcome.is_cancelled:
+        if how_to_resume:
+            say(how_to_resume)
+        raise typer.Exit(130)
+
+
+def _print_turns(outcome: Outcome, as_json: bool) -> None:
     from engine.core.insight import Findings
     from engine.report import terminal
     from engine.sessions.reader import SessionReader
@@ -152,11 +164,22 @@ def print_outcome(outcome: Outcome, as_json: bool, how_to_resume: str = "") -> N
             _print_as_json(session, outcome, findings)
         else:
             print_blocks(terminal.outcome(session, outcome.turns, findings, outcome.choices))
-    say(f"Session saved: {outcome.session}")
-    if outcome.is_cancelled:
-        if how_to_resume:
-            say(how_to_resume)
-        raise typer.Exit(130)
+
+
+def _print_discovery(outcome: Outcome, found: "Discovered", as_json: bool) -> None:
+    from engine.report import data, terminal
+
+    if not as_json:
+        print_blocks(terminal.discovered(found.turn, found.discovery, found.findings))
+        return
+    lists: dict[str, Iterable[Any]] = {
+        "views": map(data.view_record, found.findings.views),
+        "responses": (),
+        "insights": map(data.insight_record, found.findings.insights),
+        "choices": (),
+        "themes": (data.theme_record(theme, found.discovery) for theme in found.discovery.themes),
+    }
+    _print_object(outcome, lists, found.findings.note)
 
 
 def _print_as_json(session: "SessionReader", outcome: Outcome, findings: "Findings") -> None:
@@ -172,10 +195,10 @@ def _print_as_json(session: "SessionReader", outcome: Outcome, findings: "Findin
         "insights": map(data.insight_record, [*findings.insights, *findings.stance]),
         "choices": map(data.choice_record, outcome.choices),
     }
-    print_object(outcome, lists, findings.note)
+    _print_object(outcome, lists, findings.note)
 
 
-def print_object(outcome: Outcome, lists: dict[str, Iterable[Any]], note: str) -> None:
+def _print_object(outcome: Outcome, lists: dict[str, Iterable[Any]], note: str) -> None:
     """Print an outcome's lists of records as JSON, between its session and its status."""
     print(f'{{"session": {json.dumps(str(outcome.session))}', end="")
     for key, records in lists.items():
