@@ -306,8 +306,6 @@ def discover(
     """Find the themes and the disputes of some populations, or of sources that it first loads."""
     if sources and populations:
         raise UserError("Give either sources or `populations`, and not both.")
-    if len(sources) == 1 and _names_populations(sources[0]):
-        sources, populations = (), sources[0]  # type: ignore[assignment]
     files = [statements] if isinstance(statements, str | os.PathLike) else statements
     request = requests.Discover(
         _session(session),
@@ -317,18 +315,6 @@ def discover(
         likes=likes,
     )
     return Session(_run(request, **options))
-
-
-def _names_populations(source: Place | Table) -> bool:
-    """Say whether a lone source is rather the name of a population, or a list of such names."""
-    names = [source] if isinstance(source, str) else source
-    if not (isinstance(names, list | tuple) and names):
-        return False
-    known = registry.names()
-    return all(
-        isinstance(name, str) and (name.lower() in known or registry.groups_of(name.lower()))
-        for name in names
-    )
 
 
 def load(name: str, *sources: Place | Table, **options: Any) -> list[str]:

@@ -226,7 +226,7 @@ class _Builder:
         """A discovery of likes leads with its themes, and any other with its statements."""
         subjects = list(self._subjects.values())
         if not self._discoveries:
-            return views.overview(subjects) or self._heat_map()
+            return [*views.overview(subjects)] or self._heat_map()
         turn, discovery = max(self._discoveries.items())
         pictures = [views.overview(subjects), themes.overview(turn, discovery, _THEMES)]
         ordered = pictures[::-1] if discovery.has_sides else pictures

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from engine.core.discovery import Discovery, Theme
-from engine.core.insight import CHANGE_KINDS, DISCOVERED_KINDS, Findings, Insight
+from engine.core.insight import DISCOVERED_KINDS, Findings, Insight
 from engine.core.text import counted, listed, percent
 from engine.core.turn import Choice
 from engine.core.views import CorpusView
@@ -101,10 +101,9 @@ def of_discovery(turn: int, discovery: Discovery, findings: Findings) -> list[An
     disputed = {insight.source.subject for insight in findings.insights if insight.kind == "view"}
     disputes = [_on_views(f, findings.insights) for f in read if f[0].subject in disputed]
     agreements = [_on_views(f, ()) for f in read if f[0].subject not in disputed]
-    changes, on_themes = [], []
-    for insight in discovery.insights:
-        answer = Answer(f"{insight.claim}.", turn, "", insight)
-        (changes if insight.kind in CHANGE_KINDS else on_themes).append(answer)
+    tested = [Answer(f"{insight.claim}.", turn, "", insight) for insight in discovery.insights]
+    changes = [answer for answer in tested if answer.insight and answer.insight.periods]
+    on_themes = [answer for answer in tested if answer not in changes]
     if discovery.has_sides:
         differences = [*on_themes, *disputes][:_DIFFERENCES]
     else:

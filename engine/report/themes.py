@@ -144,7 +144,7 @@ def _chart(
             title,
             Cell(raised, title.population, Bar(count.share / peak)),
             sides_cell(count.sides),
-            Cell(_VERDICTS.get(verdict, "")),
+            Cell(_VERDICTS[verdict] if verdict else ""),
         ]
         rows.append(cells[: len(header)])
     legend = f"A full bar is the largest share here. {_BARS if discovery.has_sides else ''}"

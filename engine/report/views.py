@@ -69,7 +69,7 @@ def titled_answer(views: Sequence[CorpusView]) -> str:
     return f"On “{views[0].subject.title.rstrip('.')}”: {answer(views)}"
 
 
-def overview(subjects: Iterable[Sequence[CorpusView]]) -> list[Block]:
+def overview(subjects: Iterable[Sequence[CorpusView]]) -> list[Figure]:
     """Return a picture of the verdicts, by statement and population."""
     stated = [views for views in subjects if views[0].standing]
     labels = {view.population: view.label for views in stated for view in views}

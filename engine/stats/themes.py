@@ -168,6 +168,7 @@ class ThemeStatistics:
         """
         kind = "view-change" if self._source.subject else _CHANGES[measure]
         every = range(len(self._periods))
+        splits: list[tuple[Sequence[int], Sequence[int]]]
         splits = [(every[at:], every[:at]) for at in every[1:]]
         splits += [([at], [other for other in every if other != at]) for at in every[1:-1]]
         alone = [[one] for one in self.everyone] if len(self.everyone) > 1 else []

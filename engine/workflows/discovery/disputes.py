@@ -191,6 +191,8 @@ class Search:
         others = [trial for trial in self._trials if trial.accord and trial not in self._shown]
         is_alone = bool(others) and len(others[0].samples) == 1
         wanted = _OF_ONE_POPULATION if is_alone else _AGREEMENTS
+        if not is_alone:  # That everyone is in favour of "education" is no news.
+            others = [trial for trial in others if not trial.subject.topic]
         found = 0
         for trial in sorted(others, key=lambda trial: -trial.accord)[: 2 * wanted]:
             self._tell("Reading likely agreements", found, wanted)

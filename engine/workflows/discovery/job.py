@@ -112,6 +112,7 @@ class Job:
         coder = self._coder
         statistics = ThemeStatistics(coder.coding, self._source, self._corpora.periods)
         sides: list[View] = ["for", "against"] if coder.has_sides else ["neither"]
+        measures: Sequence[Measure] = get_args(Measure) if coder.has_sides else ("theme",)
 
         def verdict(count: Count) -> Verdict | None:
             return verdict_by_count(count.sides) if coder.has_sides else None
@@ -128,7 +129,7 @@ class Job:
             count = statistics.count(theme, Scope(statistics.everyone))
             periods = statistics.by_period(theme, statistics.everyone)
             found.append(Theme(name, words, tuple(views), count, verdict(count), periods))
-            for measure in get_args(Measure) if coder.has_sides else ["theme"]:
+            for measure in measures:
                 self._tests += statistics.differences(theme, name, measure)
                 self._tests += statistics.changes(theme, name, measure)
         return tuple(sorted(found, key=lambda theme: -theme.overall.raised))
