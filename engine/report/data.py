@@ -290,7 +290,7 @@ def _responses(source: _Source) -> Iterator[Row]:
     for turn in source.session.turns():
         asked = {"turn": turn.number, "question": turn.question, "decoder": turn.settings.decoding}
         for response in source.session.responses(turn):
-            row = asked | response_record(response, turn.number) | {"withheld": False}
+            row: Row = asked | response_record(response, turn.number) | {"withheld": False}
             # The columns of the first release keep their places.
             row |= {key: row.pop(key) for key in ("view", "sources", "extrapolated")}
             may_cite = source.screen.may_quote(response.completion.cell.population)

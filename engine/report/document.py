@@ -15,7 +15,7 @@ from engine.core.insight import DISCOVERED_KINDS, Findings, Insight, under, unfo
 from engine.core.text import counted, listed
 from engine.core.turn import Column, Pin, Turn, insight_key
 from engine.core.views import CorpusView, Subject
-from engine.report import methods, ratings, sections, summary, themes, views
+from engine.report import huse, methods, ratings, sections, summary, themes, views
 from engine.report.blocks import (
     Block,
     Bullets,
@@ -132,6 +132,7 @@ class _Builder:
             *self._question_by_question(),
         ]
         rated = [*ratings.summary(self._session), *reader_agreement(self._session)]
+        rated += huse.summary(self._session)
         blocks = [
             self._summary(),  # It comes after the body is made, whose findings it links to.
             *self._populations(),
