@@ -24,6 +24,7 @@ _STRANGER = re.compile(
     r"(?:of|about|on)|(?:ask|compare) (?P<asked>[\w. ]{2,60}?) (?:on|about)) (?P<topic>.+?)[?.!]*",
     re.I,
 )
+_ASKS = re.compile(r"how (?:many|much|often|long)\b|which\b|why\b|what (?:kind|sort|type)", re.I)
 _OPENS_A_STEM = ("IN", "TO", "DT", "PRP", "W", "RB", "EX", "CC", "VBN", "VBG", "MD")
 
 
@@ -190,7 +191,7 @@ class Listener:
 
     def _stranger(self, line: str, meaning: Asking) -> Doubt | None:
         """Return a doubt if the line asks someone by name who is no population."""
-        if meaning.populations or not (match := _STRANGER.fullmatch(line)):
+        if not (match := _STRANGER.fullmatch(line)):
             return None
         marked = self.names.mark(match["thinker"] or match["asked"])
         strangers = [word for word in spelling.words_in(marked.text) if _is_proper(word)]
@@ -238,17 +239,26 @@ def _questions(line: str) -> list[Asked]:
     if 1 < len(parts) <= MAX_TOPICS and all(map(_stands_alone, parts)):
         return [Question.typed(part.rstrip("; ")) for part in parts]
     bare = line.rstrip("?!. ")
-    topics = topics_in(bare) if "," in bare and not is_unfinished(line) else []
+    topics = topics_in(bare) if re.search(",| / ", bare) and not is_unfinished(line) else []
     # Two long parts are rather a stem: "Compared with last year, the service".
     if topics[2:] or (topics[1:] and len(topics[0].split()) < 3):
         return _on_topics(line, bare, _OPINION)
     asked = understand(line)
+    if _lacks_its_question_mark(asked[0]):
+        asked = [replace(Question.typed(f"{line}?"), text=line)]
     subject = asked[0].subject if isinstance(asked[0], Question) else None
     topic = subject.topic if subject else None
     # Typed alone, "marriage and divorce" names one topic.
     if topic and topic.lower() != bare.lower() and len(topics_in(topic)) > 1:
         return _on_topics(line, topic, _OPINION)
     return asked
+
+
+def _lacks_its_question_mark(asked: Asked) -> bool:
+    """Return whether what was taken for a stem is rather a question, as "how many agree" is."""
+    if not isinstance(asked, Question) or asked.subject or asked.stems != (asked.text,):
+        return False
+    return bool(_ASKS.match(asked.text)) and not sentences.breaks_off(asked.text)
 
 
 def _stands_alone(part: str) -> bool:

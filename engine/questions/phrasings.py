@@ -12,7 +12,7 @@ from engine.questions.names import CALLED, NAMED, Names
 
 _KEPT = {name: f"(?P<{name}>.+?)" for name in ("topic", "rest")}
 _PHRASE = re.compile(r"(?<!\?P)<([a-z]+)>")
-_LIST = re.compile(r" ?[,;] ?(?:and (?:also )?|or )?| and (?:also |then )?| as well as ", re.I)
+_LIST = re.compile(r" ?[,;] ?(?:and (?:also )?|or )?| / | and (?:also |then )?| as well as ", re.I)
 _NO_TOPICS = {"it", "that", "this", "them", "these", "those", "each other", "most", "anything"}
 
 
