@@ -1,8 +1,9 @@
-"""Make a built-in population's term statistics and calibration again, without retuning it.
+"""Calibrate a built-in population again, without retuning it.
 
-    python -m scripts.measure_built_ins NAME CORPUS_PATH
+    python -m scripts.measure_built_ins NAME [CORPUS_PATH]
 
-Run it for each of them after a change to the default scorer or to what counts as a term.
+With its corpus's files, its term statistics are made again too. Do that for each of them after a
+change to the default scorer or to what counts as a term.
 """
 
 import argparse
@@ -24,19 +25,21 @@ from opmine_tui.display import progress_display
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name")
-    parser.add_argument("corpus", type=Path)
+    parser.add_argument("corpus", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, help="a folder that keeps the responses, to resume")
     options = parser.parse_args()
     population = registry.find(options.name)
     card, folder = population.card, population.folder
-    corpus = read_corpus(Selection((options.corpus,)), Cleaning(**card.recipe["cleaning"]))
-    if not (folder and card.corpus and card.corpus.sha256 == corpus.sha256):
-        parser.error(f"{options.corpus} is not the corpus on the card of {card.name}")
+    assert folder and card.corpus
     with tempfile.TemporaryDirectory() as scratch, progress_display() as notify:
         survey = TurnRunner(notify=notify)
-        score = survey.measures.scorer(DEFAULT).score
-        frequencies = index_corpus(corpus, Path(scratch, "index"), score, notify)
-        frequencies.save_compactly(folder / STATISTICS_FILE)
+        if options.corpus:
+            corpus = read_corpus(Selection((options.corpus,)), Cleaning(**card.recipe["cleaning"]))
+            if card.corpus.sha256 != corpus.sha256:
+                parser.error(f"{options.corpus} is not the corpus on the card of {card.name}")
+            score = survey.measures.scorer(DEFAULT).score
+            frequencies = index_corpus(corpus, Path(scratch, "index"), score, notify)
+            frequencies.save_compactly(folder / STATISTICS_FILE)
         responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
         calibration = calibrate(population, survey, responses)
     if old := card.calibration:  # Sessions that were begun under an earlier scorer go on with it.

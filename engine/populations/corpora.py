@@ -1,6 +1,7 @@
 """Finding what is on this machine of the corpora behind a turn's columns."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -39,26 +40,30 @@ CopyCheck = Callable[[str, str], bool]  # It is given a stem and its continuatio
 
 
 def population_of(column: Column) -> Population | None:
-    """The population that was asked, unless it has since been removed or tuned anew."""
+    """The population whose texts were asked, unless it has since been removed or made anew."""
     try:
         population = registry.find(column.name) if column.tuned else None
     except UserError:
         return None
-    # A loaded population that has since been tuned still has the texts that were asked.
-    if population and column.hash in (population.hash, population.corpus_hash):
-        return population
-    return None
+    if not population:
+        return None
+    # A loaded population keeps its texts when it is tuned, and a built-in in every release.
+    is_same = population.is_built_in or column.hash in (population.hash, population.corpus_hash)
+    return population if is_same else None
 
 
 def to_ask_again(column: Column) -> Population:
-    if not column.tuned:
-        # In an earlier release, "base" was another model. It keeps the name under which it spoke.
-        named = {"name": column.name, "label": column.label}
+    """Find what answered for a column, under the name that it had then."""
+    named = {"name": column.name, "label": column.label}
+    if not column.tuned:  # In an earlier release, "base" was another model.
         return Population(untuned(column.base).card.model_copy(update=named), None)
     population = population_of(column)
-    # If the untuned base spoke for it, it cannot be asked in the same way once it is tuned.
-    if population and not (column.speaks_untuned and population.has_voice):
+    if population and (column.hash == population.hash or not column.replicates):
         return population
+    # The same weights may have been imported under another name, as a former built-in's must be.
+    for other in registry.available()[0]:
+        if other.hash == column.hash and not column.served:
+            return replace(other, card=other.card.model_copy(update=named))
     if column.served:
         raise UserError(
             f'"{column.name}" is no longer connected as it was.',
@@ -68,6 +73,11 @@ def to_ask_again(column: Column) -> Population:
                 Option("of"),
                 ", ".join(column.served),
             ),
+        )
+    if registry.is_built_in(column.name):
+        raise UserError(
+            f'"{column.name}" has been tuned anew since the release that asked it. Put a new '
+            "question, or export it with that release and import it here under any name."
         )
     raise UserError(
         f'"{column.name}" has been removed or tuned anew since it was asked. Import it again, or '

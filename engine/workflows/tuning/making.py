@@ -45,6 +45,7 @@ from engine.workflows.tuning.trainer import example_windows, plain_windows, wind
 from engine.workflows.turns import TurnRunner
 
 _TIMED_STEPS = 20
+_MEASURED_WINDOWS = 32  # Of held-out text, for the card's perplexities.
 
 
 class Prepared(NamedTuple):
@@ -63,7 +64,7 @@ def prepare(corpus: Corpus, model: Path, recipe: Recipe) -> Prepared:
     examples = [windows(s, tokenizer, end_token, length, recipe.tokens) for s in division.shares]
     if not all(len(rows) for rows, _ in examples):
         raise UserError("The corpus is too repetitive to divide in two. Add different texts.")
-    held_out = plain_windows(division.held_out, tokenizer, length)
+    held_out = plain_windows(division.held_out, tokenizer, length)[:_MEASURED_WINDOWS]
     return Prepared(division.shares, examples, held_out, tokenizer)
 
 
