@@ -25,7 +25,9 @@ MOST_THEMES = 30
 _LEAST_USERS = 4  # The authors or documents that must use a word, for it to begin a theme,
 _LEAST_JOINING = 2  # and for it to join one.
 _LEAST_RAISING = 8  # Those that must raise a theme.
-_MOST_HEADS, _MOST_WORDS = 300, 2_500
+_MOST_HEADS, _MOST_WORDS, _MOST_TOPICS = 300, 2_500, 60
+_SYNONYMS = 0.6  # Of two topics that are so alike, only one is tried.
+_CONTEXTS = 30  # So many of the sentences that hold a word stand for them all.
 _CONTEXT = 0.5  # The part of two words' likeness that comes from the sentences they are used in.
 _MERGED, _JOINED = 0.30, 0.40  # The likeness that two groups of nouns need, and that a word needs.
 _JOINS_KNOWN = 0.6  # The likeness by which a whole group of nouns joins a known theme.
@@ -52,6 +54,7 @@ class Vocabulary(NamedTuple):
     themes: list[tuple[str, tuple[str, ...]]]  # The name of each, and its words, commonest first.
     theme_of: dict[str, int]  # By the key of a word or a phrase.
     phrases: frozenset[str]
+    topics: Sequence[str] = ()  # Nouns that are narrow enough to be for or against, the best first.
 
     def themes_in(self, text: str) -> Counter[int]:
         """Count a text's words of each theme that it raises."""
@@ -141,43 +144,38 @@ def find_themes(
     if len(keys) < 2:
         return Vocabulary([], {}, usage.phrases)
     vectors, focus = _vectors(keys, usage, texts, embed)
+    uses = np.array([len(usage.texts[key]) for key in keys])
     usual = float(np.median(focus[:_MOST_HEADS]))
-    free = [at for at, key in enumerate(keys) if key not in known]
-    free = [at for at in free if focus[at] >= _LEAST_FOCUS * usual]
-    nouns = (at for at in free if usage.is_noun(keys[at]))
-    heads = [at for at in nouns if len(usage.users[keys[at]]) >= _LEAST_USERS][:_MOST_HEADS]
-    named: dict[str, list[int]] = defaultdict(list)
+    free = [
+        at for at, key in enumerate(keys) if key not in known and focus[at] >= _LEAST_FOCUS * usual
+    ]
+    nouns = [
+        at for at in free if usage.is_noun(keys[at]) and len(usage.users[keys[at]]) >= _LEAST_USERS
+    ]
+    spellings = list(map(usage.spelling, keys))
+    groups: dict[str, list[int]] = defaultdict(list)
     for at, key in enumerate(keys):
         if key in known:
-            named[known[key]].append(at)
-    uses = np.array([len(usage.texts[key]) for key in keys])
+            groups[known[key]].append(at)
     weighted = np.sqrt(uses)[:, None] * vectors
-    for group in _merged(heads, vectors):
-        likeness = {
-            name: _centre(weighted, named[name]) @ _centre(weighted, group)
-            for name in set(known.values()) & named.keys()
-        }
-        if likeness and max(likeness.values()) >= _JOINS_KNOWN:
-            named[max(sorted(likeness), key=likeness.__getitem__)] += group
-        else:
-            named[usage.spelling(keys[group[0]])] += group
-    if named:
-        centres = np.stack([_centre(weighted, group) for group in named.values()])
-        _join(list(named.values()), sorted(set(free) - set(heads)), vectors @ centres.T)
+    _add_nouns(groups, _merged(nouns[:_MOST_HEADS], vectors), spellings, weighted)
+    _add_words(groups, sorted(set(free) - set(nouns[:_MOST_HEADS])), vectors, weighted)
 
     def is_common(name: str) -> bool:
-        return len(set().union(*(usage.users[keys[at]] for at in named[name]))) >= _LEAST_RAISING
+        return len(set().union(*(usage.users[keys[at]] for at in groups[name]))) >= _LEAST_RAISING
 
     def merit(name: str) -> float:
         """A theme counts for less if the sentences that raise it have little else in common."""
-        return float(uses[named[name]] @ focus[named[name]].clip(usual / 2, 2 * usual))
+        return float(uses[groups[name]] @ focus[groups[name]].clip(usual / 2, 2 * usual))
 
-    names = sorted(filter(is_common, named), key=merit, reverse=True)[:MOST_THEMES]
-    themes = [
-        (name, tuple(usage.spelling(keys[at]) for at in sorted(named[name]))) for name in names
-    ]
-    theme_of = {keys[at]: number for number, name in enumerate(names) for at in named[name]}
-    return Vocabulary(themes, theme_of, usage.phrases)
+    names = sorted(filter(is_common, groups), key=merit, reverse=True)[:MOST_THEMES]
+    topics = sorted(nouns, key=lambda at: -focus[at] * np.log(uses[at]))
+    return Vocabulary(
+        [(name, tuple(spellings[at] for at in sorted(groups[name]))) for name in names],
+        {keys[at]: number for number, name in enumerate(names) for at in groups[name]},
+        usage.phrases,
+        [spellings[at] for at in _unlike(topics, vectors)],
+    )
 
 
 def _candidates(usage: _Usage, own_names: Collection[str], known: Collection[str]) -> list[str]:
@@ -209,10 +207,11 @@ def _vectors(
     Give its focus too, which is the mean cosine between those sentences. A vague word has little.
     """
     meanings = embed([modernised(usage.spelling(key)) for key in keys])
-    whole = embed_passages(texts, embed)
-    rows = [row for row, key in enumerate(keys) for _ in usage.texts[key]]
-    columns = [at for key in keys for at in usage.texts[key]]
-    holding = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(keys), len(texts)))
+    rows = [row for row, key in enumerate(keys) for _ in usage.texts[key][:_CONTEXTS]]
+    holders = [at for key in keys for at in usage.texts[key][:_CONTEXTS]]
+    needed, columns = np.unique(holders, return_inverse=True)
+    whole = embed_passages([texts[at] for at in needed], embed)
+    holding = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(keys), len(needed)))
     contexts, uses = holding @ _unit(whole - whole.mean(0)), holding.sum(1)
     focus = ((contexts**2).sum(1) - uses) / np.maximum(uses * (uses - 1), 1)
     parts = [(1 - _CONTEXT, meanings - meanings.mean(0)), (_CONTEXT, contexts)]
@@ -239,11 +238,40 @@ def _merged(heads: list[int], vectors: np.ndarray) -> list[list[int]]:
     return list(groups.values())
 
 
-def _join(groups: list[list[int]], words: list[int], likeness: np.ndarray) -> None:
-    """Add each word to the group that it is most like, if it is enough like any."""
+def _add_nouns(
+    groups: dict[str, list[int]],
+    merged: list[list[int]],
+    spellings: list[str],
+    weighted: np.ndarray,
+) -> None:
+    """Make a theme of each group of nouns, unless it is very like one of those already there."""
+    known = {name: _centre(weighted, group) for name, group in groups.items()}
+    for group in merged:
+        centre = _centre(weighted, group)
+        likeness, name = max(
+            ((other @ centre, name) for name, other in known.items()), default=(0, "")
+        )
+        groups[name if likeness >= _JOINS_KNOWN else spellings[group[0]]] += group
+
+
+def _add_words(
+    groups: dict[str, list[int]], words: list[int], vectors: np.ndarray, weighted: np.ndarray
+) -> None:
+    """Add each word to the theme that it is most like, if it is enough like any."""
+    if members := list(groups.values()):
+        likeness = vectors @ np.stack([_centre(weighted, group) for group in members]).T
+        for at in words:
+            if likeness[at].max() >= _JOINED:
+                members[likeness[at].argmax()].append(at)
+
+
+def _unlike(words: list[int], vectors: np.ndarray) -> list[int]:
+    """Keep the first words of which none is a near-synonym of one before it."""
+    kept: list[int] = []
     for at in words:
-        if likeness[at].max() >= _JOINED:
-            groups[likeness[at].argmax()].append(at)
+        if len(kept) < _MOST_TOPICS and not (vectors[kept] @ vectors[at] >= _SYNONYMS).any():
+            kept.append(at)
+    return kept
 
 
 def _keys(text: str) -> list[str]:

@@ -89,7 +89,7 @@ def _outlook(reading: Reading, plan: Plan) -> Iterator[Notice]:
     if not grouped and (columns := [f'"{name[:40]}"' for name in reading.columns][:10]):
         yield Notice(f"It could be grouped by {listed(columns).replace(' and ', ' or ')}.")
     if plan.tuned:
-        basis = "the last run on this machine" if plan.timed else "GPT-2 on a recent CPU"
+        basis = "the last run on this machine" if plan.timed else "the default base on a recent CPU"
         yield Notice(
             f"Tuning {counted(len(plan.tuned), 'population')} takes about "
             f"{duration(plan.seconds)}, going by {basis}: about {round(plan.tokens, -3):,} tokens "

@@ -128,6 +128,10 @@ def what_was_discovered(discovery: Discovery, whose: str) -> str:
     if discovery.turns:
         tried = counted(len(discovery.statements), "general statement")
         done += f" It also tried {tried}, and this report shows {len(discovery.turns):,}."
+    if len(discovery.insights) > _DIFFERENCES:
+        done += (
+            f" It has {len(discovery.insights):,} findings on themes. The main answers are these."
+        )
     return done
 
 

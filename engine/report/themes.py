@@ -1,12 +1,13 @@
 """A discovery as blocks: its themes, their likes and dislikes, and their change over time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from engine.core.discovery import Count, Discovery, Quotation, Theme, ThemeView
 from engine.core.insight import CHANGE_KINDS, Insight
 from engine.core.text import counted, listed, percent
-from engine.core.theme_claims import title_of
+from engine.core.theme_claims import OTHERS, title_of
 from engine.core.views import SideCounts
 from engine.report.blocks import Bar, Block, Cell, Figure, Fold, Paragraph, Quote, Section
 
@@ -15,6 +16,7 @@ ListFindings = Callable[[str, Sequence[Insight]], list[Block]]
 _VERDICTS = {"for": "Liked", "against": "Disliked", "divided": "Mixed", "silent": "Few say"}
 _WORDS_SHOWN, _EACH_SIDE = 20, 2
 _FEW = 5  # A share of fewer than this is shaded faintly.
+_MARK = "◆"
 _SHADES = "Blue is liked, and orange disliked."
 _BARS = (
     "In a two-coloured bar, blue at the left is for, orange at the right against, and grey neither."
@@ -34,19 +36,35 @@ def _name(theme: Theme) -> str:
 
 
 def overview(turn: int, discovery: Discovery, most: int | None = None) -> list[Figure]:
-    """Return a picture of the themes by population. Those with a finding are never left out."""
+    """Return a picture of the themes by population. Those with a finding are the last to go."""
     if not discovery.themes:
         return []
     telling = list(dict.fromkeys(insight.term for insight in discovery.insights))
     first = sorted(discovery.themes, key=lambda t: [*telling, t.name].index(t.name))[:most]
+    differences = (insight for insight in discovery.insights if not insight.periods)
+    marked = {(insight.term, _standing_out(insight)) for insight in differences}
     rows = [[Cell(""), *(Cell(label, name) for name, label in discovery.labels.items())]]
     for theme in (theme for theme in discovery.themes if theme in first):
-        cells = _cells(discovery, [view.tally for view in theme.views])
+        cells = [
+            replace(cell, text=f"{cell.text} {_MARK}")
+            if (theme.name, view.population) in marked
+            else cell
+            for view, cell in zip(
+                theme.views, _cells(discovery, [v.tally for v in theme.views]), strict=True
+            )
+        ]
         rows.append([Cell(_name(theme), link=anchor(turn, discovery, theme)), *cells])
     key, legend = _key(discovery)
+    if marked:
+        key += f" {_MARK} marks a difference from the others that chance is unlikely to explain."
     if len(first) < len(discovery.themes):
         key = f"These are {len(first)} of the {len(discovery.themes)} themes. {key}"
     return [Figure(rows, key, legend=legend)]
+
+
+def _standing_out(insight: Insight) -> str:
+    higher, lower = insight.populations
+    return lower if higher == OTHERS else higher
 
 
 def _cells(discovery: Discovery, counts: Sequence[Count]) -> Iterator[Cell]:

@@ -26,7 +26,8 @@ UNDATED = -1
 _CLUSTERS = 509  # With more authors or documents than this, several share a cluster.
 _LEAST_CLUSTERS = 5  # On each side of any test.
 _LEAST_DIFFERENCE = 0.15  # In the share in favour.
-_LEAST_RATIO = {"respondent": 1.5, "passage": 2.0}  # Between two shares that raise a theme.
+_LEAST_RATIO = {"respondent": 1.5, "passage": 2.0}  # Between two shares that raise a theme,
+_LEAST_POINTS = 0.05  # unless they are so far apart.
 _NAMED = 2  # So many other populations are named, and more are "the others".
 
 # The share that likes a theme, of those who take a side; or the share of all that raises it, that
@@ -93,6 +94,20 @@ class _Sums:
         self.size, self.words = summed(np.ones(len(first))), summed(by_item @ coding.words)
         self.raised = summed(by_item @ coding.raised > 0)
         self.in_favour, self.against = summed(lean > 0), summed(lean < 0)
+
+    def share(self, theme: int, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+        """Give the numerators and the denominators of a measure."""
+        counted = {"theme": self.raised, "complaint": self.against}.get(measure, self.in_favour)
+        amounts = counted[..., theme]
+        return amounts, amounts + self.against[..., theme] if measure == "liking" else self.size
+
+
+def _gaps(amounts: np.ndarray, sizes: np.ndarray, is_in: np.ndarray) -> np.ndarray:
+    """For each split [split, period], give roughly how far its two parts differ, beyond chance."""
+    inside, outside = is_in @ sizes, ~is_in @ sizes
+    gaps = np.abs(is_in @ amounts / inside.clip(1) - ~is_in @ amounts / outside.clip(1))
+    is_enough = np.minimum(inside, outside) >= _LEAST_CLUSTERS
+    return is_enough * gaps * np.sqrt(inside * outside / max(1, sizes.sum()))
 
 
 def _adder(places: np.ndarray, count: int) -> sparse.csr_array:
@@ -163,34 +178,33 @@ class ThemeStatistics:
     def changes(self, theme: int, term: str, measure: Measure) -> Iterator[Test]:
         """Test for change in all the populations together, and in each.
 
-        Each test takes the best of every split into before and after, and of every period against
-        the rest. Its p is multiplied by the number of those.
+        Of every split into before and after, and every period against the rest, only the one that
+        differs most is tested. Its p is multiplied by the number of those.
         """
         kind = "view-change" if self._source.subject else _CHANGES[measure]
         every = range(len(self._periods))
-        splits: list[tuple[Sequence[int], Sequence[int]]]
-        splits = [(every[at:], every[:at]) for at in every[1:]]
-        splits += [([at], [other for other in every if other != at]) for at in every[1:-1]]
+        splits: list[Sequence[int]] = [every[at:] for at in every[1:]]
+        splits += [[at] for at in every[1:-1]]
+        if not splits:
+            return
+        is_in = np.array([[period in split for period in every] for split in splits])
+        totals = [values.sum(2) for values in self._by_period.share(theme, measure)]
         alone = [[one] for one in self.everyone] if len(self.everyone) > 1 else []
         for populations in [self.everyone, *alone]:
-            results = []
-            for when, otherwise in splits:
-                scopes = (Scope(populations, when), Scope(populations, otherwise))
-                if result := self._compared(theme, measure, scopes):
-                    results.append((scopes, result))
-            if results:
-                scopes, best = min(results, key=lambda entry: float(entry[1].p[0]))
-                p = min(1.0, float(best.p[0]) * len(results))
-                yield self._test(theme, term, kind, scopes, best, p)
+            amounts, sizes = (total[list(populations)].sum(0) for total in totals)
+            gaps = _gaps(amounts, sizes, is_in)
+            when = splits[int(gaps.argmax())]
+            otherwise = [period for period in every if period not in when]
+            scopes = (Scope(populations, when), Scope(populations, otherwise))
+            if result := self._compared(theme, measure, scopes):
+                p = min(1.0, float(result.p[0]) * len(splits))
+                yield self._test(theme, term, kind, scopes, result, p)
 
     def _compared(
         self, theme: int, measure: Measure, scopes: tuple[Scope, Scope]
     ) -> Differences | None:
         """Test two scopes, if both have enough to go on. Too small a difference has a p of 1."""
-        sums = self._sums(scopes[0])
-        counted = {"theme": sums.raised, "complaint": sums.against}.get(measure, sums.in_favour)
-        amounts = counted[..., theme]
-        sizes = amounts + sums.against[..., theme] if measure == "liking" else sums.size
+        amounts, sizes = self._sums(scopes[0]).share(theme, measure)
         result = self._tested(amounts, sizes, measure, scopes)
         if result and scopes[0].periods and len(scopes[0].populations) > 1:
             # Hearing more from one population than before is no change in what anyone thinks.
@@ -221,6 +235,7 @@ class ThemeStatistics:
             if not is_enough[0]:
                 return None
             is_large = upper >= _LEAST_RATIO[self._source.counted] * lower
+            is_large |= upper - lower >= _LEAST_POINTS
         return result if is_large else result._replace(p=np.ones(1))
 
     def _test(

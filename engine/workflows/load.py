@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from engine.core.card import GPT2, LOADED_FORMAT, Card
+from engine.core.card import DEFAULT_MODEL, LOADED_FORMAT, Card
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.population import (
     CORPUS_FOLDER,
@@ -72,13 +72,14 @@ def load_once(
     if title and title not in groups[0].documents[0].file:  # It was hidden, or is a folder's.
         title = ""
     name = f"{slug(title)[:_STEM_LENGTH].strip('-') or 'texts'}-{digest.hexdigest()[:6]}"
-    if name in registry.names() or registry.groups_of(name):
-        populations = registry.find_all([name])
-    else:
-        recipe = load_recipe(None, label=title or "The texts")
-        populations = _made(name, groups, selection, recipe, embed, notify)
+    if not (name in registry.names() or registry.groups_of(name)):
+        about = f"A group of {title or 'the texts'}, by {selection.grouped_by}."
+        recipe = load_recipe(
+            None, label=title or "The texts", about=about if selection.grouped_by else ""
+        )
+        _made(name, groups, selection, recipe, embed, notify)
     notify(Notice(f'The texts are loaded as "{name}", to be asked more by that name.'))
-    return populations, [remark.text for remark in remarks]
+    return registry.find_all([name]), [remark.text for remark in remarks]
 
 
 def _made(
@@ -178,7 +179,7 @@ def _cards(
             about=about,
             family=name if grouped else None,
             origin="loaded",
-            base=GPT2,
+            base=DEFAULT_MODEL,
             corpus=corpus.facts(),
             recipe={"cleaning": recipe.cleaning.model_dump(mode="json")},
         )

@@ -24,6 +24,7 @@ _LEAST_RELEVANT = 5  # Passages, in each of two corpora.
 _PROMISING = (0.9, 1.6, 1.8)
 _LEAST_WEIGHT = 0.5
 _OVERLAP = 0.5  # Two statements are one if they share so many of the passages that take a side.
+_MOST = 0.6  # In an agreement, each corpus's interval lies wholly beyond this share.
 _AGREEMENTS, _OF_ONE_POPULATION = 5, 10
 
 
@@ -82,9 +83,15 @@ class Trial:
 
     @property
     def is_agreed(self) -> bool:
-        verdicts = [s.verdict for s in self.standings if s.verdict != "silent"]
-        is_enough = len(verdicts) >= min(2, len(self.standings))
-        return is_enough and set(verdicts) in ({"for"}, {"against"})
+        """It takes more than a verdict, since this is the best of many that were tried."""
+        speaking = [standing for standing in self.standings if standing.verdict != "silent"]
+        if len(speaking) < min(2, len(self.standings)) or len({s.verdict for s in speaking}) > 1:
+            return False
+        return all(
+            min(standing.interval or (0, 1)) >= _MOST
+            or max(standing.interval or (0, 1)) <= 1 - _MOST
+            for standing in speaking
+        )
 
     def repeats(self, other: "Trial") -> bool:
         """Say whether most of the passages that take a side here do so in the other too."""
@@ -116,28 +123,31 @@ def _difference(a: Standing, b: Standing) -> float:
     return abs(first - second) / math.sqrt(share * (1 - share) * (1 / a.weight + 1 / b.weight))
 
 
-def screened(
-    general: Sequence[Subject],
-    own: Sequence[Subject],
-    most: int,
+def spoken_of(
+    subjects: Sequence[Subject], populations: Sequence[Population], measures: MeasuringModels
+) -> dict[Subject, float]:
+    """Keep the subjects that two corpora come near to, each with how near the second comes.
+
+    Nothing has been read yet, so this knows nothing of who is on which side.
+    """
+    if not subjects:
+        return {}
+    queries = measures.embed([subject.query for subject in subjects])
+    indexes = map(index_of, populations)
+    cosines = [index.nearness(queries, _RANK, measures.embed, measures.notify) for index in indexes]
+    nearness = np.sort(cosines, axis=0)[-min(2, len(populations))].tolist()
+    pairs = zip(subjects, nearness, strict=True)
+    return {subject: near for subject, near in pairs if near >= _LEAST_NEARNESS}
+
+
+def trials_of(
+    chosen: Sequence[Subject],
     populations: Sequence[Population],
     measures: MeasuringModels,
     cancelled: Callable[[], bool],
 ) -> list[Trial]:
-    """Keep the statements that two corpora speak of: the user's own, and the `most` nearest.
-
-    Nothing has been read yet, so this knows nothing of who is on which side.
-    """
-    general = [subject for subject in general if subject not in own]
+    """Search for each subject's passages, and keep those of which two corpora have enough."""
     needed = min(2, len(populations))
-    chosen = list(own)
-    if general:
-        queries = measures.embed([subject.query for subject in general])
-        indexes = map(index_of, populations)
-        cosines = [i.nearness(queries, _RANK, measures.embed, measures.notify) for i in indexes]
-        nearness = np.sort(cosines, axis=0)[-needed]
-        nearest = np.argsort(-nearness, kind="stable")[:most]
-        chosen += [general[at] for at in nearest if nearness[at] >= _LEAST_NEARNESS]
     trials = []
     for number, subject in enumerate(chosen):
         if cancelled():

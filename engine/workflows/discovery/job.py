@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from engine.core.discovery import Count, Discovered, Discovery, Theme, ThemeView, Trend
+from engine.core.discovery import Count, Discovered, Discovery, Theme, ThemeView, Trend, side_of
 from engine.core.errors import Option, Remedy, UserError
 from engine.core.events import Event, TurnEnded, TurnStarted, Viewed
 from engine.core.insight import Insight, Origin
@@ -23,7 +23,7 @@ from engine.stats.themes import Measure, Scope, Test, ThemeStatistics
 from engine.stats.views import corpus_view, verdict_by_count
 from engine.workflows.discovery import bank
 from engine.workflows.discovery.coding import Coder, Corpora
-from engine.workflows.discovery.disputes import Search, Trial, screened
+from engine.workflows.discovery.disputes import Search, Trial, spoken_of, trials_of
 from engine.workflows.turns import NO_DECODING, TurnRunner
 
 MAX_POPULATIONS = 30
@@ -140,29 +140,25 @@ class Job:
         self._found = replace(self._found, insights=tuple(insights), tests=len(self._tests))
 
     def _quoted(self, test: Test) -> Insight:
-        """Give an insight the best remarks of both its scopes."""
+        """Give an insight the best of the remarks that show it."""
         insight, quotations = test.insight, list[Passage]()
         if insight.source.subject:  # Its passages are those of its statement's turn.
             return insight
         for at, scope in enumerate(test.scopes):
             when = f" ({insight.periods[at]})" if insight.periods else ""
-            view = _side_to_quote(insight, at)
-            for whose, quoted in self._coder.quotations(test.theme, scope, view, _QUOTED - at):
+            if not (view := _side_to_quote(insight, at)):
+                continue
+            for whose, quoted in self._coder.quotations(test.theme, scope, view, _QUOTED):
                 source = f"{whose.card.label}{when}, {quoted.source}"
                 quotations.append(Passage(source, quoted.text))
         return replace(insight, quotations=tuple(quotations))
 
     def _statements(self, own: Sequence[Subject]) -> Iterator[Event]:
         coder, measures, populations = self._coder, self._runner.measures, self._populations
-        if coder.has_sides:
-            budget = _BUDGET_FOR_APPRAISALS
-            general = [s for s in bank.shipped() if not coder.vocabulary.themes_in(s.query)]
-        else:
-            budget = _BUDGET
-            general = [*bank.shipped(), *(for_and_against(t.name) for t in self._found.themes)]
+        budget = _BUDGET_FOR_APPRAISALS if coder.has_sides else _BUDGET
         first_look = _FIRST_LOOK * len(populations)
-        most = min(_MOST_TRIED, budget // 2 // first_look)
-        trials = screened(general, own, most, populations, measures, self._cancelled)
+        chosen = dict.fromkeys([*own, *self._general(min(_MOST_TRIED, budget // 2 // first_look))])
+        trials = trials_of(list(chosen), populations, measures, self._cancelled)
         self._found = replace(self._found, statements=tuple(t.subject.title for t in trials))
         # Each of the user's own statements may be read to its end, whatever that costs.
         search = Search(trials, budget + 16 * first_look * len(own), measures, self._cancelled)
@@ -171,6 +167,17 @@ class Job:
         if not coder.has_sides:
             for trial in search.agreements():
                 yield from self._show(trial)
+
+    def _general(self, most: int) -> list[Subject]:
+        """Choose the nearest statements of the bank, and the best topics of the texts themselves."""
+        vocabulary, statements, topics = self._coder.vocabulary, bank.shipped(), list[Subject]()
+        if self._coder.has_sides:
+            statements = [one for one in statements if not vocabulary.themes_in(one.query)]
+        else:
+            mined = list(map(for_and_against, vocabulary.topics))
+            topics = list(spoken_of(mined, self._populations, self._runner.measures))[: most // 3]
+        nearness = spoken_of(statements, self._populations, self._runner.measures)
+        return [*sorted(nearness, key=lambda one: -nearness[one])[: most - len(topics)], *topics]
 
     def _show(self, trial: Trial) -> Iterator[Event]:
         """Store a statement as an ordinary turn."""
@@ -221,14 +228,14 @@ def _order(insight: Insight) -> tuple[bool, float]:
     return insight.kind.startswith("theme"), min(one.p for one in (insight, *insight.also))
 
 
-def _side_to_quote(insight: Insight, at: int) -> View:
-    """Choose the side that shows what an insight says of its first scope, or of its second."""
+def _side_to_quote(insight: Insight, at: int) -> View | None:
+    """Choose the side that shows what an insight says of one of its scopes, if any can."""
     is_higher = insight.values[at] > insight.values[1 - at]
     measure, sides = insight.kind.removesuffix("-change"), insight.sides[at]
-    if measure == "liking" or (measure == "praise" and is_higher):
+    if measure == "liking":
         return "for" if is_higher else "against"
-    if measure == "complaint" and is_higher:
-        return "against"
-    if not sides.taken:
-        return "neither"
-    return "for" if sides.in_favour >= sides.against else "against"
+    if not is_higher:
+        return None
+    if measure == "theme":
+        return side_of(sides.in_favour - sides.against)
+    return "for" if measure == "praise" else "against"
