@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
+import opmine_tui
 from engine.core.card import ModelId, SourceFile
 from engine.core.comparison import GroupProfile, TextComparison
 from engine.core.errors import UserError
@@ -34,6 +35,7 @@ from engine.sessions.writer import SessionWriter
 from engine.stats.session import results_of
 from opmine_tui.wording import for_command
 from tests.builders import again, fill, ledger, make_turn
+from tests.shop import reviews, stand_ins  # noqa: F401
 
 HOSTILE = (
     '=cmd|"/c" <script>alert(1)</script></style><img src=http://a.test/x onerror=alert(2)> '
@@ -227,6 +229,27 @@ def test_nothing_is_clipped_or_broken(opened, whole_session, width, populations)
     assert page.locator("td, th").evaluate_all(spilling) == 0
     page.locator("#methods").scroll_into_view_if_needed()
     assert page.locator("nav").bounding_box()["y"] == 0
+
+
+def test_a_discovery_of_eight_groups_reads_on_a_phone_and_in_print(opened, stand_ins):  # noqa: F811
+    segments = (LONG_WORD, HOSTILE, *(f"Segment {letter}" for letter in "CDEFGH"))
+    rows = reviews(segments, each=48)
+    found = opmine_tui.discover(rows, group_column="segment", date_column="date", progress=False)
+    with SessionWriter(found.path) as session:
+        page = opened(session, viewport={"width": 390, "height": 800}, color_scheme="dark")
+    answers = page.locator("#summary li a")
+    assert answers.first.inner_text().startswith(f"“Price” is disliked by {LONG_WORD}")
+    assert "“Delivery”" in answers.nth(1).inner_text() and answers.nth(1).bounding_box()["y"] < 800
+    assert "Withheld as private" in page.locator("#summary").inner_text()
+    assert page.locator("blockquote, main script").count() == 0
+    text = Path("r.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'href="#([^"]*)"', text)) <= set(re.findall(r' id="([^"]+)"', text))
+    printed = pypdfium2.PdfDocument(page.pdf(format="A4", prefer_css_page_size=True))
+    pages = [sheet.get_textpage().get_text_range() for sheet in printed]
+    assert "Jul 2024" in "".join(pages) and min(map(len, pages[:-1])) > 400
+    page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator("figure:has(.charted, .shaded):not(:has(figcaption))").count() == 0
 
 
 def test_a_page_follows_dark_mode_but_prints_on_white(opened, session):

@@ -40,30 +40,39 @@ def liking_claim(insight: "Insight") -> str:
 
 
 def raising_claim(insight: "Insight") -> str:
-    theme, (above, below) = title_of(insight.term or ""), insight.labels
-    if insight.kind != "theme":
-        what = "praise" if insight.kind == "praise" else "complaints"
-        return f"{theme} gets more {what} from {above} than from {below}: {_rates(insight)}"
-    if insight.values[0] >= _HARDLY * insight.values[1]:
-        return f"{theme} is raised by {above}, and hardly by {below}: {_rates(insight)}"
-    return f"{theme} is raised more by {above} than by {below}: {_rates(insight)}"
+    """It speaks first of the population that was tested against the others."""
+    theme, (one, others), values = title_of(insight.term or ""), insight.labels, insight.values
+    is_higher = insight.populations[0] != OTHERS
+    if not is_higher:
+        one, others, values = others, one, values[::-1]
+    by = "by" if insight.kind == "theme" else "from"
+    claim = f"{_amount(insight.kind, is_higher)} {by} {one} than {by} {others}"
+    if insight.kind == "theme" and max(values) >= _HARDLY * min(values):
+        claim = f"is raised by {insight.labels[0]}, and hardly by {insight.labels[1]}"
+        values = insight.values
+    return f"{theme} {claim}: {_rates(values, insight)}"
+
+
+def _amount(measure: str, is_higher: bool) -> str:
+    more = "more" if is_higher else "less"
+    return {
+        "theme": f"is raised {more}",
+        "liking": f"is liked {more}",
+        "view": f"has {more} support",
+        "praise": f"gets {more} praise",
+        "complaint": f"gets {'more' if is_higher else 'fewer'} complaints",
+    }[measure]
 
 
 def change_claim(insight: "Insight") -> str:
     theme, (when, otherwise) = title_of((insight.term or "").rstrip(".")), insight.periods
-    more = "more" if insight.effect > 0 else "less"
-    change = {
-        "theme-change": f"is raised {more}",
-        "liking-change": f"is liked {more}",
-        "view-change": f"has {more} support",
-        "praise-change": f"gets {more} praise",
-        "complaint-change": f"gets {'more' if insight.effect > 0 else 'fewer'} complaints",
-    }[insight.kind]
+    change = _amount(insight.kind.removesuffix("-change"), insight.effect > 0)
     whom = "" if insight.populations[0] == EVERYONE else f"Among {insight.labels[0]}, "
     verbs = {"liking-change": "praise it", "view-change": "are for it"}
-    figures = (
-        _sides(insight.values, verbs[insight.kind]) if insight.kind in verbs else _rates(insight)
-    )
+    if verb := verbs.get(insight.kind):
+        figures = _sides(insight.values, verb)
+    else:
+        figures = _rates(insight.values, insight)
     return f"{whom}{theme} {change} {when} than {otherwise}: {figures}"
 
 
@@ -82,7 +91,6 @@ def _sides(shares: tuple[float, float], verb: str) -> str:
     return f"{percent(shares[0])} of those who take a side {verb}, against {percent(shares[1])}"
 
 
-def _rates(insight: "Insight") -> str:
-    is_small = max(insight.values) < 0.1
-    first, second = (f"{value:.1%}" if is_small else percent(value) for value in insight.values)
+def _rates(shares: tuple[float, float], insight: "Insight") -> str:
+    first, second = (f"{share:.1%}" if max(shares) < 0.1 else percent(share) for share in shares)
     return f"{first} of {insight.source.counted}s, against {second}"

@@ -17,6 +17,7 @@ from scipy.cluster import hierarchy
 
 import prompts
 from engine.corpus.document import clauses, sentences
+from engine.corpus.language import is_common_word
 from engine.corpus.meaning import Embed, embed_passages
 from engine.corpus.old_words import modernised
 from engine.corpus.terms import lemma
@@ -305,7 +306,7 @@ def _tag(word: str) -> str:
 
     if tag := lexicon.get(word):
         return str(tag)
-    if lexicon.get(word.title()):
+    if lexicon.get(word.title()) and not is_common_word(word):
         return "NNP"
     return "JJ" if word.endswith(("y", "ed", "ful", "less", "ish", "ous", "ive", "able")) else "NN"
 

@@ -162,9 +162,7 @@ class ThemeStatistics:
                     continue
                 if result.first[0] < result.second[0]:
                     scopes, result = scopes[::-1], _reversed(result)
-                # That one population of many says less of a thing is seldom worth knowing.
-                is_idle = measure != "liking" and len(scopes[0].populations) > 1
-                p = 1.0 if is_idle else max(floor, float(result.p[0]))
+                p = max(floor, float(result.p[0]))
                 tests.append((one, self._test(theme, term, measure, scopes, result, p)))
             if not tests:
                 return
@@ -311,7 +309,12 @@ def _most_telling(group: Sequence[Test]) -> Test:
     by_measure = {test.insight.kind.removesuffix("-change"): test for test in reversed(group)}
     if {"praise", "complaint", "theme"} <= by_measure.keys() and "liking" not in by_measure:
         return by_measure["theme"]
-    return next((test for test in group if not test.insight.kind.startswith("theme")), group[0])
+
+    def is_roundabout(test: Test) -> bool:
+        """It is plainer to say that a group complains more, than that it praises less."""
+        return test.insight.kind != "liking" and test.insight.populations[0] == OTHERS
+
+    return min(group, key=lambda test: (test.insight.kind.startswith("theme"), is_roundabout(test)))
 
 
 def _gist(test: Test) -> object:

@@ -50,14 +50,15 @@ class DateReader:
             return ""
         where = f'"{cell[:60]}", in {place} of the column "{self._column}",'
         if shown := _order_shown_by(cell):
-            if self._order and shown != self._order:
+            self._order = self._order or shown
+            if shown != self._order:
                 first = "day" if shown == DAY_FIRST else "month"
                 raise UserError(
                     f"{where} has its {first} first, unlike the rest. Write them alike."
                 )
         elif not self._order and _parsed(cell, True) != _parsed(cell, False):
             raise UserError(f"{where} could have its day first or its month.", _ORDER_REMEDY)
-        if found := _parsed(cell, (shown or self._order) == DAY_FIRST):
+        if found := _parsed(cell, self._order == DAY_FIRST):
             return found.isoformat()
         raise UserError(f"{where} is not a date with a year. Correct it, or empty the cell.")
 

@@ -1,5 +1,6 @@
 """The statements that a discovery tries: those that ship, and the user's own."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from engine.questions.statements import stated
 
 MAX_OWN = 500
 OWN_FILE = "statements.txt"  # In the user's home for opmine-tui, it is read by every discovery.
+_MARKER = re.compile(r"^(?:[-*•]|\d+[.)])\s+")  # That of an item in a list.
 
 
 def shipped() -> list[Subject]:
@@ -35,7 +37,7 @@ def own(files: Sequence[Path]) -> list[Subject]:
 
 def _subjects_in(path: Path) -> Iterator[Subject]:
     for number, line in enumerate(read_text(path).splitlines(), 1):
-        if (text := line.strip()) and not text.startswith("#"):
+        if (text := _MARKER.sub("", line.strip())) and not text.startswith("#"):
             try:
                 yield subject_with_sides(text)
             except UserError as error:

@@ -169,7 +169,7 @@ class Job:
                 yield from self._show(trial)
 
     def _general(self, most: int) -> list[Subject]:
-        """Choose the nearest statements of the bank, and the best topics of the texts themselves."""
+        """Choose the bank's nearest statements, and the best topics of the texts themselves."""
         vocabulary, statements, topics = self._coder.vocabulary, bank.shipped(), list[Subject]()
         if self._coder.has_sides:
             statements = [one for one in statements if not vocabulary.themes_in(one.query)]
