@@ -1,5 +1,7 @@
 """The engine and its peers behind one interface, each at its best settings."""
 
+import json
+import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,12 +13,13 @@ import transformers
 from peft import PeftModel
 from torch import Tensor
 
+from engine.core.draws import plan
 from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.models import hub
+from engine.models.checkpoint import Checkpoint
 from engine.models.decoding.backend import LocalBackend
 from engine.populations.servers import merge
-from tests.oracle import generate
 
 TOKENS = 32
 THREADS = torch.get_num_threads()
@@ -31,6 +34,7 @@ class Job(NamedTuple):
     without: tuple[str, ...] = ()  # The peers that are too slow to time on it.
     stem: str = "I believe in"
     populations: int = 4
+    prompts: tuple[str, ...] = ()  # Each population's responses are shared evenly among these.
 
     @property
     def settings(self) -> Settings:
@@ -51,8 +55,16 @@ class Ours:
 
     def run(self, job: Job, round_: int) -> int:
         asked = self._populations[: job.populations]
-        found = generate(self.backend, asked, [job.stem], job.each, job.settings)
-        return sum(completion.tokens for completion in found)
+        draws = plan(asked, [job.stem], job.each, job.settings, {})
+        a_prompt = job.each // max(1, len(job.prompts))
+        prompts = {
+            (cell, index): job.prompts[(cell.replicate * len(indices) + index) // a_prompt]
+            for cell, indices in draws.items()
+            for index in indices
+            if job.prompts
+        }
+        steps = self.backend.generate(asked, draws, job.settings, prompts)
+        return sum(completion.tokens for step in steps for completion in step.finished)
 
     def logits(self, population: int, tokens: list[int]) -> Tensor:
         model, lanes = self.backend.model, self.backend.stack(self._populations[:4])
@@ -143,12 +155,12 @@ class CTranslate2:
 
     def run(self, job: Job, round_: int) -> int:
         settings = job.settings
-        stem = self._tokenizer.convert_ids_to_tokens(self._tokenizer.encode(job.stem))
-        width = settings.beams or job.each
+        leads = list(map(self._tokenizer.tokenize, job.prompts or [job.stem]))
+        width = settings.beams or job.each // len(leads)
 
         def run(model: Any) -> int:
             results = model.generate_batch(
-                [stem] * (job.each // width),
+                leads * (job.each // width // len(leads)),
                 num_hypotheses=width,  # Which reads the stem once.
                 beam_size=settings.beams or 1,
                 sampling_topk=(settings.top_k or 0) if settings.samples else 1,
@@ -168,3 +180,52 @@ class CTranslate2:
 
     def logits(self, population: int, tokens: list[int]) -> Tensor:
         return torch.from_numpy(np.array(self._models[population].forward_batch([tokens])))[0]
+
+
+class LlamaCpp:
+    """llama.cpp in Q8, by its own benchmark, which spares it the sampling and any server."""
+
+    def __init__(self, folder: Path, tokenizer: Any) -> None:
+        self._tokenizer, self._file = tokenizer, folder.with_suffix(".gguf")
+        _write_gguf(folder, self._file)
+
+    def seconds(self, job: Job) -> float:
+        """Return how long one population's share of a job takes, without loading the model."""
+        length = len(self._tokenizer.encode(job.prompts[0] if job.prompts else job.stem))
+        command = ["llama-batched-bench", "-m", self._file, "-t", THREADS, "-kvu", "-fa", "off"]
+        command += ["-c", job.each * (length + TOKENS), "--output-format", "jsonl"]
+        command += ["-npp", length, "-ntg", TOKENS - 1, "-npl", job.each]
+        if not job.prompts:
+            command.append("-pps")  # It reads the stem once.
+        else:  # It can share one prompt or none, so it is charged for only the distinct ones.
+            command.remove("-kvu")
+            command[command.index("-c") + 1] = job.each * 256
+        output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
+        found = json.loads(next(line for line in output.stdout.splitlines() if "t_tg" in line))
+        return found["t_tg"] + found["t_pp"] * (len(job.prompts) / job.each or 1)
+
+
+def _write_gguf(folder: Path, path: Path) -> None:
+    """Write a model of the Llama family in Q8. It is only timed, so it needs no vocabulary."""
+    import gguf
+
+    checkpoint, writer = Checkpoint(folder), gguf.GGUFWriter(path, "llama")
+    config = checkpoint.config
+    writer.add_tokenizer_model("no_vocab")
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, tensor in checkpoint.tensors.items():
+        kind = gguf.GGMLQuantizationType["Q8_0" if tensor.dim() == 2 else "F32"]
+        rounded = gguf.quantize(tensor.float().numpy(), kind)
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), rounded, raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()

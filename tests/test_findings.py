@@ -4,7 +4,6 @@ import random
 import re
 from collections import Counter
 from dataclasses import replace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,7 +16,6 @@ from engine.core.card import ModelId
 from engine.core.insight import Insight, unfolded
 from engine.questions.grammar import denies
 from engine.questions.question import questions_for
-from engine.stats import results
 from engine.stats.compare import RelatedTests, significant
 from engine.stats.ranking import above_the_base
 from tests.builders import again, fill, findings, ledger, make_turn, when
@@ -72,30 +70,6 @@ def test_a_session_controls_false_discoveries_over_all_its_questions():
     [alone] = ledger(found).overall().insights
     session = ledger(found, *(asked(turn, says("wine", {"a": 3, "b": 3})) for turn in others))
     assert [insight.q for insight in session.overall().insights] == [pytest.approx(5 * alone.q)]
-
-
-@pytest.fixture
-def comparisons_made(monkeypatch):
-    made = Mock(wraps=results.compare_populations)
-    monkeypatch.setattr(results, "compare_populations", made)
-    return made
-
-
-def test_a_finished_question_is_worked_out_once(comparisons_made):
-    turn, responses = asked(make_turn(question="Once"), says("wine", {"a": 6}))
-    tally = ledger((turn, [])).tally(turn)
-    tally.add(reversed(responses))
-    live, turn = tally.findings("complete"), replace(turn, status="complete")
-    assert ledger((turn, responses)).findings(turn) == live
-    assert ledger((turn, responses)).overall().insights == live.insights != []
-    assert comparisons_made.call_count == 1
-
-
-def test_a_question_is_worked_out_again_when_a_response_has_changed():
-    turn, responses = asked(make_turn(), says("wine", {"a": 6}))
-    assert ledger((turn, responses)).review()[1][0].findings.summaries["a"].copied is None
-    responses[0] = replace(responses[0], copied=True)
-    assert ledger((turn, responses)).review()[1][0].findings.summaries["a"].copied == 1
 
 
 def test_an_insight_is_stored_and_read_back_whole():

@@ -1,12 +1,13 @@
 """KeyBERT keywords, with embeddings that are computed quickly and kept."""
 
+import sys
 from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import sklearn
 import torch
-from keybert import KeyBERT
-from keybert.backend import BaseEmbedder
 from sklearn.feature_extraction.text import CountVectorizer
 
 from engine.corpus.terms import lemmas
@@ -14,9 +15,34 @@ from engine.models.encoder import Encoder
 
 _PER_RESPONSE = 3
 _KEPT_WORDS = 30_000
+# These parts of KeyBERT are not used, and would import transformers and more, which takes seconds.
+_UNUSED = {
+    "keybert._llm": "KeyLLM",
+    "keybert.llm._base": "BaseLLM",
+    "keybert.backend._sentencetransformers": "SentenceTransformerBackend",
+}
 
 
-class _WordEmbedder(BaseEmbedder):  # type: ignore[misc]
+def _import_keybert() -> tuple[Any, Any]:
+    """Import KeyBERT with stand-ins for those parts. Whoever imports it next gets it whole."""
+    is_new = "keybert" not in sys.modules
+    if is_new:
+        for module, name in _UNUSED.items():
+            sys.modules[module] = SimpleNamespace(**{name: object})  # type: ignore[assignment]
+    try:
+        from keybert import KeyBERT
+        from keybert.backend import BaseEmbedder
+    finally:
+        for module in list(sys.modules) if is_new else ():
+            if module.partition(".")[0] == "keybert":
+                del sys.modules[module]
+    return KeyBERT, BaseEmbedder
+
+
+KeyBERT, BaseEmbedder = _import_keybert()
+
+
+class _WordEmbedder(BaseEmbedder):  # type: ignore[misc,valid-type]
     """This keeps words' embeddings, since KeyBERT asks for every word on every call."""
 
     def __init__(self, encoder: Encoder) -> None:

@@ -13,7 +13,7 @@ from engine.core.errors import Action, Option, Remedy, UserError, did_you_mean, 
 SUFFIX = ".sqlite"
 REMEDY = Remedy("Name another folder with {}.", Option("sessions"))
 # SQLite keeps these beside a database. A kill leaves them there, with questions and responses in.
-_SIDE_ENDINGS = ("-journal", "-wal", "-shm")
+_SQLITE_ENDINGS = ("-journal", "-wal", "-shm")
 _SAFE_NAME = re.compile(r'(?!\.)[^/\\:*?"<>|\x00-\x1f\x7f-\x9f]{1,100}')
 
 
@@ -132,5 +132,10 @@ def remove(path: Path) -> None:
         file.unlink(missing_ok=True)
 
 
+def findings_file(path: Path) -> Path:
+    """Return where a large session's findings are kept, once they have been worked out."""
+    return path.with_name(f"{path.name}-findings")
+
+
 def _side_files(path: Path) -> list[Path]:
-    return [path.with_name(path.name + ending) for ending in _SIDE_ENDINGS]
+    return [findings_file(path), *(path.with_name(path.name + end) for end in _SQLITE_ENDINGS)]

@@ -1,22 +1,22 @@
 """A session's tallies and findings, which are worked out from its responses when asked for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from math import comb
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from engine.core.insight import Findings, Insight, Summary, unfolded
+from engine.core.insight import Findings, Insight, Summary
 from engine.core.text import counted, listed
 from engine.core.turn import Response, Status, Turn
 from engine.stats.compare import RelatedTests, corrected, significant
 from engine.stats.grouping import grouped, opposed, part_of_error_rate
 from engine.stats.habits import with_habits_from_session
+from engine.stats.memory import Memory
 from engine.stats.questions import (
     MIN_RESPONSES,
     AskedQuestion,
-    checksum_of,
     corpus_statistics,
 )
 from engine.stats.ranking import ranked
@@ -28,9 +28,17 @@ from engine.stats.responses import (
     explain_silence,
 )
 
+T = TypeVar("T")
+
 _LOADED = 3  # Questions held at once, so that memory follows a question's size, not the session's.
-_REMEMBERED = 128  # Questions whose results are kept. Those are far smaller than their responses.
 _NAMED_TURNS = 5
+
+
+class _Asked(NamedTuple):
+    """This is one question, as far as its outcome depends on the session."""
+
+    groups: list[list[Turn]]  # Its own turns, and then those of each opposite question.
+    names: list[str]  # The populations that are tallied and tested.
 
 
 class _Outcome(NamedTuple):
@@ -126,11 +134,6 @@ def _why_not_tested(turn: Turn, names: list[str]) -> str | None:
     return None
 
 
-# A finished question is worked out once in a process, however often its session is opened. The
-# checksums of its responses are kept beside its outcome, which serves only while they hold.
-_remembered: dict[Hashable, tuple[list[int], _Outcome]] = {}
-
-
 class Tally:
     """A tally keeps a question's findings up to date as its latest turn's responses arrive."""
 
@@ -155,8 +158,14 @@ class Reviewed(NamedTuple):
 class ResponseResults:
     """This gives the findings of a session's turns. It reads their responses as it needs them."""
 
-    def __init__(self, turns: Sequence[Turn], read: Callable[[Turn], Iterable[Response]]) -> None:
-        self._groups, self._read = grouped(turns), read
+    def __init__(
+        self,
+        turns: Sequence[Turn],
+        read: Callable[[Turn], Iterable[Response]],
+        memory: Memory | None = None,
+    ) -> None:
+        self._groups, self._read, self._memory = grouped(turns), read, memory
+        self._has_statistics: dict[tuple[str, str], bool] = {}
         self._loaded: dict[int, AskedQuestion] = {}
         against = {turn.stems: turn.opposes for turn in turns if turn.opposes}
         self._opposite_stems = {second: first for first, second in against.items()} | against
@@ -165,13 +174,17 @@ class ResponseResults:
         """Start the tally of a turn, with those before it that asked the same or the opposite."""
         questions = list(map(self._question, self._up_to(turn)))
         names = [column.name for column in questions[0].turns[-1].columns]
-        return Tally(questions[0], lambda: self._work_out(questions, names))
+        return Tally(questions[0], lambda: self._outcome_of(questions, names))
+
+    def _outcome_of(self, questions: list[AskedQuestion], names: list[str]) -> _Outcome:
+        asked = _Asked([question.turns for question in questions], names)
+        return self._recall([asked], lambda: _work_out(questions[0], questions[1:], names))
 
     def findings(self, turn: Turn) -> Findings:
         """Return a turn's findings, as they stood when it ended."""
         groups = self._up_to(turn)
         latest = groups[0][-1] = replace(groups[0][-1], status=turn.status)
-        return self._outcome(groups, [column.name for column in latest.columns]).findings()
+        return self._outcome(_Asked(groups, [column.name for column in latest.columns])).findings()
 
     def overall(self, turns: Sequence[Turn] | None = None) -> Findings:
         """Return what holds over these turns' questions, or over all the session's."""
@@ -184,24 +197,15 @@ class ResponseResults:
         """
         numbers = {turn.number for turn in turns or ()}
         groups = [g for g in self._groups if not turns or any(t.number in numbers for t in g)]
-        outcomes = []
+        asked = []
         for at, group in enumerate(groups):
             opposites = [earlier for earlier in groups[:at] if opposed(group, earlier)]
             names = list(dict.fromkeys(column.name for turn in group for column in turn.columns))
-            outcomes.append(self._outcome([group, *opposites], names))
-        found = significant(t for outcome in outcomes for t in outcome.differences)
-        insights = ranked(with_habits_from_session(found))
-        stance = ranked(significant(t for outcome in outcomes for t in outcome.stances))
-        insights_of, stance_of = _by_first_turn(insights), _by_first_turn(stance)
-        reviewed, lines = [], []
-        for group, outcome in zip(groups, outcomes, strict=True):
-            first, last = group[0].number, group[-1]
-            note = " ".join([*outcome.notes, *_what_is_lost(outcome, insights_of[first])])
-            findings = Findings(dict(outcome.summaries), insights_of[first], stance_of[first], note)
-            reviewed.append(Reviewed(group, findings))
-            if note:
-                lines.append(f'On "{last.question}": {note}')
-        return Findings({}, insights, stance, "\n".join(lines)), reviewed
+            asked.append(_Asked([group, *opposites], names))
+        overall, parts = self._recall(
+            asked, lambda: _together(groups, list(map(self._outcome, asked))), "all"
+        )
+        return overall, list(map(Reviewed, groups, parts))
 
     def descriptions(self, turn: Turn | None = None) -> list[Insight]:
         """Describe each population on one turn's question, or on them all."""
@@ -220,29 +224,30 @@ class ResponseResults:
         same = next(group for group in groups if group[-1].number == turn.number)
         return [same, *(group for group in groups if opposed(same, group))]
 
-    def _outcome(self, groups: list[list[Turn]], names: list[str]) -> _Outcome:
-        """Recall or work out the results of the first group's question. The rest are opposites."""
-        if known := _remembered.get(self._key(groups, names)):
-            checksums = [sum(checksum_of(self._read(turn)) for turn in group) for group in groups]
-            if checksums == known[0]:
-                return known[1]
-        return self._work_out(list(map(self._question, groups)), names)
+    def _outcome(self, asked: _Asked) -> _Outcome:
+        def work_out() -> _Outcome:
+            question, *opposites = map(self._question, asked.groups)
+            return _work_out(question, opposites, asked.names)
 
-    def _work_out(self, questions: list[AskedQuestion], names: list[str]) -> _Outcome:
-        outcome = _work_out(questions[0], questions[1:], names)
-        if questions[0].turns[-1].status != "running":
-            key = self._key([question.turns for question in questions], names)
-            _remembered[key] = ([question.checksum for question in questions], outcome)
-            for oldest in list(_remembered)[:-_REMEMBERED]:
-                _remembered.pop(oldest, None)
-        return outcome
+        return self._recall([asked], work_out)
 
-    def _key(self, groups: list[list[Turn]], names: list[str]) -> Hashable:
-        """Gather all that an outcome depends on, apart from the responses."""
-        columns = {(c.name, c.hash): c for group in groups for turn in group for c in turn.columns}
-        statistics = tuple(map(corpus_statistics, columns.values()))
-        opposite_stems = tuple(self._opposite_stems.get(group[0].stems) for group in groups)
-        return repr(groups), tuple(names), opposite_stems, statistics
+    def _recall(self, asked: list[_Asked], work_out: Callable[[], T], name: str = "") -> T:
+        """Work out something about finished questions only if it is not remembered."""
+        groups = [group for question in asked for group in question.groups]
+        turns = [turn for group in groups for turn in group]
+        if not self._memory or any(turn.status == "running" for turn in turns):
+            return work_out()
+        columns = {(column.name, column.hash): column for turn in turns for column in turn.columns}
+        for key in columns.keys() - self._has_statistics.keys():
+            self._has_statistics[key] = corpus_statistics(columns[key]) is not None
+        fingerprint = self._memory.fingerprint(
+            turns,
+            name,
+            [question.names for question in asked],
+            [self._opposite_stems.get(group[0].stems) for group in groups],
+            [self._has_statistics[key] for key in columns],
+        )
+        return self._memory.recall(name or str(groups[0][-1].number), fingerprint, work_out)
 
     def _question(self, turns: list[Turn]) -> AskedQuestion:
         """Read the responses of turns that ask the same, or those of them not yet loaded."""
@@ -259,6 +264,24 @@ class ResponseResults:
         return question
 
 
+def _together(
+    groups: list[list[Turn]], outcomes: list[_Outcome]
+) -> tuple[Findings, list[Findings]]:
+    """Correct the tests of several questions together. Return all findings, and each question's."""
+    found = significant(t for outcome in outcomes for t in outcome.differences)
+    insights = ranked(with_habits_from_session(found))
+    stance = ranked(significant(t for outcome in outcomes for t in outcome.stances))
+    insights_of, stance_of = _by_first_turn(insights), _by_first_turn(stance)
+    parts, lines = [], []
+    for group, outcome in zip(groups, outcomes, strict=True):
+        first, last = group[0].number, group[-1]
+        note = " ".join([*outcome.notes, *_what_is_lost(outcome, insights_of[first])])
+        parts.append(Findings(dict(outcome.summaries), insights_of[first], stance_of[first], note))
+        if note:
+            lines.append(f'On "{last.question}": {note}')
+    return Findings({}, insights, stance, "\n".join(lines)), parts
+
+
 def _by_first_turn(insights: Iterable[Insight]) -> dict[int, list[Insight]]:
     found = defaultdict(list)
     for insight in insights:
@@ -270,7 +293,7 @@ def _what_is_lost(outcome: _Outcome, kept: list[Insight]) -> Iterator[str]:
     """Name the pairs that differ on a question alone, but not once the others are allowed for."""
     alone = significant(outcome.differences)
     pairs = {frozenset(insight.populations): " against ".join(insight.labels) for insight in alone}
-    kept_pairs = {frozenset(insight.populations) for insight in unfolded(kept)}
+    kept_pairs = {frozenset(i.populations) for insight in kept for i in (insight, *insight.also)}
     if lost := [words for pair, words in pairs.items() if pair not in kept_pairs]:
         yield (
             f"What this question alone showed of {listed(lost)} is not significant once the other "

@@ -11,6 +11,7 @@ from engine.core.insight import Findings, Insight, unfolded
 from engine.core.turn import EXTRAPOLATION, Response, Status, Turn
 from engine.core.views import CorpusView, SideCounts
 from engine.sessions.reader import SessionReader
+from engine.stats.memory import Memory
 from engine.stats.ranking import above_the_base
 from engine.stats.results import ResponseResults, Reviewed
 from engine.stats.views import compare_views, corpus_view, note_on
@@ -27,7 +28,7 @@ class SessionFindings:
         self._discoveries = {
             turn.number: session.discovery(turn) for turn in self._turns if turn.kind == "discovery"
         }
-        self.responses = ResponseResults(generated, session.responses)
+        self.responses = ResponseResults(generated, session.responses, Memory(session))
 
     def live(self, turn: Turn) -> "LiveFindings":
         return LiveFindings(self, turn)

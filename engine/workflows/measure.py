@@ -33,7 +33,7 @@ _BATCH = 512
 class MeasuringModels:
     """Holds the scorers, the keyword and search model, and the view reader."""
 
-    def __init__(self, place: Callable[[], "Placement"], notify: Notify, int8: bool = True) -> None:
+    def __init__(self, place: Callable[[], "Placement"], notify: Notify) -> None:
         self._place, self.notify = place, notify
         self._scorers: dict[str, Scorer] = {}
 
