@@ -20,6 +20,7 @@ from engine.core.turn import DEFAULT, FIRST, Analysis, Choice, Pin, Response
 from engine.measures.classes import parsed, written
 from engine.populations import registry
 from engine.questions.chat import Asking
+from engine.questions.openings import for_readers
 from engine.questions.question import Question, for_the_texts, understand
 from engine.questions.questionnaire import Questionnaire, load_questionnaire, shipped
 from engine.questions.stems import GAP, as_typed
@@ -141,6 +142,8 @@ def do_stems(app: OpmineApp, line: str) -> None:
         if app.input.value.strip() == line:
             app.input.clear()
 
+    if app.setup.settings.grounding:  # The stems that will really be asked are those to edit.
+        questions = list(map(for_readers, questions))
     app.push_screen(QuestionEditor(questions, ask))
 
 
@@ -236,7 +239,7 @@ def _choose(app: OpmineApp, populations: list[Population] | None) -> None:
     if populations:
         app.use(app.setup.with_options(Options(_names(populations))), populations)
         labels = listed([population.card.label for population in populations])
-        app.hint.say(f"The next question goes to {labels}.")
+        app.hint.say(f"The next question goes to {labels}. Try: What are the main themes?")
 
 
 def do_populations(app: OpmineApp, typed: str) -> None:

@@ -9,7 +9,7 @@ from rich.text import Text, TextType
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.suggester import SuggestFromList
 from textual.widgets import ContentSwitcher, DirectoryTree, Input, Label, Sparkline, Static
@@ -41,14 +41,14 @@ _FIELDS = {
     "group-column": ("Group column", "none: one population; or two to cross, with ; between them"),
     "author-column": ("Author column", "the obvious one, if any; or none"),
     "date-column": ("Date column", "none; or one, to see change over time"),
-    "date-order": ("Date order", "as the dates show; or dmy or mdy"),
     "where": ("Filters", "none; or such as region=North; rating>=4"),
-    "band": ("Bands", "none; or such as rating=1-2,3,4-5"),
     "group": ("Groups", "all; or some, with ; between them"),
     "sheet": ("Sheet", "all that hold the table"),
     "name": ("Name", "the file's"),
+    "band": ("Bands", "none; or groups of numbers, such as rating=1-2,3,4-5"),
+    "date-order": ("Date order", "as the dates show; or dmy or mdy"),
     "min-words": ("Least words", f"{OPINION_WORDS:,} for a group to be tuned"),
-    "base": ("Base model", "gpt2, for tuning"),
+    "base": ("Base model", "the default; it is for tuning"),
 }
 _KEYS = "Enter preview · F5 load · F6 tune · F7 compare · Ctrl+O browse · Esc close"
 _SKIPPED_NAMED = 3
@@ -100,7 +100,7 @@ class YourTextsScreen(ModalScreen[Outcome]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Your own texts", _KEYS
-            with Vertical(id="fields"):
+            with VerticalScroll(id="fields", can_focus=False):
                 for name, (label, blank) in _FIELDS.items():
                     with Horizontal(classes="field"):
                         yield Label(label)
@@ -141,6 +141,10 @@ class YourTextsScreen(ModalScreen[Outcome]):
             self._values("group"),
             self._value("sheet") or None,
             self._value("author-column") or None,
+            date_column=self._value("date-column") or None,
+            date_order=self._value("date-order") or None,
+            filters=self._values("where"),
+            bands=self._values("band"),
         )
 
     def _population_name(self) -> str:
@@ -211,8 +215,8 @@ class YourTextsScreen(ModalScreen[Outcome]):
         self._show(preview.lines(for_screen))
         self._previewed = selection
         suggester = SuggestFromList(map(printable, preview.columns), case_sensitive=False)
-        self.query_one("#group-column", Input).suggester = suggester
-        self.query_one("#author-column", Input).suggester = suggester
+        for field in ("#group-column", "#author-column", "#date-column"):
+            self.query_one(field, Input).suggester = suggester
         name = free_name(self._population_name(), bool(selection.grouped_by))
         can_be_tuned = preview.record["tuning_seconds"] > 0
         tuning = "F6 tunes it too." if can_be_tuned else "It is too little to tune."

@@ -14,6 +14,7 @@ from engine.core.settings import DECODERS
 from engine.core.text import printable
 from engine.populations import registry
 from engine.questions.chat import Asking, Order
+from engine.questions.openings import for_readers
 from engine.questions.question import Asked, Closed, Question, for_the_texts, understand
 from opmine_tui.tui import chat
 from opmine_tui.tui.colours import BAD
@@ -222,7 +223,8 @@ class Hint(Static):
             halves = Text(" against ", "dim").join(_quoted(q.stems) for q in questions)
             lines.append(Text.assemble(("models continue: ", "dim"), halves))
         elif first.stems and not questions[1:]:  # The statement matters more, so they get one line.
-            lines.append(Text.assemble(("models continue: ", "dim"), _quoted(first.stems)))
+            stems = for_readers(first).stems if app.setup.settings.grounding else first.stems
+            lines.append(Text.assemble(("models continue: ", "dim"), _quoted(stems)))
             lines[-1].truncate(max(1, self.size.width), overflow="ellipsis")
         if populations:
             whom = (printable(f"{chat.labels_of(populations)} · "), "bold")

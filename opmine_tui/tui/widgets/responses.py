@@ -12,6 +12,7 @@ from engine.core.draws import Draft
 from engine.core.text import counted, marked, printable
 from engine.core.turn import FOLDED, Pin, Response, Turn
 from engine.core.views import SideCounts
+from engine.questions.grammar import capitalised
 from engine.questions.stems import GAP, asserted
 from engine.report.typical import typical
 from opmine_tui.tui.colours import BAD, GOOD, WARNING
@@ -151,6 +152,8 @@ def _lead(turn: Turn, response: Response) -> str:
         said = asserted(item.lead)
         if said != item.lead and said.endswith("that"):  # The response is a whole clause.
             return ""
+        if turn.subject and " that " in said:  # "I believe that" is in every one of them.
+            said = capitalised(said.partition(" that ")[2])
         words = said.split()
         kept = len(words) if len(words) <= _WHOLE_STEM else _STEM_WORDS
     return ("…" if len(words) > kept else "") + " ".join(words[-kept:])
