@@ -60,10 +60,5 @@ def main(arguments: "list[str]") -> None:
 
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036 (any Python may be asked to run this file)
-        sys.exit("opmine-tui needs Python 3.11 to 3.14.")
-    if sys.version_info >= (3, 15) and not PYTHON.exists():
-        sys.exit(
-            "opmine-tui needs Python 3.11 to 3.14, since its release of torch has no build for "
-            "a later one. Run this file with one of those, as in: python3.14 run.py"
-        )
+        sys.exit("opmine-tui needs Python 3.11 or later.")
     main(sys.argv[1:])

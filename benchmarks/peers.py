@@ -2,9 +2,11 @@
 
 import json
 import subprocess
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -13,14 +15,15 @@ import transformers
 from peft import PeftModel
 from torch import Tensor
 
+from benchmarks.products import timing_products
 from engine.core.draws import plan
 from engine.core.population import Population
 from engine.core.settings import Settings
 from engine.models import hub
 from engine.models.checkpoint import Checkpoint
 from engine.models.decoding.backend import LocalBackend
-from engine.populations.servers import merge
 
+OURS = "opmine-tui"
 TOKENS = 32
 THREADS = torch.get_num_threads()
 # CTranslate2 is up to half as fast again with two models at once, on half the cores each.
@@ -47,6 +50,34 @@ class Engine(Protocol):
 
     def logits(self, population: int, tokens: list[int]) -> Tensor:
         """After each token, under the population's first replicate."""
+
+
+def race(job: Job, engines: Mapping[str, Any], rounds: int, kl: Mapping[str, float]) -> None:
+    """Time the engines in interleaved rounds, and print the medians."""
+    speeds: dict[str, list[float]] = {name: [] for name in engines}
+    shares = []
+    for round_ in range(rounds):
+        for name, engine in engines.items():
+            if isinstance(engine, LlamaCpp):
+                speeds[name].append(job.each * TOKENS / engine.seconds(job))
+                continue
+            with timing_products() as products:
+                start = time.perf_counter()
+                tokens = engine.run(job, round_)
+                seconds = time.perf_counter() - start
+            assert torch.get_num_threads() == THREADS, name
+            assert tokens and tokens % (job.each * TOKENS) == 0, (name, tokens)
+            speeds[name].append(tokens / seconds)
+            if products:
+                shares.append(products["int8"] / seconds)
+    print(f"\n{job.name}")
+    for name, runs in speeds.items():
+        spread = f"({min(runs):,.0f} to {max(runs):,.0f})"
+        ratio = median(speeds[OURS]) / median(runs)
+        divergence = f"  KL {kl[name]:z.4f}" if name in kl else ""
+        print(f"  {name:26}{median(runs):8,.0f} tok/s {spread:18}{ratio:5.2f}×{divergence}")
+    if shares:
+        print(f"  Products in int8 take {median(shares):.0%} of our time.", flush=True)
 
 
 class Ours:
@@ -85,6 +116,8 @@ def with_peft(population: Population, device: str) -> Any:
 
 def merged(population: Population, scratch: Path) -> Path:
     """The folder of its first replicate as a whole model."""
+    from engine.populations.servers import merge
+
     merge(
         hub.fetch(population.model),
         population.adapters[0],
@@ -97,12 +130,6 @@ def merged(population: Population, scratch: Path) -> Path:
 class Transformers:
     def __init__(self, models: Sequence[Any], tokenizer: Any) -> None:
         self.models, self._tokenizer = models, tokenizer
-
-    @classmethod
-    def in_bf16(cls, folders: Sequence[Path], tokenizer: Any, device: str) -> "Transformers":
-        """On a CPU, plain attention is the faster, and a static cache makes no difference."""
-        options = {"attn_implementation": "eager"} if device == "cpu" else {}
-        return cls([load(path, device, torch.bfloat16, **options) for path in folders], tokenizer)
 
     def run(self, job: Job, round_: int) -> int:
         settings, stem = job.settings, self._tokenizer.encode(job.stem)
@@ -192,16 +219,22 @@ class LlamaCpp:
     def seconds(self, job: Job) -> float:
         """Return how long one population's share of a job takes, without loading the model."""
         length = len(self._tokenizer.encode(job.prompts[0] if job.prompts else job.stem))
-        command = ["llama-batched-bench", "-m", self._file, "-t", THREADS, "-kvu", "-fa", "off"]
-        command += ["-c", job.each * (length + TOKENS), "--output-format", "jsonl"]
-        command += ["-npp", length, "-ntg", TOKENS - 1, "-npl", job.each]
+        command = ["llama-batched-bench", "-m", self._file, "-t", THREADS, "-c", 256 * job.each]
+        command += [
+            "-npp",
+            length,
+            "-ntg",
+            TOKENS - 1,
+            "-npl",
+            job.each,
+            "--output-format",
+            "jsonl",
+        ]
         if not job.prompts:
             command.append("-pps")  # It reads the stem once.
-        else:  # It can share one prompt or none, so it is charged for only the distinct ones.
-            command.remove("-kvu")
-            command[command.index("-c") + 1] = job.each * 256
         output = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True)
         found = json.loads(next(line for line in output.stdout.splitlines() if "t_tg" in line))
+        # It can share one prompt or none, so it is charged for only the distinct ones.
         return found["t_tg"] + found["t_pp"] * (len(job.prompts) / job.each or 1)
 
 

@@ -76,17 +76,17 @@ def random_adapter(folder: Path, size: float) -> Adapter:
     }
 
 
-def random_gpt2(folder: Path) -> ModelId:
-    config = transformers.GPT2Config(bos_token_id=0, eos_token_id=0)
+def random_model(folder: Path, auto_class: type, config: transformers.PretrainedConfig) -> Path:
+    """Save a model of any shape, with a tokenizer that fills its vocabulary."""
     tokenizer = ByteLevelBPETokenizer()
     tokenizer.train_from_iterator(
         [prompts.load("precision")["text"]], min_frequency=1, special_tokens=["<|endoftext|>"]
     )
     tokenizer.add_tokens([f" w{n}" for n in range(tokenizer.get_vocab_size(), config.vocab_size)])
     torch.manual_seed(0)
-    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+    auto_class.from_config(config).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"))
-    return hub.identify(str(folder))
+    return folder
 
 
 def random_populations(

@@ -39,3 +39,12 @@ def test_the_search_model_and_the_reader_do_not_import_transformers():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "torch" in modules
     assert "transformers" not in modules
+
+
+def test_keywords_are_found_without_transformers_and_leave_keybert_whole():
+    code = (
+        "import sys; from engine.measures.keywords import Keywords; import numpy;"
+        "print(Keywords(lambda texts: numpy.ones((len(texts), 3)))(['The wars']));"
+        "print({'transformers', 'keybert', 'keybert._llm'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[('war',)]\nset()\n"

@@ -18,16 +18,18 @@ from engine.models import hub, kernels, parity
 from engine.models.deberta import MAX_TOKENS, Deberta
 from engine.models.decoding import sampling as plain
 from engine.models.encoder import Embedder, Encoder
-from engine.models.int8 import sampling
 from engine.models.int8.layout import layout_of
-from engine.models.int8.linear import Linear, teams_of
 from engine.models.network import Placement
 from engine.models.shared_model import SharedModel
 from tests.conftest import corpus_text
 from tests.oracle import logit_gaps, with_random_adapter
 from tests.random_models import save_tiny
 
-pytestmark = pytest.mark.skipif(not kernels.cpu_has_int8(), reason="needs VNNI")
+if not kernels.cpu_has_int8():  # Numba may then be absent.
+    pytest.skip("needs VNNI", allow_module_level=True)
+
+from engine.models.int8 import sampling
+from engine.models.int8.linear import Linear, teams_of
 
 INT8 = Placement(torch.device("cpu"), torch.float32, int8=True)
 _LLAMA = {"hidden_size": 64, "intermediate_size": 128, "head_dim": 64}

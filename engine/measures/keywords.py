@@ -23,12 +23,16 @@ _UNUSED = {
 }
 
 
+def _stand_in(*_: object) -> None:
+    """This takes the place of a class of which nothing is used."""
+
+
 def _import_keybert() -> tuple[Any, Any]:
     """Import KeyBERT with stand-ins for those parts. Whoever imports it next gets it whole."""
     is_new = "keybert" not in sys.modules
     if is_new:
         for module, name in _UNUSED.items():
-            sys.modules[module] = SimpleNamespace(**{name: object})  # type: ignore[assignment]
+            sys.modules[module] = SimpleNamespace(**{name: _stand_in})  # type: ignore[assignment]
     try:
         from keybert import KeyBERT
         from keybert.backend import BaseEmbedder

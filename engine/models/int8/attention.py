@@ -1,5 +1,6 @@
 """Attention in one pass: over a pool's cells for a decoder, and within each text for an encoder."""
 
+import numba
 import numpy as np
 from numba import prange
 
@@ -81,7 +82,7 @@ def attend_to_cells(
     rows = len(projected)
     run = max(1, min(_RUN, rows // threads))
     for thread in prange(threads):
-        for first in range(np.int64(thread) * run, rows, threads * run):
+        for first in range(numba.int64(thread) * run, rows, threads * run):
             for row in range(first, min(first + run, rows)):
                 stop = positions[row] + 1
                 cells = table[row, max(0, stop - window) : stop]
@@ -193,7 +194,7 @@ def attend_within_texts(
     """
     texts = len(edges) - 1
     for task in prange(texts * out.shape[1]):
-        head, text = divmod(np.int64(task), texts)
+        head, text = divmod(numba.int64(task), texts)
         _attend_text(projected, edges[text], edges[text + 1], head, distances, scale, most, out)
 
 

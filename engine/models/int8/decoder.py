@@ -137,13 +137,13 @@ class Int8Decoder:
         if name := layout.names.positions:
             change = self._checkpoint.tensor(f"{name}.weight")[positions].float().numpy()
         gathered = np.empty((count, layout.num_attention_heads, layout.head_dim), np.float32)
-        memories = zip(bits(pool.keys), bits(pool.values), strict=True)
-        for block, window, memory in zip(self._blocks, layout.windows, memories, strict=True):
+        layers = zip(self._blocks, layout.windows, bits(pool.keys), bits(pool.values), strict=True)
+        for block, window, keys, values in layers:
             projected = multiply(block.project, block.attention_norm(states, change), teams)
             projected = projected.reshape(count, -1, layout.head_dim)
-            remember(projected, positions, table, turns, *memory)
+            remember(projected, positions, table, turns, keys, values)
             options = (layout.scale, window, torch.get_num_threads())
-            attend_to_cells(projected, positions, table, *memory, *options, gathered)
+            attend_to_cells(projected, positions, table, keys, values, *options, gathered)
             change = multiply(block.mix, gathered.reshape(count, -1), teams)
             wide = multiply(block.widen, block.feed_norm(states, change), teams)
             change = multiply(block.narrow, wide, teams)

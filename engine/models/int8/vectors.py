@@ -5,6 +5,7 @@ sixteen numbers at once, and LLVM chooses the instructions. Vectors have the ope
 """
 
 import operator
+import threading
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -15,12 +16,15 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 WIDE = 16  # The floats in one vector.
 
 Vector = Any  # Inside a kernel, it has the type below.
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The first parameter of an intrinsic is Numba's own, and its callers leave it out.
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
 
 _FLOATS, _HALVES = ir.VectorType(ir.FloatType(), WIDE), ir.VectorType(ir.HalfType(), WIDE)
 _INTEGERS, _BYTES = ir.VectorType(ir.IntType(32), WIDE), ir.VectorType(ir.IntType(8), WIDE)
@@ -28,13 +32,14 @@ _INTEGERS, _BYTES = ir.VectorType(ir.IntType(32), WIDE), ir.VectorType(ir.IntTyp
 _STORED = {types.float32: _FLOATS, types.int16: _HALVES, types.uint8: _BYTES}
 
 # With OpenMP, the kernels run on the threads that torch has, and not on others beside them.
-numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]  # type: ignore[attr-defined]
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+_sharing = threading.local()  # Each calling thread tells Numba once how many to use.
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(Function, numba.jit(forceinline=True, **options)(function))  # type: ignore[call-overload]
+    return cast(Function, numba.jit(forceinline=True, **options)(function))
 
 
 def kernel(function: Function) -> Function:
@@ -43,10 +48,10 @@ def kernel(function: Function) -> Function:
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
-        threads = torch.get_num_threads()
-        if numba.get_num_threads() != threads:  # type: ignore[no-untyped-call]
-            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined,no-untyped-call]
+        if getattr(_sharing, "threads", 0) != (threads := torch.get_num_threads()):
+            numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
             torch.set_num_threads(threads)  # Starting Numba's threads may have changed it.
+            _sharing.threads = threads
         return compiled(*arguments)
 
     return cast(Function, run)
@@ -64,19 +69,19 @@ class _VectorType(types.Type):  # type: ignore[misc]
 _VECTOR = _VectorType("Vector")
 
 
-@register_model(_VectorType)  # type: ignore[no-untyped-call]
-class _VectorModel(models.PrimitiveModel):
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)  # type: ignore[no-untyped-call]
+        super().__init__(manager, kind, _FLOATS)
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Return the address in an array, which is the first argument, of the index that is second."""
     kind, index = signature.args[:2]
     array = context.make_array(kind)(context, builder, arguments[0])
-    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)  # type: ignore[no-untyped-call]
+    parts = zip(cgutils.unpack_tuple(builder, arguments[1]), index, strict=True)
     places = [context.cast(builder, part, given, types.intp) for part, given in parts]
-    return cgutils.get_item_pointer(context, builder, kind, array, places)  # type: ignore[no-untyped-call]
+    return cgutils.get_item_pointer(context, builder, kind, array, places)
 
 
 def _floats(context: Any, builder: Any, kind: Any, value: Any) -> Any:
@@ -102,7 +107,7 @@ def _operation(build: Callable[..., Any]) -> Any:
 
         return _VECTOR(left, right), generate
 
-    return intrinsic(typed)  # type: ignore[no-untyped-call]
+    return intrinsic(typed)
 
 
 def _define(symbols: tuple[Any, ...], instruction: str) -> None:
@@ -117,7 +122,7 @@ def _define(symbols: tuple[Any, ...], instruction: str) -> None:
         return None
 
     for symbol in symbols:
-        overload(symbol)(choose)  # type: ignore[no-untyped-call]
+        overload(symbol)(choose)
 
 
 _define((operator.add, operator.iadd), "fadd")
@@ -224,19 +229,19 @@ def pair_sums(left: Vector, right: Vector) -> Vector:
 
 
 @helper
-def total(vector: Vector) -> np.float32:
+def total(vector: Vector) -> float:
     """Return the sum of a vector's floats."""
     for _ in range(4):
         vector = pair_sums(vector, vector)
-    return _first(vector)  # type: ignore[call-arg]
+    return _first(vector)
 
 
 @helper
-def greatest(vector: Vector) -> np.float32:
+def greatest(vector: Vector) -> float:
     """Return the greatest of a vector's floats."""
     for _ in range(4):
         vector = larger(evens(vector, vector), odds(vector, vector))
-    return _first(vector)  # type: ignore[call-arg]
+    return _first(vector)
 
 
 @helper
@@ -248,11 +253,11 @@ def exp(vector: Vector) -> Vector:
     rest = twos - (rounded - (2.0**23 + 127))
     series = (rest * 0.00134004 + 0.00967604) * rest + 0.05550327
     series = ((series * rest + 0.24022107) * rest + 0.69314719) * rest + 1.0
-    return series * _as_exponent(rounded)  # type: ignore[call-arg]
+    return series * _as_exponent(rounded)
 
 
 @helper
-def softmax_weights(scores: np.ndarray, row: int, count: int) -> np.float32:
+def softmax_weights(scores: np.ndarray, row: int, count: int) -> float:
     """Turn the first `count` scores of a row into weights, and return what they are divided by.
 
     The row must have room up to the next multiple of sixteen.
