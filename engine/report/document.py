@@ -7,7 +7,7 @@ screen here.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Literal, NamedTuple
 
 from engine.core.comparison import TextComparison
@@ -48,6 +48,7 @@ _TWO_KINDS = (
 _LAPSED = "As it stood when pinned. It is not among the whole session's significant differences."
 _FOOTER = "Text marked Generated was written by a language model, and is not what any person said."
 _NAMED, _THEMES, _OPEN, _CLASSES, _EXAMPLES, _FILES = 4, 12, 10, 8, 2, 20
+_MOST_ILLUSTRATED, _MOST_READ_AGAIN = 300, 20_000  # Findings, and the responses behind them.
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class _Builder:
 
     def __init__(self, session: SessionReader, screen: Screen, detail: Detail) -> None:
         self._session, self._screen, self._detail = session, screen, detail
-        self._turns, self._choices = list(session.turns()), session.choices()
+        self._turns, self._choices = screen.turns, session.choices()
         overall, reviewed = results_of(session).review()
         self._overall = screen.findings(overall)
         screened = [(turns, screen.findings(findings)) for turns, findings in reviewed]
@@ -98,7 +99,7 @@ class _Builder:
         ]
         self._discoveries = {
             number: screen.discovery(discovery)
-            for number, discovery in summary.discoveries_in(session).items()
+            for number, discovery in summary.discoveries_in(session, self._turns).items()
         }
         self._picked = {n: found for found in self._discoveries.values() for n in found.turns}
         self._subjects = views.by_subject(self._overall.views)
@@ -264,10 +265,10 @@ class _Builder:
         return {key: i for i in unfolded(every if keys else []) if (key := insight_key(i)) in keys}
 
     def _gather_evidence(self) -> dict[str, list[Block]]:
-        """Find the examples of every finding about responses, in one reading of the session."""
+        """Find the examples of the findings about responses, in one reading of the session."""
         wanted = [*self._leading, *self._standing.values()]
         if self._detail.examples == "all":
-            wanted += [*self._overall.insights, *self._overall.stance]
+            wanted += self._illustrated()
         elif self._detail.examples == "none":
             wanted = []
         insights = {insight_key(i): i for i in wanted if i.source.of == "responses"}
@@ -286,6 +287,38 @@ class _Builder:
                 for document, text in quoted.passages or ()
             ]
         return evidence
+
+    def _illustrated(self) -> Iterator[Insight]:
+        """Yield the first findings about responses, as far as few enough must be read again."""
+        about = (insight for insight in self._overall.insights if insight.source.of == "responses")
+        room, read = _MOST_READ_AGAIN, set[tuple[int, str]]()
+        for insight in [
+            *islice(about, _MOST_ILLUSTRATED),
+            *self._overall.stance[:_MOST_ILLUSTRATED],
+        ]:
+            new = {(n, name) for name, turns in Focus.of(insight).sides for n in turns} - read
+            size = sum(
+                len(indices)
+                for number, name in new
+                for cell, indices in self._turns[number - 1].draws.items()
+                if cell.population == name
+            )
+            if size <= room:
+                room, read = room - size, read | new
+                yield insight
+
+    def _listed(self, title: str, insights: Sequence[Insight]) -> list[Block]:
+        """List a question's findings. On a page, those that have no examples share one fold."""
+        if self._detail.examples != "all":
+            return self._findings(title, insights)
+        shown, rest = list[Insight](), list[Insight]()
+        for insight in insights:
+            (shown if insight_key(insight) in self._evidence else rest).append(insight)
+        lines = [Link(" ".join([f"{i.claim} ({i.figures}).", *i.cautions])) for i in rest]
+        more = (
+            f"{title}: {len(rest):,}{' more' if shown else ''}, for which this file has no examples"
+        )
+        return [*self._findings(title, shown), *([Fold(more, [Bullets(lines)])] if rest else [])]
 
     def _findings(
         self, title: str, insights: Sequence[Insight], is_open: bool = False
@@ -425,8 +458,8 @@ class _Builder:
         differences = [i for i in findings.insights if i.source.of == "responses"]
         blocks += [
             Fold("Tallies", [table]),
-            *self._findings("Differences", differences),
-            *self._findings("Stance", findings.stance),
+            *self._listed("Differences", differences),
+            *self._listed("Stance", findings.stance),
         ]
         if findings.note:
             blocks.append(Paragraph(findings.note, "remark"))

@@ -208,6 +208,7 @@ class Quoter:
             for sample in session.passages(turn)
         }
         self._populations: dict[tuple[str, str], Population | None] = {}
+        self._found: dict[object, list[Passage] | None] = {}
 
     def __call__(
         self, insight: Insight, limit: int, may_quote: Callable[[str], bool] = lambda _: True
@@ -244,8 +245,10 @@ class Quoter:
                 key = (column.name, column.hash)
                 if key not in self._populations:
                     self._populations[key] = corpora.population_of(column)
-                found = corpora.quote(self._populations[key], [wanted], limit, subject)
-                yield Quoted(column.name, column.label, found, subject)
+                if (search := (key, *wanted, limit, subject)) not in self._found:
+                    population = self._populations[key]
+                    self._found[search] = corpora.quote(population, [wanted], limit, subject)
+                yield Quoted(column.name, column.label, self._found[search], subject)
 
 
 def _from_both_sides(sample: CorpusSample, wanted: list[str], limit: int) -> list[Passage]:

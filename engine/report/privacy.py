@@ -58,6 +58,11 @@ class Screen:
         self._hidden_findings: set[str] = set()
         self._unquoted: dict[str, None] = {}  # The labels of those whose passages were left out.
 
+    @property
+    def turns(self) -> list[Turn]:
+        """These are the session's turns, as they stood when the screen was made."""
+        return list(self._turns.values())
+
     def may_quote(self, population: str) -> bool:
         return all(name != population for name, _ in self._private)
 
@@ -203,6 +208,9 @@ class Screen:
 
     def _shareable(self, insights: list[Insight]) -> Iterator[Insight]:
         for insight in insights:
+            if insight.source.of == "responses" and not self._private:
+                yield insight  # There may be very many, and none has anything to hide.
+                continue
             kept = []
             for member in unfolded([insight]):
                 if self._gives_away_a_term(member):

@@ -23,7 +23,7 @@ class Point(NamedTuple):
 def recap(session: SessionReader) -> list[Point]:
     """Return a point for each question. Its differences are significant over the whole session."""
     overall, reviewed = results_of(session).review()
-    discoveries = summary.discoveries_in(session)
+    discoveries = summary.discoveries_in(session, (turns[-1] for turns, _ in reviewed))
     picked = {number for discovery in discoveries.values() for number in discovery.turns}
     points = []
     for (*_, turn), findings in reviewed:

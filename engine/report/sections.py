@@ -66,11 +66,15 @@ def generated(
     )
 
 
-def finding(insight: Insight, evidence: Sequence[Block] = (), anchor: str = "") -> Finding:
-    plain = _plainly(insight, _words(insight, evidence))
+def finding(
+    insight: Insight, evidence: Sequence[Block] = (), anchor: str = "", is_terse: bool = False
+) -> Finding:
+    """A terse one is for the terminal, which has no use for a plainer wording."""
+    claim = insight.claim
+    plain = claim if is_terse else _plainly(insight, _words(insight, evidence))
     return Finding(
         insight.named_question,
-        insight.claim,
+        claim,
         f"{plain[0].upper() if plain.startswith('the ') else plain[0]}{plain[1:]}.",
         insight.figures,
         insight.cautions,

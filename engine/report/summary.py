@@ -1,12 +1,12 @@
 """A session's main answers in plain sentences, which a report and the conversation both give."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from engine.core.discovery import Discovery, Theme
 from engine.core.insight import DISCOVERED_KINDS, Findings, Insight
 from engine.core.text import counted, listed, percent
-from engine.core.turn import Choice
+from engine.core.turn import Choice, Turn
 from engine.core.views import CorpusView
 from engine.report import sections, themes, views
 from engine.report.blocks import Block
@@ -26,8 +26,8 @@ class Answer(NamedTuple):
     insight: Insight | None = None
 
 
-def discoveries_in(session: SessionReader) -> dict[int, Discovery]:
-    return {t.number: session.discovery(t) for t in session.turns() if t.kind == "discovery"}
+def discoveries_in(session: SessionReader, turns: Iterable[Turn]) -> dict[int, Discovery]:
+    return {t.number: session.discovery(t) for t in turns if t.kind == "discovery"}
 
 
 def strongest(overall: Findings) -> list[Insight]:

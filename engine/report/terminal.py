@@ -196,7 +196,10 @@ def insight_list(
     """Return the first insights, each with the lines that `below` gives for it."""
     if not insights:
         return []
-    shown = [sections.finding(i, list(map(Paragraph, below(i)))) for i in insights[:limit]]
+    shown = [
+        sections.finding(insight, list(map(Paragraph, below(insight))), is_terse=True)
+        for insight in insights[:limit]
+    ]
     if len(shown) == len(insights):
         return [FindingList(title, shown)]
     left = f"{len(insights) - len(shown):,}"

@@ -249,7 +249,7 @@ class ThemeStatistics:
         labels = dict(map(self._named, scopes if not when else scopes[:1]))
         facts: dict[str, Any] = {}
         if when and when[-1] == len(self._periods) - 1 and len(when) > 1:
-            facts["periods"] = (f"from {self._periods[when[0]]} on", "before")
+            facts["periods"] = (f"from {self._periods[when[0]].partition('–')[0]} on", "before")
         elif when:
             is_last = when[0] == len(self._periods) - 1
             name = self._periods[when[0]]
