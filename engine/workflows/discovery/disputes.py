@@ -190,7 +190,8 @@ class Search:
         total = len(waiting)
         while waiting and not self._cancelled() and not self.is_spent:
             self._tell("Reading likely disputes", total - len(waiting), total)
-            trial = max(waiting, key=lambda trial: trial.difference)
+            # A statement goes before a bare topic, and so is the one shown if they say the same.
+            trial = max(waiting, key=lambda trial: (not trial.subject.topic, trial.difference))
             waiting.remove(trial)
             if self._finish(trial, lambda trial: trial.is_promising):
                 self._finished.append(trial)
