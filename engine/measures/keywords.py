@@ -23,8 +23,11 @@ _UNUSED = {
 }
 
 
-def _stand_in(*_: object) -> None:
+class _StandIn:
     """This takes the place of a class of which nothing is used."""
+
+    def __init__(self, *_: object) -> None:
+        pass
 
 
 def _import_keybert() -> tuple[Any, Any]:
@@ -32,7 +35,7 @@ def _import_keybert() -> tuple[Any, Any]:
     is_new = "keybert" not in sys.modules
     if is_new:
         for module, name in _UNUSED.items():
-            sys.modules[module] = SimpleNamespace(**{name: _stand_in})  # type: ignore[assignment]
+            sys.modules[module] = SimpleNamespace(**{name: _StandIn})  # type: ignore[assignment]
     try:
         from keybert import KeyBERT
         from keybert.backend import BaseEmbedder
