@@ -77,7 +77,9 @@ async def test_a_comparison_is_a_turn_with_pins_and_a_report(farm):
         await ui.see("╭─ lake", "╭─ pond", "100 documents")
         await ui.click('lake mentions "')
         await ui.see("Quoted from the lake corpus")
-        await ui.press("p", *"mine", "enter", "escape")
+        await ui.press("enter")
+        await ui.see("The real sentences", "Quoted from")
+        await ui.press("escape", "p", *"mine", "enter", "escape")
         await ui.type("/export groups.md")
         await ui.see("Written:")
     assert "quiet lake" in (report := Path("groups.md").read_text("utf-8")) and "mine" in report

@@ -20,28 +20,25 @@ _BAR_LINE, _BAR = 60, 20
 
 def theme_page(chosen: ChosenTheme, insight: Insight | None = None) -> Page:
     """Return a theme's page, under the insight by which it was reached if there is one."""
-    entries = list(_entries(chosen))
+    _, discovery, theme, first = chosen
+    entries, over_time = [], []
     if insight:
         claim = claim_of(insight).append(f" ({insight.figures}).", "dim")
-        entries[:0] = [Entry(Text(), claim, Pin.of_insight(insight)), BLANK]
-    return Page(f"Theme: {chosen.theme.name}", entries, "↑ ↓ scroll · p pin · c copy")
-
-
-def _entries(chosen: ChosenTheme) -> Iterator[Entry]:
-    _, discovery, theme, first = chosen
-    yield Entry.of_line(f"It is raised by the words {listed(theme.words)}.", "dim")
-    for view in sorted(theme.views, key=lambda view: view.population != first):
-        yield BLANK
-        yield from _population(chosen, view)
+        entries += [Entry(Text(), claim, Pin.of_insight(insight)), BLANK]
+    entries.append(Entry.of_line(f"It is raised by the words {listed(theme.words)}.", "dim"))
     if theme.periods:
-        yield from (BLANK, Entry.of_line("Over time, in all of them", "bold"))
-        yield from _periods(discovery, theme.periods)
+        over_time = [BLANK, Entry.of_line("Over time, in all of them", "bold")]
+        over_time += _periods(discovery, theme.periods)
+    views = sorted(theme.views, key=lambda view: view.population != first)
+    quoted = [entry for view in views for entry in (BLANK, *_population(chosen, view))]
+    entries += over_time + quoted if insight and insight.periods else quoted + over_time
+    return Page(f"Theme: {theme.name}", entries, "↑ ↓ scroll · p pin · c copy")
 
 
 def _population(chosen: ChosenTheme, view: ThemeView) -> Iterator[Entry]:
     discovery, tally = chosen.discovery, view.tally
     label = discovery.labels[view.population]
-    raised = f" {tally.raised:,} of {counted(tally.total, discovery.counted)} raise it, "
+    raised = f" {tally.raised:,} of {counted(tally.total, discovery.counted)} raise it "
     title = (printable(label), f"bold {colour_of(view.population)}")
     yield Entry(Text(), Text.assemble(title, (raised, "dim"), figures(tally, has_sides=False)))
     if discovery.has_sides and tally.raised:

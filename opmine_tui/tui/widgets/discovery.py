@@ -14,6 +14,7 @@ from opmine_tui.tui.colours import BAD, GOOD, WARNING, colour_of
 from opmine_tui.tui.widgets.entries import Entry
 from opmine_tui.tui.widgets.quotations import verdict_of, verdict_text
 
+_NAME = 11  # Shorter names are padded, so that the figures stand under each other.
 _SIGNS: dict[Verdict | None, Text] = {
     "for": Text("✓ ", GOOD),
     "against": Text("✗ ", BAD),
@@ -32,9 +33,11 @@ class ChosenTheme(NamedTuple):
 
 def figures(count: Count, has_sides: bool) -> Text:
     """Return the share that raises a theme, and how many of those are for it and against it."""
-    text = Text(percent(count.share) if count.share >= 0.02 else f"{count.share:.1%}", "dim")
+    share = percent(count.share) if count.share >= 0.02 else f"{count.share:.1%}"
+    text = Text(f"{share:>3}", "dim")
     if has_sides:
-        text.append(f" {count.sides.in_favour:,}✓", GOOD).append(f" {count.sides.against:,}✗", BAD)
+        text.append(f" {count.sides.in_favour:>3,}✓", GOOD)
+        text.append(f" {count.sides.against:>2,}✗", BAD)
     return text
 
 
@@ -56,6 +59,7 @@ def theme_entries(turn: Turn, discovery: Discovery, population: str) -> Iterator
         yield Entry.of_line(f"Themes, in its {discovery.counted}s", "dim")
     for theme, view in raised:
         name = Text(printable(theme.name), "bold")
+        name.pad_right(max(0, _NAME - name.cell_len))
         line = Text.assemble(name, " ", figures(view.tally, discovery.has_sides))
         chosen = ChosenTheme(turn.number, discovery, theme, population)
         yield Entry(_SIGNS.get(view.verdict, Text("· ", "dim")), line, subject=chosen)

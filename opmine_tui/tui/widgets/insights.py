@@ -32,6 +32,12 @@ _OFFERS = {
     "/load": "your own texts, with no tuning",
     "/example": "a recorded session, to read while the models load",
 }
+_OFFERS_ON_OWN_TEXTS = {  # Nothing is known of what they are about.
+    "What are the main themes?": "with their likes, dislikes and disputes, found unasked",
+    "I believe in": _OFFERS["I believe in"],
+    "/load": "more texts of your own",
+    "/help": "all that you can type",
+}
 
 
 def claim_of(insight: Insight, names_question: bool = False) -> Text:
@@ -89,9 +95,10 @@ class InsightsPanel(Entries):
         self.say(_WELCOME, "")
         self.border_title, self.border_subtitle = "Start here", "Type one, or click it"
         has_voice = any(population.has_voice for population in populations)
+        is_own = any(one.card.corpus and not one.is_built_in for one in populations)
         self.extend(
             Entry(Text("> "), Text.assemble((line, "bold"), (f"  {about}", "dim")), subject=line)
-            for line, about in _OFFERS.items()
+            for line, about in (_OFFERS_ON_OWN_TEXTS if is_own else _OFFERS).items()
             if has_voice or line != "I believe in"
         )
 
@@ -115,8 +122,10 @@ class InsightsPanel(Entries):
             entries.append(Entry.of_line(note, "italic"))
         self.show(entries)
         self.border_title = "Found so far" if turn.status == "running" else "Found"
-        tried = f"{counted(len(discovery.statements), 'statement')} tried"
-        self.border_subtitle = f"{tried} · click one, or Tab and Enter"
+        self.border_subtitle = "click one, or Tab and Enter"
+        if discovery.statements:
+            tried = counted(len(discovery.statements), "statement")
+            self.border_subtitle = f"{tried} tried · click one, or Tab and Enter"
 
     def present(self, findings: Findings, turn: Turn, is_final: bool) -> None:
         self.findings = findings
