@@ -18,6 +18,7 @@ OWN_DEFAULT: dict[str, dict[str, float]] = {
     "beam": {"beams": 4},
     "stochastic-beam": {"beams": 4},
 }
+GROUNDED_TEMPERATURE = 0.6  # Of the default decoder. It keeps a response nearer to its sources.
 # The options that only some decoders take.
 OWN_OPTIONS: dict[str, tuple[str, ...]] = dict.fromkeys(DECODERS, SAMPLING_OPTIONS) | {
     "greedy": (),

@@ -26,17 +26,6 @@ def corpus_statistics(column: Column) -> Frequencies | None:
     return corpora.frequencies_of(corpora.population_of(column))
 
 
-def checksum_of(responses: Iterable[Response]) -> int:
-    """Sum up all that tallies and tests read of some responses, in whatever order they come."""
-    total = 0
-    for response in responses:
-        item = response.completion
-        drawn = (item.cell, item.index, item.text, item.tokens, item.ending, item.sources)
-        measured = (response.sentiment, response.keywords, response.classes, response.copied)
-        total += hash((drawn, measured))
-    return total
-
-
 class AskedQuestion:
     """This holds the responses to one question, from all the turns that asked it alike."""
 
@@ -44,7 +33,6 @@ class AskedQuestion:
         """`opposite` is the stems of a question that was asked against this one."""
         self.turns: list[Turn] = []
         self.columns: dict[str, Column] = {}
-        self.checksum = 0  # Of the responses that have been added.
         self._tables: dict[str, ResponseTable] = {}
         self._statistics: dict[str, Frequencies | None] = {}
         self._members = {name: class_terms(entries) for name, entries in first.classes.items()}
@@ -69,7 +57,6 @@ class AskedQuestion:
         number = self.turns[-1].number
         for response in responses:
             self._tables[response.completion.cell.population].add(number, response)
-            self.checksum += checksum_of([response])
 
     def turns_of(self, name: str) -> list[Turn]:
         """Return the turns in which a population was asked."""

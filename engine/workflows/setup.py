@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.core.errors import UserError
 from engine.core.population import Population
-from engine.core.settings import Settings
+from engine.core.settings import GROUNDED_TEMPERATURE, Settings
 from engine.core.turn import Analysis, Classes, Turn
 from engine.measures.classes import checked, choose_analysis
 from engine.populations import registry
@@ -17,7 +17,6 @@ PRECISIONS = ("auto", "fp32", "bf16", "fp16")
 EACH_ON_CPU, EACH_ON_GPU = 100, 1_000
 # Grounded responses cost more, and more of them would only read the same passages again.
 GROUNDED_ON_CPU, GROUNDED_ON_GPU = 16, 100
-GROUNDED_TEMPERATURE = 0.6  # Of the default decoder. It keeps a response nearer to its sources.
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import torch
 
 import prompts
 from engine.core.draws import after_passages
+from engine.core.settings import GROUNDED_TEMPERATURE
 from engine.core.views import Subject, ViewScore
 from engine.models.stopping import sentence_end
 from engine.models.tokens import decode_on, encode_on
 from engine.questions.openings import stems_about
-from engine.workflows.setup import GROUNDED_TEMPERATURE
 from engine.workflows.tuning.learner import Learner
 from engine.workflows.tuning.plan import Recipe
 from engine.workflows.tuning.rewriting import Rewriting
