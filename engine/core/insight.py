@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from engine.core import theme_claims
-from engine.core.settings import Settings
+from engine.core.settings import GROUNDED_TEMPERATURE, Settings
 from engine.core.text import counted, listed
 from engine.core.text import percent as percent
 from engine.core.turn import TOXIC, Coverage, Passage
@@ -37,6 +37,7 @@ _ALSO_NAMED, _ALSO_CLAIMED = 5, 2
 _CLEAR, _STRONG = 0.1, 0.3  # How far from neutral a mean sentiment must be to be called so.
 _HABIT = 3  # A term is a habit up to so many times its usual share.
 _USUAL_DECODER = Settings.choose().decoding
+_GROUNDED_DECODER = Settings.choose(temperature=GROUNDED_TEMPERATURE).decoding
 
 
 class CorpusCheck(NamedTuple):
@@ -474,7 +475,7 @@ def named(term: str | None, is_class: bool) -> str:
 
 def under(decoder: str) -> str:
     """Return what to add to a question's name, if it was not decoded as usual."""
-    return "" if decoder == _USUAL_DECODER else f" under {decoder}"
+    return "" if decoder in (_USUAL_DECODER, _GROUNDED_DECODER) else f" under {decoder}"
 
 
 def _quoted(terms: list[str]) -> str:

@@ -24,7 +24,7 @@ from engine.corpus.terms import lemma
 
 MOST_THEMES = 30
 _LEAST_USERS = 4  # The authors or documents that must use a word, for it to begin a theme,
-_LEAST_JOINING = 2  # and for it to join one.
+_LEAST_JOINING = 3  # and for it to join one. Reports list the words, so none may be rare.
 _LEAST_RAISING = 8  # Those that must raise a theme.
 _MOST_HEADS, _MOST_WORDS, _MOST_TOPICS = 300, 2_500, 60
 _SYNONYMS = 0.6  # Of two topics that are so alike, only one is tried.
