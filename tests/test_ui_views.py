@@ -132,6 +132,9 @@ async def test_the_statement_is_shown_above_the_input_and_can_be_edited():
         turn = ui.app.turns.turn
         assert turn.question == "Should circuses be banned?"
         assert turn.statement == "Circuses should be banned now."
+        await ui.press("ctrl+g", "ctrl+u", *"Zoos are cruel.", "enter")
+        await ui.finish()
+        assert all(stem.endswith("zoos") for stem in ui.app.turns.turn.stems)
 
 
 async def test_all_passages_are_listed_by_population_and_side():

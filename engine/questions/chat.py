@@ -207,11 +207,10 @@ def _is_proper(word: str) -> bool:
 
 
 def _begins_a_sentence(text: str) -> bool:
+    """Return whether words that ask nothing break off, or open as a sentence would."""
     words = sentences.words_of(text)
-    if sentences.breaks_off(text) or (len(words) < 4 and sentences.might_be_sentence(text)):
-        return True
-    opens = bool(words) and grammar.tag(words[0]).startswith(_OPENS_A_STEM)
-    return sentences.has_verb(text) or (opens and len(words) > 1) or text[0].isupper()
+    opens = len(words) > 1 and grammar.tag(words[0]).startswith(_OPENS_A_STEM)
+    return opens or text[0].isupper() or sentences.breaks_off(text) or sentences.has_verb(text)
 
 
 def _on_topics(line: str, text: str, wording: str | None) -> list[Asked]:

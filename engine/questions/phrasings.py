@@ -13,6 +13,8 @@ from engine.questions.names import CALLED, NAMED, Names
 _KEPT = {name: f"(?P<{name}>.+?)" for name in ("topic", "rest")}
 _PHRASE = re.compile(r"(?<!\?P)<([a-z]+)>")
 _LIST = re.compile(r" ?[,;] ?(?:and (?:also )?|or )?| / | and (?:also |then )?| as well as ", re.I)
+_HEADING = re.compile(r"^(?:\w+ ){1,2}(?:things|topics|issues|subjects|questions): ", re.I)
+_LEAD = re.compile(r"^(?:then|about|on) (?=\w)", re.I)
 _NO_TOPICS = {"it", "that", "this", "them", "these", "those", "each other", "most", "anything"}
 
 
@@ -87,7 +89,7 @@ def _allows(rule: Rule, parts: dict[str, str]) -> bool:
 
 def _spelled_out(line: str) -> str:
     spellings = prompts.load("chat")["spellings"]
-    words = line.replace("’", "'").split()
+    words = (line.lower() if line.isupper() and " " in line else line).replace("’", "'").split()
     return " ".join(word if word.isupper() else spellings.get(word.lower(), word) for word in words)
 
 
@@ -112,7 +114,8 @@ def topics_in(text: str) -> list[str]:
     """Divide "war, slavery and wealth" into its topics. "Good and evil" stays one."""
     pairs = prompts.load("chat")["words"]["pairs"].split()
     topics: list[str] = []
-    for part in filter(None, map(str.strip, _LIST.split(text))):
+    text = _HEADING.sub("", text)
+    for part in filter(None, (_LEAD.sub("", part.strip()) for part in _LIST.split(text))):
         last = topics[-1].split()[-1] if topics else ""
         if f"{last}/{part}".lower() in pairs and f"{last} and {part}" in text:
             topics[-1] += f" and {part}"

@@ -19,12 +19,18 @@ def words_in(line: str) -> list[str]:
 
 
 def is_english(word: str) -> bool:
-    import simplemma
-
     word = word.lower()
-    if len(word) < _SHORTEST or word in _listed():
+    if len(word) < _SHORTEST or word in _listed() or _usual().get(word, 0) >= _COMMON:
         return word.isascii()
+    import simplemma  # Its dictionary takes a moment to load, and most lines do without.
+
     return simplemma.is_known(word, "en") or word.title() in grammar.lexicon()
+
+
+@cache
+def _usual() -> dict[str, int]:
+    """Return the words of a million words of books, each with how often it comes."""
+    return {word: int(count) for word, count in grammar.textblob_table("spelling").items()}
 
 
 @cache
@@ -40,8 +46,7 @@ def _counts() -> dict[str, int]:
     # The large dictionary has rare short words too, which would be taken for every name.
     long = (word for word in DefaultDictionaryFactory().get_dictionary("en") if len(word) > _LONG)
     plain = {word: 0 for word in (*grammar.lexicon(), *long) if word.isalpha() and word.islower()}
-    counted = {word: int(count) for word, count in grammar.textblob_table("spelling").items()}
-    return plain | dict.fromkeys(_listed(), 0) | counted
+    return plain | dict.fromkeys(_listed(), 0) | _usual()
 
 
 def nearest(word: str, favoured: Collection[str]) -> str | None:
@@ -109,5 +114,4 @@ def _triples(word: str) -> list[str]:
 
 @cache
 def _english_triples() -> frozenset[str]:
-    words = grammar.textblob_table("spelling")
-    return frozenset(triple for word in words for triple in _triples(word))
+    return frozenset(triple for word in _usual() for triple in _triples(word))

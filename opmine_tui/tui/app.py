@@ -7,6 +7,7 @@ app what has happened, by a callback or a message, and the app passes it on.
 from collections.abc import Callable, Coroutine, Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ClassVar, TypeVar
 
 from textual import on, work
@@ -30,7 +31,7 @@ from engine.questions.questionnaire import Questionnaire
 from engine.workflows.setup import Setup
 from opmine_tui.tui import colours
 from opmine_tui.tui.chat import Chat
-from opmine_tui.tui.commands import COMMANDS, parse, spelled
+from opmine_tui.tui.commands import COMMANDS, GROUPS, parse, spelled
 from opmine_tui.tui.launch import Launch, note_on_missing
 from opmine_tui.tui.navigator import TurnNavigator
 from opmine_tui.tui.open_session import OpenSession
@@ -46,8 +47,12 @@ from opmine_tui.worker.client import Worker, WorkerDied
 
 T = TypeVar("T")
 
-_ACTIONS = "opmine_tui.tui.actions"  # It brings in every screen, so the first frame goes without.
 _WHILE_WAITING = "The models are downloading. Meanwhile, /example opens a recorded session."
+
+
+def _actions(group: str) -> ModuleType:
+    """Import a group of commands. They bring in every screen, so the first frame goes without."""
+    return import_module(f"opmine_tui.tui.actions.{group}")
 
 
 class OpmineApp(App[None], inherit_bindings=False):
@@ -123,7 +128,8 @@ class OpmineApp(App[None], inherit_bindings=False):
         grammar.lexicon()
         phrasings.rules()
         self.call_later(self.preview)
-        import_module(_ACTIONS)
+        for group in GROUPS:
+            _actions(group)
         self.call_later(self.input.remember, self.session.recent_questions())
 
     # The setup and the session.
@@ -315,7 +321,8 @@ class OpmineApp(App[None], inherit_bindings=False):
 
     def do(self, name: str, argument: str = "") -> None:
         """Run a command."""
-        getattr(import_module(_ACTIONS), f"do_{name}")(self, argument)
+        group = next(group for group, commands in GROUPS.items() if name in commands)
+        getattr(_actions(group), f"do_{name}")(self, argument)
 
     def command(self, name: str, argument: str = "") -> None:
         """Run a command, and show its error if it has one."""
@@ -376,7 +383,7 @@ class OpmineApp(App[None], inherit_bindings=False):
 
     def _open(self, subject: object, pin: Pin | None = None) -> None:
         try:
-            import_module(_ACTIONS).open_subject(self, subject, pin)
+            _actions("reading").open_subject(self, subject, pin)
         except UserError as error:
             self.complain(error)
 

@@ -9,6 +9,7 @@ from engine.questions.chat import Asking, Listener, Order, Reply
 from engine.questions.questionnaire import Questionnaire
 from engine.workflows.chat import listener
 from opmine_tui.tui.commands import COMMANDS
+from opmine_tui.tui.open_session import ShownTurn
 
 if TYPE_CHECKING:
     from opmine_tui.tui.app import OpmineApp
@@ -33,6 +34,11 @@ class Chat:
     def listener(self) -> Listener:
         return listener([one.name for one in self._app.populations], self.addressed)
 
+    @property
+    def _settled_turn(self) -> ShownTurn | None:
+        """The open turn, unless another is on its way, which a line would then be about."""
+        return None if self._app.queue.brings_a_turn else self._app.board.shown
+
     def respond(self, line: str) -> str:
         """Act on a line. Return another for the input to offer in its place, if there is one."""
         meaning = self.listener.hear(line)
@@ -53,8 +59,8 @@ class Chat:
         self._app.ask(line, Questionnaire(line, meaning.questions, list(meaning.populations)))
 
     def _obey(self, order: Order) -> None:
-        app, names = self._app, order.populations
-        shown = app.board.shown if not app.queue.brings_a_turn else None
+        app, names, shown = self._app, order.populations, self._settled_turn
+        has_only_texts = shown and shown.views and not shown.turn.speakers
         if order.command == "describe":
             cards = [population.card for population in registry.find_all(names)]
             about = " ".join(f"{card.label}: {card.about}" for card in cards)
@@ -63,8 +69,8 @@ class Chat:
             self._choose(names, is_kept=order.command == "use")
         elif order.command == "add":
             self._add(names or tuple(population.name for population in app.populations))
-        elif order.command == "more" and shown and shown.views and not shown.turn.speakers:
-            app.do("passages")  # Where only the texts answered, more is the rest of them.
+        elif order.command in ("more", "follow") and has_only_texts:
+            app.do("passages")  # Where only the texts answered, they are the reasons and the rest.
         elif order.command == "passages":
             app.do("passages", names[0] if names else "")
         elif order.command == "discover":
@@ -84,12 +90,10 @@ class Chat:
 
     def _add(self, names: tuple[str, ...]) -> None:
         """Put the open question to them. If they have answered it, show what they said."""
-        app = self._app
-        shown = app.board.shown if not app.queue.brings_a_turn else None
+        app, shown = self._app, self._settled_turn
         wanted = [population.name for population in registry.find_all(names)]
-        if not (app.queue.brings_a_turn or (shown and shown.turn.kind == "question")) or (
-            app.session.is_example
-        ):
+        is_open = shown and shown.turn.kind == "question" and not app.session.is_example
+        if not (is_open or app.queue.brings_a_turn):
             app.do("populations", " ".join([*(one.name for one in app.populations), *wanted]))
         elif shown and set(wanted) <= set(shown.latest):
             if wanted[0] in shown.views:

@@ -1,6 +1,6 @@
 """The table of the UI's commands, which keys, typed lines and the palette all go through.
 
-What the command NAME does is the function `do_NAME` of `actions.py`.
+What the command NAME does is the function `do_NAME`, in its group's module of `actions/`.
 """
 
 from typing import NamedTuple

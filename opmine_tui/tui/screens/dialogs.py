@@ -19,6 +19,7 @@ from engine.core.errors import UserError
 from engine.core.insight import percent
 from engine.core.text import bar, printable
 from engine.core.turn import Choice
+from engine.questions.openings import for_readers
 from engine.questions.question import Question
 from opmine_tui.tui.colours import WARNING, colour_of
 from opmine_tui.tui.widgets.entries import Entries, Entry
@@ -107,13 +108,17 @@ class QuestionEditor(_Form):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "ask", priority=True)]
 
     def __init__(
-        self, questions: Sequence[Question], ask: Callable[[list[Question]], None]
+        self,
+        questions: Sequence[Question],
+        ask: Callable[[list[Question]], None],
+        is_grounded: bool,
     ) -> None:
         """`questions` are one, or one and its opposite."""
         self._questions, self._ask, first = questions, ask, questions[0]
         self._statement = (first.subject.statement or "") if first.subject else ""
         self._field = Input(printable(self._statement), "none", compact=True, select_on_focus=False)
-        self._stems = "\nagainst\n".join("\n".join(question.stems) for question in questions)
+        as_asked = map(for_readers, questions) if is_grounded else questions
+        self._stems = "\nagainst\n".join("\n".join(question.stems) for question in as_asked)
         self._area = TextArea(self._stems, compact=True, show_line_numbers=True)
         super().__init__(
             f"Edit “{first.text}”",
