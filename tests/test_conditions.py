@@ -115,6 +115,11 @@ def test_filters_choose_rows(filters, expected):
     assert list(numbers_by_group(filters=tuple(filters)).values()) == [expected]
 
 
+def test_a_row_of_totals_needs_no_date():
+    rows = [*ROWS, {"site": "", "rating": "11", "date": "Total", "text": ""}]
+    assert list(numbers_by_group(rows, date_column="date").values()) == [[0, 1, 2, 3, 4]]
+
+
 def test_bands_group_rows():
     groups = numbers_by_group(bands=("Rating=<2, 2-3, 3+",))
     assert groups == {"Rating <2": [0], "Rating 2-3": [1], "Rating 3+": [2, 3], "(blank)": [4]}

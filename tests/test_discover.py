@@ -75,6 +75,13 @@ def test_one_population_has_its_likes_and_dislikes():
     )
 
 
+def test_texts_with_no_theme_say_so():
+    rows = [{"text": f"It was good for all {number} of us, as it is."} for number in range(30)]
+    session = opmine_tui.discover(rows, progress=False)
+    assert not session.themes() and len(session.documents()) == 30
+    assert "No subject is raised often enough" in session.export("r.md").read_text(encoding="utf-8")
+
+
 def test_a_respondent_counts_once_however_often_they_write():
     rows = [row | {"customer id": row["id"] % 60} for row in reviews()]
     themes = opmine_tui.discover(rows, group_column="segment", progress=False).themes()

@@ -21,10 +21,11 @@ from playwright.sync_api import sync_playwright
 import opmine_tui
 from engine.core.card import ModelId, SourceFile
 from engine.core.comparison import GroupProfile, TextComparison
+from engine.core.discovery import CodedRow, Count, Discovery, Quotation, Theme, ThemeView
 from engine.core.errors import UserError
 from engine.core.insight import Insight, Origin, Score
 from engine.core.turn import Answer, Choice, Column, Passage, Pin
-from engine.core.views import CorpusSample, Match, ReadPassage, Subject, ViewScore
+from engine.core.views import CorpusSample, Match, ReadPassage, SideCounts, Subject, ViewScore
 from engine.corpus.terms import places, terms
 from engine.populations import registry
 from engine.report import blocks, data, document, methods, office, sections, terminal
@@ -106,6 +107,17 @@ def compare_texts(writer):
     read = {"handling": ("Dropped: nothing.",), "sources": (SourceFile("a.csv", "f" * 64),)}
     writer.add_comparison(turn, TextComparison(groups, (found,), "textblob", "", **read))
     return found
+
+
+def discover_a_theme(writer):
+    number = writer.turn_count() + 1
+    turn = replace(make_turn(("a",), stems=()), number=number, kind="discovery", status="complete")
+    count = Count(SideCounts(1, 0, 0), 2)
+    view = ThemeView("a", count, "silent", (Quotation(SECRET, "secret.csv", "for", 0),), (count,))
+    theme = Theme(HOSTILE, (HOSTILE,), (view,), count, "silent", (count,))
+    discovery = Discovery({"a": HOSTILE}, "respondent", True, (theme,), periods=("2024",))
+    row = CodedRow("a", "secret.csv", "2024-01-01", SECRET, 0, 1, {HOSTILE: "for"})
+    writer.save_discovery(turn, discovery, [row])
 
 
 SIDES = {"plato": [FOR] * 12 + [AGAINST, NEITHER], "mine": [AGAINST] * 11 + [FOR], "few": [FOR]}
@@ -289,9 +301,11 @@ def test_markdown_keeps_it_all_as_text(whole_session):
 
 @pytest.mark.parametrize("table", data.TABLES)
 def test_data_keeps_it_all_as_text(whole_session, table):
+    discover_a_theme(whole_session)
     exact, text = records(whole_session, table), written(whole_session, "r.csv", table=table)
     header, *rows = csv.reader(io.StringIO(text))
-    assert header == list(exact[0]) and [len(row) for row in rows] == [len(header)] * len(exact)
+    assert [name.replace(";'", ";") for name in header] == list(exact[0])
+    assert [len(row) for row in rows] == [len(header)] * len(exact)
     for separator in ",;":
         for cell in (
             cell for row in csv.reader(io.StringIO(text), delimiter=separator) for cell in row
@@ -314,6 +328,7 @@ def test_word_keeps_it_all_as_text(whole_session):
 
 
 def test_a_workbook_has_every_table_and_no_formula(whole_session):
+    discover_a_theme(whole_session)
     assert "<f>" not in written(whole_session, "r.xlsx")
     workbook = openpyxl.load_workbook("r.xlsx")
     assert workbook.sheetnames == ["about", *data.TABLES]

@@ -3,19 +3,17 @@
 import csv
 import io
 import json
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
-from engine.core.discovery import Count, Discovery, Theme, side_of
 from engine.core.errors import UserError, did_you_mean
 from engine.core.insight import Findings, Insight, Score, unfolded
 from engine.core.text import listed, pathless, printable
-from engine.core.turn import Answer, Choice, Response, Turn
-from engine.core.views import CorpusView, ReadPassage, SideCounts, Verdict, View, ViewScore
-from engine.report import ratings
+from engine.core.turn import Answer, Choice, Response
+from engine.core.views import CorpusView, ReadPassage, SideCounts, View, ViewScore
+from engine.report import ratings, theme_rows
 from engine.report.privacy import Screen
 from engine.sessions.reader import SessionReader
 
@@ -150,38 +148,6 @@ def _view_row(view: CorpusView) -> Row:
     }
 
 
-def theme_record(theme: Theme, discovery: Discovery) -> Row:
-    """Give one theme, with its counts over all the populations and then in each."""
-
-    def counts(count: Count, verdict: Verdict | None, periods: Sequence[Count]) -> Row:
-        by_period = zip(discovery.periods, periods, strict=True)
-        return _count_row(count) | {
-            "verdict": verdict,
-            "periods": [{"period": period} | _count_row(found) for period, found in by_period],
-        }
-
-    populations = [
-        {"population": view.population}
-        | counts(view.tally, view.verdict, view.periods)
-        | {
-            "passages": [
-                {"text": q.text, "source": q.source, "view": q.view} for q in view.quotations
-            ]
-        }
-        for view in theme.views
-    ]
-    named = {"theme": theme.name, "words": theme.words, "counted": discovery.counted}
-    return (
-        named | counts(theme.overall, theme.verdict, theme.periods) | {"populations": populations}
-    )
-
-
-def _count_row(count: Count) -> Row:
-    in_favour, against, neither = count.sides
-    raised = {"raised": count.raised, "total": count.total, "share": count.share}
-    return raised | {"for": in_favour, "against": against, "neither": neither}
-
-
 class _Source:
     """What the tables are made from. The session's results are worked out once, if needed."""
 
@@ -193,76 +159,6 @@ class _Source:
         from engine.stats.session import results_of
 
         return results_of(self.session).review()
-
-    @cached_property
-    def discoveries(self) -> list[tuple[Turn, Discovery]]:
-        turns = (turn for turn in self.session.turns() if turn.kind == "discovery")
-        return [(turn, self.session.discovery(turn)) for turn in turns]
-
-
-def _themes(source: _Source) -> Iterator[Row]:
-    for turn, discovery in source.discoveries:
-        for theme in discovery.themes:
-            for view in theme.views:
-                named = {"turn": turn.number, "theme": theme.name, "population": view.population}
-                rest = {"verdict": view.verdict, "counted": discovery.counted, "words": theme.words}
-                yield named | _count_row(view.tally) | rest
-
-
-def _periods(source: _Source) -> Iterator[Row]:
-    for turn, discovery in source.discoveries:
-        series: list[tuple[str | None, str | None, str, Sequence[Count]]] = [
-            (theme.name, None, view.population, view.periods)
-            for theme in discovery.themes
-            for view in theme.views
-        ]
-        statements = {view.turn: view.question for view in source.review[0].views}
-        for number, population, sides in discovery.trends:
-            counts = [Count(found, sum(found)) for found in sides]
-            series.append((None, statements.get(number), population, counts))
-        for theme_name, statement, population, periods in series:
-            about = {"theme": theme_name, "statement": statement, "population": population}
-            for period, count in zip(discovery.periods, periods, strict=True):
-                yield {"turn": turn.number} | about | {"period": period} | _count_row(count)
-
-
-def _documents(source: _Source) -> Iterator[Row]:
-    """Give every document of the latest discovery, with a column for each theme and statement."""
-    for turn, discovery in source.discoveries[-1:]:
-        views = source.review[0].views
-        statements = [f"view: {view.question}" for view in views if view.subject.statement]
-        read: dict[tuple[str, int], list[tuple[str, View]]] = defaultdict(list)
-        for view in (view for view in views if view.subject.statement):
-            for passage in view.sample.passages:
-                place = (view.population, passage.match.position)
-                read[place].append((f"view: {view.question}", passage.view))
-        for row in source.session.coded_rows(turn):
-            label = discovery.labels[row.population]
-            is_withheld = source.screen.withholds_rows(row.population, label)
-            said = {"source": row.source, "date": row.date or None, "text": row.text or None}
-            sides = defaultdict(list)
-            for position in range(row.start, row.stop):
-                for statement, side in read.get((row.population, position), ()):
-                    sides[statement].append(side)
-            yield {
-                "population": row.population,
-                "group": label,
-                **(dict.fromkeys(said) if is_withheld else said),
-                "themes": list(row.themes),
-                "likes": [name for name, side in row.themes.items() if side == "for"],
-                "dislikes": [name for name, side in row.themes.items() if side == "against"],
-                **{
-                    f"theme: {theme.name}": row.themes.get(theme.name) for theme in discovery.themes
-                },
-                **{statement: _main_side(sides.get(statement)) for statement in statements},
-                "withheld": is_withheld,
-            }
-
-
-def _main_side(views: Sequence[View] | None) -> View | None:
-    if not views:
-        return None
-    return side_of(views.count("for") - views.count("against"))
 
 
 def _views(source: _Source) -> Iterator[Row]:
@@ -384,9 +280,9 @@ def _ratings(source: _Source) -> Iterator[Row]:
 
 
 TABLES: dict[str, Callable[[_Source], Iterator[Row]]] = {
-    "themes": _themes,
-    "periods": _periods,
-    "documents": _documents,
+    "themes": lambda source: theme_rows.themes(source.session),
+    "periods": lambda source: theme_rows.periods(source.session),
+    "documents": lambda source: theme_rows.documents(source.session, source.screen),
     "views": _views,
     "passages": _passages,
     "responses": _responses,

@@ -4,7 +4,7 @@ This is the only place where a report reads the session, and all that it reads p
 screen here.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate, islice
@@ -47,7 +47,7 @@ _TWO_KINDS = (
 )
 _LAPSED = "As it stood when pinned. It is not among the whole session's significant differences."
 _FOOTER = "Text marked Generated was written by a language model, and is not what any person said."
-_NAMED, _THEMES, _OPEN, _CLASSES, _EXAMPLES, _FILES = 4, 12, 10, 8, 2, 20
+_THEMES, _OPEN, _CLASSES, _EXAMPLES, _FILES = 12, 10, 8, 2, 20
 _MOST_ILLUSTRATED, _MOST_READ_AGAIN = 300, 20_000  # Findings, and the responses behind them.
 
 
@@ -186,31 +186,16 @@ class _Builder:
 
     def _what_was_done(self) -> Iterator[str]:
         for discovery in list(self._discoveries.values())[-1:]:
-            yield summary.what_was_discovered(discovery, _some(discovery.labels.values()))
-        if any(view.turn not in self._picked for view in self._overall.views):
-            labels = [view.label for view in self._overall.views]
-            yield (
-                f"The real texts of {_some(labels)} were searched for passages on "
-                f"{counted(len(self._subjects), 'subject')}, and a program read each passage as "
-                "for, against or neither."
-                if any(subject.statement for subject in self._subjects)
-                else f"The real texts of {_some(labels)} were searched for the nearest passages."
-            )
+            yield summary.what_was_discovered(discovery)
+        if asked := [view for view in self._overall.views if view.turn not in self._picked]:
+            yield summary.what_was_read(asked)
         for _, comparison in self._comparisons[:1]:
-            labels = [group.label for group in comparison.groups]
-            yield f"The words and the tone of the real texts of {_some(labels)} were compared."
+            yield summary.what_was_compared(comparison)
         columns = [c for q in self._questions for c in q.columns]
         columns += [c for choice in self._choices for c in choice.columns]
         if columns:
-            tuned = [column.label for column in columns if column.tuned]
-            models = "Untuned language models"
-            if tuned:
-                models = f"Language models that stand for {_some(tuned)}"
-                if len(tuned) < len(columns):
-                    models += ", and an untuned one for comparison,"
-            asked = [q.turns[-1].question for q in self._questions]
-            asked += [choice.stem for choice in self._choices]
-            yield f"{models} were prompted with {_some(f'“{words}”' for words in asked)}."
+            prompts = [q.turns[-1].question for q in self._questions]
+            yield summary.what_was_prompted(columns, [*prompts, *(c.stem for c in self._choices)])
 
     def _main_answers(self) -> list[Link]:
         answers = summary.main_answers(
@@ -516,10 +501,3 @@ def _what_was_read(comparison: TextComparison) -> list[Link]:
     if len(sources) > _FILES:
         lines.append(f"And {counted(len(sources) - _FILES, 'more file')}.")
     return list(map(Link, lines))
-
-
-def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    if len(distinct) > _NAMED + 1:
-        distinct[_NAMED:] = [f"{len(distinct) - _NAMED:,} more"]
-    return listed(distinct)

@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from engine.core.comparison import TextComparison
 from engine.core.discovery import Discovery, Theme
 from engine.core.insight import DISCOVERED_KINDS, Findings, Insight
 from engine.core.text import counted, listed, percent
-from engine.core.turn import Choice, Turn
+from engine.core.turn import Choice, Column, Turn
 from engine.core.views import CorpusView
 from engine.report import sections, themes, views
 from engine.report.blocks import Block
 from engine.sessions.reader import SessionReader
 from engine.stats.ranking import TOP
 
-_ANSWERS, _STANCES = 5, 4
+_ANSWERS, _STANCES, _NAMED = 5, 4, 4
 _DIFFERENCES, _CHANGES, _NAMED_THEMES, _AGREEMENTS = 4, 2, 3, 2  # Of a discovery.
 
 
@@ -117,9 +118,9 @@ def of_discovery(turn: int, discovery: Discovery, findings: Findings) -> list[An
     return [*answers, *in_common, *agreements[: 1 if len(answers) > _DIFFERENCES else _AGREEMENTS]]
 
 
-def what_was_discovered(discovery: Discovery, whose: str) -> str:
+def what_was_discovered(discovery: Discovery) -> str:
     """Say in a sentence or two what a discovery did, to a reader who does not know the method."""
-    read = f"the real texts of {whose}"
+    read = f"the real texts of {_some(discovery.labels.values())}"
     if discovery.counted == "respondent" and discovery.themes:
         read += f", from {counted(discovery.themes[0].overall.total, 'respondent')},"
     done = f"A program read {read} and found {counted(len(discovery.themes), 'theme')}."
@@ -158,3 +159,35 @@ def _in_common(turn: int, discovery: Discovery) -> Iterator[Answer]:
     if discovery.themes and not (liked or disliked):
         opening = f"{overall} commonest themes, as shares of {discovery.counted}s:"
         yield answer(opening, discovery.themes, lambda theme: themes.share_of(theme.overall))
+
+
+def what_was_read(asked: Sequence[CorpusView]) -> str:
+    whose, subjects = _some(view.label for view in asked), {view.subject for view in asked}
+    if not any(subject.statement for subject in subjects):
+        return f"The real texts of {whose} were searched for the nearest passages."
+    return (
+        f"The real texts of {whose} were searched for passages on "
+        f"{counted(len(subjects), 'subject')}, and a program read each passage as for, against or "
+        "neither."
+    )
+
+
+def what_was_compared(comparison: TextComparison) -> str:
+    whose = _some(group.label for group in comparison.groups)
+    return f"The words and the tone of the real texts of {whose} were compared."
+
+
+def what_was_prompted(columns: Sequence[Column], prompts: Sequence[str]) -> str:
+    models = "Untuned language models"
+    if tuned := [column.label for column in columns if column.tuned]:
+        models = f"Language models that stand for {_some(tuned)}"
+        if len(tuned) < len(columns):
+            models += ", and an untuned one for comparison,"
+    return f"{models} were prompted with {_some(f'“{words}”' for words in prompts)}."
+
+
+def _some(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) > _NAMED + 1:
+        distinct[_NAMED:] = [f"{len(distinct) - _NAMED:,} more"]
+    return listed(distinct)

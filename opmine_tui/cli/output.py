@@ -167,7 +167,7 @@ def _print_turns(outcome: Outcome, as_json: bool) -> None:
 
 
 def _print_discovery(outcome: Outcome, found: "Discovered", as_json: bool) -> None:
-    from engine.report import data, terminal
+    from engine.report import data, terminal, theme_rows
 
     if not as_json:
         print_blocks(terminal.discovered(found.turn, found.discovery, found.findings))
@@ -177,7 +177,9 @@ def _print_discovery(outcome: Outcome, found: "Discovered", as_json: bool) -> No
         "responses": (),
         "insights": map(data.insight_record, found.findings.insights),
         "choices": (),
-        "themes": (data.theme_record(theme, found.discovery) for theme in found.discovery.themes),
+        "themes": (
+            theme_rows.theme_record(theme, found.discovery) for theme in found.discovery.themes
+        ),
     }
     _print_object(outcome, lists, found.findings.note)
 

@@ -93,7 +93,9 @@ class Layout:
                 # It has no label, since a row that is filtered out may hold anything.
                 yield Record(row_id, [], dropped={reason: 1}, aliases=(author, *aliases))
                 continue
-            date = self.dates[1](cells[self.dates[0]], place) if self.dates else ""
+            date = ""
+            if self.dates and any(cells[text.at] for text in self.texts):  # Not a row of totals.
+                date = self.dates[1](cells[self.dates[0]], place)
             for text in self.texts:
                 group = text.label(cells, place)
                 cell, dropped = cells[text.at], None
