@@ -53,7 +53,7 @@ class ThemeView(NamedTuple):
 
 @dataclass(frozen=True)
 class Theme:
-    """A theme is a subject that the texts raise. It is named by the commonest of its words."""
+    """A theme is a subject that the texts raise. It is named by the commonest of its nouns."""
 
     name: str
     words: tuple[str, ...]  # A text raises the theme by using any of them.

@@ -8,7 +8,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ _CONTEXT = 0.5  # The part of two words' likeness that comes from the sentences 
 _MERGED, _JOINED = 0.30, 0.40  # The likeness that two groups of nouns need, and that a word needs.
 _JOINS_KNOWN = 0.6  # The likeness by which a whole group of nouns joins a known theme.
 _LEAST_FOCUS = 0.6  # A word's sentences must be alike, by this share of what is usual.
+_STEM = 4  # Letters. A word that holds so many of another's first adds nothing to a name.
 _PHRASE_SHARE = 0.3  # A pair is a phrase if it holds this share of the uses of one of its words.
 _TURN = re.compile(
     r"(?<=\S)[,;]? (?=(?:but|though|although|whereas)\b|and the \w+ (?:is|was|are|were)\b)", re.I
@@ -169,10 +170,18 @@ def find_themes(
         """A theme counts for less if the sentences that raise it have little else in common."""
         return float(uses[groups[name]] @ focus[groups[name]].clip(usual / 2, 2 * usual))
 
+    def title(name: str) -> str:
+        """Add a second noun, if the first is too small a part of the theme to stand for it."""
+        members = sorted(set(groups[name]).intersection(nouns))
+        if name in known.values() or 2 * uses[members[0]] >= uses[members].sum():
+            return name
+        others = (spellings[at] for at in members if name[:_STEM] not in spellings[at])
+        return " and ".join([name, *islice(others, 1)])
+
     names = sorted(filter(is_common, groups), key=merit, reverse=True)[:MOST_THEMES]
     topics = sorted(nouns, key=lambda at: -focus[at] * np.log(uses[at]))
     return Vocabulary(
-        [(name, tuple(spellings[at] for at in sorted(groups[name]))) for name in names],
+        [(title(name), tuple(spellings[at] for at in sorted(groups[name]))) for name in names],
         {keys[at]: number for number, name in enumerate(names) for at in groups[name]},
         usage.phrases,
         [spellings[at] for at in _unlike(topics, vectors)],

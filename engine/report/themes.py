@@ -81,10 +81,11 @@ def _cells(discovery: Discovery, counts: Sequence[Count]) -> Iterator[Cell]:
             yield Cell(share_of(count), heat=0.7 * (count.share / peak) ** 2)
 
 
-def _key(discovery: Discovery) -> tuple[str, str]:
+def _key(discovery: Discovery, has_details: bool = True) -> tuple[str, str]:
     key = f"Each figure is the share of {discovery.counted}s that raise the theme."
     if discovery.has_sides:
-        return f"{key} With it are the numbers who praise it (for) and complain (against).", _SHADES
+        details = " With it are the numbers who praise it (for) and complain (against)."
+        return key + details if has_details else key, _SHADES
     return key, "The darkest in each row is the largest."
 
 
@@ -116,8 +117,10 @@ def _all_over_time(turn: int, discovery: Discovery) -> Figure:
     rows = [[Cell(""), *map(Cell, discovery.periods)]]
     for theme in discovery.themes:
         title = Cell(_name(theme), link=anchor(turn, discovery, theme))
-        rows.append([title, *_cells(discovery, theme.periods)])
-    key, legend = _key(discovery)
+        # There is no room for the sides, which each theme's own part gives.
+        cells = (replace(cell, detail="") for cell in _cells(discovery, theme.periods))
+        rows.append([title, *cells])
+    key, legend = _key(discovery, has_details=False)
     return Figure(rows, key, legend=legend)
 
 
@@ -184,8 +187,10 @@ def _clearest(discovery: Discovery, theme: Theme) -> Iterator[Quote]:
             theme.views, key=lambda view: -view.tally.sides[at] / (view.tally.total or 1)
         )
         each = ([(view, q) for q in view.quotations if q.view == side] for view in views)
-        in_turn = [pair for rank in zip_longest(*each) for pair in rank if pair]
-        yield from (_quote(discovery, view, quoted) for view, quoted in in_turn[:_EACH_SIDE])
+        in_turn: dict[str, Quote] = {}
+        for view, quoted in (pair for rank in zip_longest(*each) for pair in rank if pair):
+            in_turn.setdefault(quoted.text.casefold(), _quote(discovery, view, quoted))
+        yield from list(in_turn.values())[:_EACH_SIDE]
 
 
 def _quote(discovery: Discovery, view: ThemeView, quoted: Quotation) -> Quote:

@@ -188,7 +188,8 @@ class Coder:
             # A good quotation is clear, whole, of a fair length, and on this theme alone.
             merit = min(abs(score), 0.5) + 0.15 * is_whole + 0.02 * min(words, 10) - words / 300
             merit += 0.3 * hits / sum(themes.values()) + 0.05 * min(hits, 3)
-            merit += 0.25 * (self.vocabulary.themes[theme][0].removesuffix("s") in text.lower())
+            names = self.vocabulary.themes[theme][0].split(" and ")
+            merit += 0.25 * any(name.removesuffix("s") in text.lower() for name in names)
             self._mentions[theme].append(Mention(row, text, side_of(side), merit))
 
     def quotations(
