@@ -44,6 +44,8 @@ def request_for(
         return _ordered(line, meaning, usual)
     if meaning.doubt:  # A script cannot be asked back, so it gets what it typed.
         warn(str(meaning.doubt))
+    if meaning.then:
+        warn(f'Only the question is asked. The "{meaning.then.command}" is a step of its own.')
     return _asking(line, meaning, usual)
 
 

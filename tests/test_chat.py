@@ -17,7 +17,7 @@ from engine.questions.names import Named, Names
 from engine.questions.question import understand
 from engine.workflows.chat import listener
 from tests.test_ui import stored_turns
-from tests.town import loaded, town  # noqa: F401
+from tests.town import STATEMENT, loaded, town  # noqa: F401
 from tests.ui_driver import running
 
 
@@ -122,6 +122,16 @@ async def test_a_conversation_in_the_ui():
     assert asked(stored_turns(ui)) == [
         (t, both) for t in ("zoos", "circuses", "parks", "hospitals")
     ]
+
+
+@pytest.mark.usefixtures("scripted", "town")
+async def test_a_setting_is_changed_and_an_export_waits_for_its_question():
+    async with running("town") as ui:
+        await ui.ask("give me 3 answers each from now on")
+        await ui.ask("everyone but the east: should circuses be banned? and then save to r.md")
+        await ui.see("Written:")
+    assert asked(turns := stored_turns(ui)) == [(STATEMENT, ["town-north", "town-south"])]
+    assert turns[0].settings.each == 3 and "Circuses should" in Path("r.md").read_text("utf-8")
 
 
 @pytest.mark.usefixtures("scripted", "town")

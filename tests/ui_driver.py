@@ -166,7 +166,7 @@ async def running(*names, size=(120, 35), **options):
 
 async def run_every_command(ui):
     """Run each command that needs no model, and shrink the terminal under whatever it opens."""
-    leaving = ("quit", "new", "example", "next", "lab", "replay", "inspect")
+    leaving = ("quit", "new", "example", "next", "lab", "replay", "inspect", "discover")
     for name in (name for name in COMMANDS if name not in leaving):
         ui.app.command(name)
         await ui.pilot.pause()

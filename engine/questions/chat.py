@@ -19,12 +19,20 @@ _LONGEST = 400  # No phrasing is tried on a longer line.
 _DEEPEST = 3  # A line is reworded at most so many times.
 _OPINION = "What do you think of {topic}?"
 _REFERS_BACK = {"it", "one", "that", "this", "they", "them", "so", "why"}
-_STRANGER = re.compile(
-    r"(?:(?:what|how) (?:do|does|did|would) (?P<thinker>[\w. ]{2,30}?) (?:think|say|feel|believe) "
-    r"(?:of|about|on)|(?:ask|compare) (?P<asked>[\w. ]{2,60}?) (?:on|about)) (?P<topic>.+?)[?.!]*",
-    re.I,
-)
+_WHO = r"(?P<who>[\w. ]{2,60}?)"
+_TO_A_STRANGER = [
+    re.compile(rf"{frame} (?P<topic>.+?)[?.!]*", re.I)
+    for frame in (
+        rf"(?:what|how) (?:does|do|did|would) {_WHO} (?:think|say|feel|teach) (?:of|about|on)",
+        rf"(?:ask|compare) {_WHO} (?:on|about)",
+        rf"(?:what (?:is|are) |what's )?{_WHO}'s (?:views?|opinion|take) (?:of|about|on)",
+    )
+]
 _ASKS = re.compile(r"how (?:many|much|often|long)\b|which\b|why\b|what (?:kind|sort|type)", re.I)
+_THEN = re.compile(
+    r"(.+?)[,.?]? (?:and then|then|and) ((?:save|export|sum|make|write|give)\w*\b.*)", re.I
+)
+_REMARK = re.compile(r"(.+?)(?:[,.;!?]+| [-–—]) (?!.*[,.;!?] )(.+)")
 _OPENS_A_STEM = ("IN", "TO", "DT", "PRP", "W", "RB", "EX", "CC", "VBN", "VBG", "MD")
 
 
@@ -39,21 +47,22 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Asking:
-    """The line asks questions, each in a turn of its own."""
-
-    questions: list[Asked]
-    populations: tuple[str, ...] = ()  # With none, it goes to those who are usually asked.
-    doubt: Doubt | None = None
-
-
-@dataclass(frozen=True)
 class Order:
     """The line tells the program to do something, such as "export" or "discover"."""
 
     command: str
     argument: str = ""
     populations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The line asks questions, each in a turn of its own."""
+
+    questions: list[Asked]
+    populations: tuple[str, ...] = ()  # With none, it goes to those who are usually asked.
+    doubt: Doubt | None = None
+    then: Order | None = None  # What is to be done once they have answered.
 
 
 @dataclass(frozen=True)
@@ -83,12 +92,14 @@ class Listener:
             return meaning
         if self._is_foreign(line):
             return self._puzzled("not_english")
+        if doubt := self._stranger(line):
+            return replace(meaning, doubt=doubt)
         changes = spelling.corrections(line, self.names.words, self.is_used)
         if changes and not self._is_random(spelling.corrected(line, changes)):
             return self._respelled(line, meaning, changes)
         if not self._makes_sense(line, meaning):
             return self._puzzled()
-        return replace(meaning, doubt=self._stranger(line, meaning))
+        return meaning
 
     def glance(self, line: str, depth: int = 0) -> Meaning:
         """Return what a line means as it is spelled. It is quick enough for every key."""
@@ -97,10 +108,41 @@ class Listener:
             return Order("follow", line)
         is_verbatim = is_quoted(line) or "|" in line or line.startswith("/")
         if not is_verbatim and len(line) <= _LONGEST and depth < _DEEPEST:
-            for fit in phrasings.fits(line, self.names):
-                if not (fit.rule.do and is_unfinished(line)):  # "I want more..." is a stem.
-                    return self._meaning(line, fit, depth)
-        return Asking(understand(line) if is_verbatim else _questions(line))
+            if meaning := self._with_an_order_after(line, depth):
+                return meaning
+            if fit := self._fit(line):
+                return self._meaning(line, fit, depth)
+            if rest := self._after_a_remark(line):
+                return self.glance(rest, depth + 1)
+        return Asking(
+            understand(line) if is_verbatim else _questions(phrasings.without_slang(line))
+        )
+
+    def _fit(self, line: str) -> Fit | None:
+        """Return the first rule that a line fits. "I want more..." is a stem, and no command."""
+        fits = phrasings.fits(line, self.names)
+        return next((fit for fit in fits if not (fit.rule.do and is_unfinished(line))), None)
+
+    def _with_an_order_after(self, line: str, depth: int) -> Asking | None:
+        """Understand a line such as "ask Plato about war, and then save the report"."""
+        parts = _THEN.fullmatch(line)
+        if not (parts and (fit := self._fit(parts[2])) and fit.rule.do in ("export", "summary")):
+            return None
+        first, then = self.glance(parts[1], depth + 1), self._meaning(parts[2], fit, depth)
+        if isinstance(first, Asking) and isinstance(then, Order):
+            return replace(first, then=then)
+        return None
+
+    def _after_a_remark(self, line: str) -> str | None:
+        """Return the last part of a line, if what comes before it is only a remark."""
+        if not (parts := _REMARK.fullmatch(line)):
+            return None
+        remark, rest = self._fit(parts[1]), self._fit(parts[2])
+        if remark and (remark.rule.reply or remark.rule.do in ("help", "decoder")):
+            return parts[2]
+        # "Zoos should be closed. Why?" and "War is bad, is that true?" are one question each.
+        is_its_own = rest and (rest.parts or rest.rule.do not in ("", "follow", "more", "help"))
+        return parts[2] if is_its_own and " " in parts[2] else None
 
     def _meaning(self, line: str, fit: Fit, depth: int) -> Meaning:
         rule, populations = fit.rule, fit.populations
@@ -110,8 +152,13 @@ class Listener:
             return self._puzzled()
         if not populations and (rule.continues or (fit.says_they and self.addressed[1:])):
             populations = self.addressed
+        if rule.excludes:
+            populations = tuple(name for name in self.names.usual if name not in populations)
+            if not populations:
+                raise UserError("That leaves nobody to ask. Name those whom you do want.")
         if rule.do:
-            return Order(rule.do, fit.parts.get("argument", rule.argument), populations)
+            argument = fit.parts.get("argument") or rule.argument.format(**fit.parts)
+            return Order(rule.do, argument, populations)
         if "topic" in fit.parts:
             wording = None if rule.quote else rule.means
             return Asking(_on_topics(line, fit.parts["topic"], wording), populations)
@@ -173,11 +220,15 @@ class Listener:
         return has_common and 2 * len(signs) >= len(words) and (len(signs) > 1 or len(words) == 1)
 
     def _is_random(self, line: str) -> bool:
-        """Return whether the line has no letters, or half of its words are typed at random."""
+        """Return whether the line has no letters, or mostly words that are random or made up."""
         if not any(map(str.isalpha, line)) or (len(line) == 1 and line not in "IA"):
             return True
         unknown = [word for word in self._unknown(line) if not (word.isupper() and len(word) < 6)]
         words = [word for word in re.findall(r"[^\W\d_]+", line) if len(word) > 2]
+        known = grammar.lexicon()
+        is_rare = all(word.islower() and not {word, word.title()} & known.keys() for word in words)
+        if unknown and is_rare and len(words) > 2:
+            return True
         return bool(unknown) and 2 * sum(map(spelling.is_random, unknown)) >= len(words)
 
     def _makes_sense(self, line: str, meaning: Asking) -> bool:
@@ -189,12 +240,17 @@ class Listener:
             return True
         return is_quoted(line) or first.stems[0] not in line or _begins_a_sentence(first.stems[0])
 
-    def _stranger(self, line: str, meaning: Asking) -> Doubt | None:
+    def _stranger(self, line: str) -> Doubt | None:
         """Return a doubt if the line asks someone by name who is no population."""
-        if not (match := _STRANGER.fullmatch(line)):
+        if not (match := next(filter(None, (p.fullmatch(line) for p in _TO_A_STRANGER)), None)):
             return None
-        marked = self.names.mark(match["thinker"] or match["asked"])
-        strangers = [word for word in spelling.words_in(marked.text) if _is_proper(word)]
+        marked = self.names.mark(match["who"])
+        names = filter(_is_proper, spelling.words_in(marked.text))
+        # One that is a slip for a population's name is mended with the other misspellings.
+        known = self.names.words
+        strangers = [
+            name for name in names if (spelling.nearest(name, known) or "").lower() not in known
+        ]
         if not strangers:
             return None
         reason = f'"{" ".join(strangers)}" is none of the populations, {listed(self.names.labels)}.'
@@ -202,8 +258,10 @@ class Listener:
 
 
 def _is_proper(word: str) -> bool:
+    """Return whether a word is a name, as "Aristotle" and "quran" are, and "nurses" is not."""
     known = grammar.lexicon()
-    return word.lower() not in known and (word.istitle() or word.title() in known)
+    is_plural = word.islower() and word.endswith("s") and word.title() not in known
+    return word.lower() not in known and not is_plural
 
 
 def _begins_a_sentence(text: str) -> bool:

@@ -28,7 +28,7 @@ class Marked(NamedTuple):
     """This is a line with one character in place of each mention of a population."""
 
     text: str
-    mentions: dict[str, tuple[str, str]]  # The words and the population behind each character.
+    mentions: dict[str, tuple[str, str]]  # The words and the names behind each character.
 
     def restored(self, part: str) -> str:
         """Return a part of the line in the user's words."""
@@ -36,7 +36,8 @@ class Marked(NamedTuple):
 
     def populations(self, part: str) -> tuple[str, ...]:
         """Return the names of the populations that a part of the line mentions."""
-        return tuple(dict.fromkeys(self.mentions[mark][1] for mark in re.findall(CALLED, part)))
+        named = (self.mentions[mark][1].split() for mark in re.findall(CALLED, part))
+        return tuple(dict.fromkeys(name for names in named for name in names))
 
 
 class Names:
@@ -46,6 +47,7 @@ class Names:
         # Where two have one label, the one that is being asked is meant.
         self._populations = sorted(populations, key=lambda one: one.name not in asked)
         labels = {one.name: one.label for one in self._populations}
+        self.usual = tuple(asked)
         self.asked = [labels.get(name, name) for name in asked]
         self.labels = list(labels.values())
 
@@ -68,6 +70,8 @@ class Names:
                 found.setdefault(wording, (one.name, _NAMED))
             for wording in chat["aliases"].get(one.name, ()):
                 found.setdefault(wording, (one.name, _ALIASED))
+        for group, wordings in chat["groups"].items():
+            found |= {wording: (group, _ALIASED) for wording in wordings if wording not in found}
         # A population may be called "us" or "no", but in a line that is the ordinary word.
         return {w: known for w, known in found.items() if not tag(w).startswith(_SMALL_WORDS)}
 
@@ -75,7 +79,7 @@ class Names:
     def _pattern(self) -> re.Pattern[str]:
         longest_first = sorted(self._wordings, key=len, reverse=True)
         wordings = "|".join(map(re.escape, longest_first)) or "(?!)"
-        return re.compile(rf"(?<![\w/.-])(?:the )?({wordings}){_KIND}(?![\w-]|\.\w)", re.I)
+        return re.compile(rf"(?<![\w/.-])(?<!\ba )(?:the )?({wordings}){_KIND}(?![\w-]|\.\w)", re.I)
 
     @property
     def words(self) -> set[str]:

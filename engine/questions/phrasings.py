@@ -30,6 +30,7 @@ class Rule:
     quote: bool = False
     is_unclear: bool = False
     continues: bool = False  # Whether it goes to those whom the line before went to.
+    excludes: bool = False  # Whether those that it names are the ones to leave out.
     only_topics: bool = False  # Whether it fits only where its topics are plainly noun phrases.
     needs_a_clause: bool = False  # Whether it fits only where the rest has a verb.
 
@@ -104,6 +105,13 @@ def _without_courtesies(line: str) -> list[str]:
             wordings.append(shorter)
     # A courtesy at the end would otherwise be taken for part of a topic.
     return sorted(wordings, key=lambda wording: bool(after.search(wording)))
+
+
+def without_slang(line: str) -> str:
+    """Return a line without a "lol" or the like at its end."""
+    return _compiled(rf",? (?:{prompts.load('chat')['courtesies']['slang']})(?=[?!.]*$)").sub(
+        "", line
+    )
 
 
 def is_topic(text: str) -> bool:

@@ -181,14 +181,20 @@ class OpmineApp(App[None], inherit_bindings=False):
     def start_engine(self) -> None:
         self.queue.start(requests.Prepare(self.setup))
 
-    def ask(self, line: str, asked: Sequence[Asked] | Questionnaire, resumes: bool = False) -> None:
+    def ask(
+        self,
+        line: str,
+        asked: Sequence[Asked] | Questionnaire,
+        resumes: bool = False,
+        then: Callable[[Path], None] | None = None,
+    ) -> None:
         """Queue some questions. If it `resumes`, those that were asked already are not repeated."""
         if not isinstance(asked, Questionnaire):
             asked = Questionnaire(line, list(asked))
         request = requests.Ask(
             OPEN_SESSION, asked, defaults=self.setup, inherits=False, resumes=resumes
         )
-        self.request(line, request)
+        self.request(line, request, then)
 
     def request(
         self, line: str, request: requests.Request[T], then: Callable[[T], None] | None = None

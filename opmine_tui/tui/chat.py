@@ -1,5 +1,7 @@
 """Does what a line of conversation means, and says beforehand what that would be."""
 
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.core.errors import UserError
@@ -56,7 +58,13 @@ class Chat:
 
     def _ask(self, line: str, meaning: Asking) -> None:
         self.addressed = meaning.populations
-        self._app.ask(line, Questionnaire(line, meaning.questions, list(meaning.populations)))
+        asked = Questionnaire(line, meaning.questions, list(meaning.populations))
+        order = meaning.then
+        self._app.ask(line, asked, then=partial(self._obey_afterwards, order) if order else None)
+
+    def _obey_afterwards(self, order: Order, _session: Path) -> None:
+        if not self._app.queue.was_cancelled:
+            self._app.command(order.command, order.argument)
 
     def _obey(self, order: Order) -> None:
         app, names, shown = self._app, order.populations, self._settled_turn

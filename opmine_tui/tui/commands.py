@@ -44,7 +44,7 @@ GROUPS = {
         "load": Command("Make populations of your own texts, with no tuning", "", "[PATH]"),
         "tune": Command("Your own texts: load, compare or tune them", "f5", "[NAME]", "Your texts"),
         "decoder": Command(
-            "The decoder, the number of responses and the seed", "f2", label="Decoder"
+            "The decoder, the number of responses and the seed", "f2", "[SETTING VALUE]", "Decoder"
         ),
         "grounding": Command("Have respondents read passages before they answer", "", "[on|off]"),
         "classes": Command("Add and edit classes"),

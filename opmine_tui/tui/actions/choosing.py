@@ -1,5 +1,6 @@
 """The commands that choose who is asked next, and how."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -35,12 +36,19 @@ def do_populations(app: OpmineApp, typed: str) -> None:
         app.push_screen(PopulationsScreen(app.populations), partial(_choose, app))
 
 
-def do_decoder(app: OpmineApp, _: str) -> None:
+def do_decoder(app: OpmineApp, typed: str) -> None:
     def apply(settings: Settings | None) -> None:
         if settings:
             app.use(replace(app.setup, settings=settings))
 
-    app.push_screen(DecoderScreen(app.setup.settings), apply)
+    if not typed:
+        app.push_screen(DecoderScreen(app.setup.settings), apply)
+        return
+    name, _, value = typed.lower().rpartition(" ")
+    if (name := re.sub("[ -]", "_", name)) not in Settings.model_fields:
+        raise UserError('Give a setting and its value, as in "/decoder temperature 0.7".')
+    apply(app.setup.settings.changed(**{name: value}))
+    app.hint.say(f"The next question is asked with {app.setup.settings.describe()}.")
 
 
 def do_load(app: OpmineApp, path: str) -> None:

@@ -97,7 +97,10 @@ def do_export(app: OpmineApp, name: str) -> None:
         export(name)
     else:
         offered = session.stem + (name or ".html")
-        about = "A report to hand in is .html, .docx or .md. Data is .xlsx, .csv or .jsonl."
+        about = (
+            "A report to hand in is .html, .docx or .md. For a PDF, print the .html. "
+            "Data is .xlsx, .csv or .jsonl."
+        )
         app.push_screen(Prompt("Export", about, offered, "write", export))
 
 
