@@ -25,6 +25,8 @@ _TO_A_STRANGER = [
     for frame in (
         rf"(?:what|how) (?:does|do|did|would) {_WHO} (?:think|say|feel|teach) (?:of|about|on)",
         rf"(?:ask|compare) {_WHO} (?:on|about)",
+        rf"(?:does|did|would) {_WHO} (?:think|believe|say)(?: that)?",
+        r"(?P<who>[^\W\d]+)[,:](?= (?:what|who|why|how|is|are|should|do)\b)",
         rf"(?:what (?:is|are) |what's )?{_WHO}'s (?:views?|opinion|take) (?:of|about|on)",
     )
 ]
@@ -137,6 +139,11 @@ class Listener:
         """Return the last part of a line, if what comes before it is only a remark."""
         if not (parts := _REMARK.fullmatch(line)):
             return None
+        first = parts[2].partition(" ")[0].lower()
+        if first in grammar.AUXILIARIES | grammar.QUESTION_WORDS and phrasings.is_courtesy(
+            parts[1]
+        ):
+            return parts[2]
         remark, rest = self._fit(parts[1]), self._fit(parts[2])
         if remark and (remark.rule.reply or remark.rule.do in ("help", "decoder")):
             return parts[2]
@@ -254,7 +261,8 @@ class Listener:
         if not strangers:
             return None
         reason = f'"{" ".join(strangers)}" is none of the populations, {listed(self.names.labels)}.'
-        return Doubt(reason, f"What do they think of {match['topic']}?")
+        asked = match["topic"]
+        return Doubt(reason, f"What do they think of {asked}?" if is_topic(asked) else asked)
 
 
 def _is_proper(word: str) -> bool:

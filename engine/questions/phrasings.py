@@ -15,6 +15,7 @@ _PHRASE = re.compile(r"(?<!\?P)<([a-z]+)>")
 _LIST = re.compile(r" ?[,;] ?(?:and (?:also )?|or )?| / | and (?:also |then )?| as well as ", re.I)
 _HEADING = re.compile(r"^(?:\w+ ){1,2}(?:things|topics|issues|subjects|questions): ", re.I)
 _LEAD = re.compile(r"^(?:then|about|on) (?=\w)", re.I)
+_MOST_WORDINGS = 12  # Every phrasing is tried on each.
 _NO_TOPICS = {"it", "that", "this", "them", "these", "those", "each other", "most", "anything"}
 
 
@@ -103,8 +104,14 @@ def _without_courtesies(line: str) -> list[str]:
     for pattern in (after, before):
         while (shorter := pattern.sub("", wordings[-1], count=1)) and shorter != wordings[-1]:
             wordings.append(shorter)
+    wordings = wordings[:_MOST_WORDINGS]
     # A courtesy at the end would otherwise be taken for part of a topic.
     return sorted(wordings, key=lambda wording: bool(after.search(wording)))
+
+
+def is_courtesy(words: str) -> bool:
+    """Return whether some words, such as "so, like", only lead up to what follows."""
+    return "rest" in _without_courtesies(f"{_spelled_out(words)}, rest")
 
 
 def without_slang(line: str) -> str:
