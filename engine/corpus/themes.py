@@ -88,7 +88,7 @@ class _Usage:
         ):
             if not key:
                 continue
-            self.spellings[key][token.lower()] += 1
+            self.spellings[key][token if token.isupper() else token.lower()] += 1
             if key_before:
                 self.spellings[f"{key_before} {key}"][f"{before} {token}".lower()] += 1
             self._after_the[key] += before.lower() == "the"

@@ -1,5 +1,6 @@
 """Running a discovery: the themes first, and then the statements. All is stored as it comes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -135,8 +136,7 @@ class Job:
         return tuple(sorted(found, key=lambda theme: -theme.overall.raised))
 
     def _test(self) -> None:
-        insights = list(map(self._quoted, themes.significant(self._tests)))
-        insights.sort(key=_order)
+        insights = _in_order(list(map(self._quoted, themes.significant(self._tests))))
         self._found = replace(self._found, insights=tuple(insights), tests=len(self._tests))
 
     def _quoted(self, test: Test) -> Insight:
@@ -223,9 +223,17 @@ class Job:
             yield "All the texts have the same date, so nothing is shown over time."
 
 
-def _order(insight: Insight) -> tuple[bool, float]:
-    """Findings that have a side come first, and then the surest."""
-    return insight.kind.startswith("theme"), min(one.p for one in (insight, *insight.also))
+def _in_order(insights: list[Insight]) -> list[Insight]:
+    """Those that have a side come first, the surest first. In the rest, populations take turns."""
+    insights = sorted(insights, key=lambda i: min(one.p for one in (i, *i.also)))
+    seen: Counter[str] = Counter()
+    rounds = []
+    for insight in insights:
+        whose = insight.populations[0]
+        if is_sideless := insight.kind.startswith("theme"):
+            seen[whose] += 1
+        rounds.append(seen[whose] if is_sideless else 0)
+    return [insights[at] for at in sorted(range(len(insights)), key=rounds.__getitem__)]
 
 
 def _side_to_quote(insight: Insight, at: int) -> View | None:
