@@ -27,6 +27,7 @@ def main() -> None:
     parser.add_argument("name")
     parser.add_argument("corpus", type=Path, nargs="?")
     parser.add_argument("--work", type=Path, help="a folder that keeps the responses, to resume")
+    parser.add_argument("--each", type=int, help="responses of each replicate to each stem")
     options = parser.parse_args()
     population = registry.find(options.name)
     card, folder = population.card, population.folder
@@ -41,7 +42,7 @@ def main() -> None:
             frequencies = index_corpus(corpus, Path(scratch, "index"), score, notify)
             frequencies.save_compactly(folder / STATISTICS_FILE)
         responses = (options.work or Path(scratch)) / f"{card.name}-{RESPONSES}"
-        calibration = calibrate(population, survey, responses)
+        calibration = calibrate(population, survey, responses, options.each)
     if old := card.calibration:  # Sessions that were begun under an earlier scorer go on with it.
         calibration.sentiment_variance = old.sentiment_variance | calibration.sentiment_variance
         calibration.term_sentiment_variance = (

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from engine.core.card import Card
+from engine.core.card import GPT2, Card
 from engine.core.errors import UserError
 from engine.core.population import Population
 from engine.models import hub
+from engine.populations import corpora
 from engine.sessions.reader import SessionReader
 from engine.sessions.schema import FORMAT
 from engine.sessions.writer import SessionWriter
@@ -46,6 +47,23 @@ def run(cli, tmp_path, monkeypatch):
 def test_a_session_replays_on_its_population(run):
     replayed = run("replay", "first", "--json")
     assert replayed["same"] and replayed["questions"][0]["responses"] == 12
+
+
+def test_a_session_replays_on_the_same_weights_under_another_name(run):
+    run("populations", "remove", "farm")
+    run("populations", "import", "farm.zip", "--name", "kept", "--base", "tiny")
+    assert run("replay", "first", "--json")["same"]
+
+
+def test_an_old_sessions_base_is_still_gpt2_and_its_built_ins_keep_their_texts():
+    with SessionReader(FORMATS / "session-4-with-pins.sqlite") as session:
+        columns = {column.name: column for column in session.turn(1).columns}
+    plato = columns["plato"]
+    assert corpora.population_of(plato).is_built_in
+    with pytest.raises(UserError, match="export it with that release"):
+        corpora.to_ask_again(plato)
+    base = corpora.to_ask_again(plato.model_copy(update={"name": "base", "tuned": False}))
+    assert (base.name, base.model) == ("base", GPT2)
 
 
 def test_the_settings_choose_the_population_and_the_decoder(run):

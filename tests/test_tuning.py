@@ -6,10 +6,12 @@ import torch
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
+from engine.core.card import DEFAULT_MODEL
 from engine.core.draws import after_passages
 from engine.core.errors import UserError
-from engine.core.population import OWNERS_FILE
+from engine.core.population import BUILT_IN, OWNERS_FILE
 from engine.core.progress import Notice, Progress
+from engine.core.turn import DEFAULT
 from engine.core.views import ViewScore
 from engine.corpus.selection import Selection
 from engine.corpus.splitting import load_owners
@@ -18,7 +20,7 @@ from engine.models.hub import ADAPTER_WEIGHTS
 from engine.populations import corpora, registry
 from engine.workflows.tuning import job, trainer
 from engine.workflows.tuning.learner import Learner
-from engine.workflows.tuning.plan import Recipe
+from engine.workflows.tuning.plan import Recipe, load_recipe
 from engine.workflows.tuning.practice import practise
 from engine.workflows.tuning.rewriting import Rewriting, rewritings
 from engine.workflows.tuning.trainer import windows
@@ -151,17 +153,19 @@ def test_practice_learns_only_from_answers_on_their_sources_side(tiny_base, agre
     assert any(up.any() for _, up in learner.adapter.values()) == agrees
 
 
-def test_built_in_populations_keep_to_their_recipe():
-    total = 0
-    for name in ("plato", "bible", "ep", "gita"):
-        population = registry.find(name)
-        assert population.card.calibration.responses == 2000
-        for folder, facts in zip(population.adapters, population.card.replicates, strict=True):
-            budget = min(500_000, 4 * facts.distinct_tokens)
-            assert facts.trained_tokens == pytest.approx(budget, abs=512)
-            tensors = load_file(folder / ADAPTER_WEIGHTS).values()
-            assert {(tensor.dtype, min(tensor.shape)) for tensor in tensors} == {
-                (torch.float16, 16)
-            }
-            total += (folder / ADAPTER_WEIGHTS).stat().st_size
-    assert total < 40e6
+@pytest.mark.parametrize("name", ["plato", "bible", "ep", "gita"])
+def test_built_in_populations_keep_to_their_recipe(name):
+    population = registry.find(name)
+    card, recipe = population.card, load_recipe(BUILT_IN.with_name("recipes") / f"{name}.toml")
+    assert (card.base, card.recipe) == (DEFAULT_MODEL, recipe.on_card())
+    assert card.calibration.responses >= 500 and DEFAULT in card.calibration.sentiment_variance
+    for folder, facts in zip(population.adapters, card.replicates, strict=True):
+        assert facts.perplexity < card.base_perplexity
+        tensors = load_file(folder / ADAPTER_WEIGHTS).values()
+        assert {(tensor.dtype, min(tensor.shape)) for tensor in tensors} == {(torch.float16, 4)}
+    owners = load_owners(population.folder / OWNERS_FILE)
+    assert len(owners) == len(corpora.passages_of(population)) and 0.4 < owners.mean() < 0.6
+
+
+def test_the_built_in_populations_and_their_texts_are_small():
+    assert sum(path.stat().st_size for path in BUILT_IN.rglob("*") if path.is_file()) < 30e6

@@ -25,7 +25,7 @@ class ModelId:
 
 GPT2 = ModelId("openai-community/gpt2", "607a30d783dfa663caf39e06633721c8d4cfcd7e")
 SMOL = ModelId("HuggingFaceTB/SmolLM2-135M", "93efa2f097d58c2a74874c7e644dbc9b0cee75a2")
-DEFAULT_MODEL = GPT2  # The built-in populations' base, which also speaks for loaded ones.
+DEFAULT_MODEL = SMOL  # The built-in populations' base, which also speaks for loaded ones.
 
 
 @dataclass(frozen=True)

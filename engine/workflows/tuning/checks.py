@@ -28,15 +28,17 @@ _EACH, _TOKENS = 10, 16  # The diagnostics draw this many responses to a stem, o
 _GRAM = 5  # A response is copied if this many of its first words stand together in the corpus.
 
 
-def calibrate(population: Population, runner: TurnRunner, path: Path) -> Calibration:
+def calibrate(
+    population: Population, runner: TurnRunner, path: Path, each: int | None = None
+) -> Calibration:
     """Measure how much a population's replicates disagree on some neutral stems.
 
     The responses are kept in a session at `path`, from which an interrupted run goes on.
     """
-    stems, each = (prompts.load("calibration")[key] for key in ("stems", "responses_per_stem"))
+    stems, usual = (prompts.load("calibration")[key] for key in ("stems", "responses_per_stem"))
     replicates = len(population.adapters)
     question = Question("Calibration", tuple(stems))
-    settings = Settings.choose(seed=0, each=each * replicates)
+    settings = Settings.choose(seed=0, each=(each or usual) * replicates)
     with SessionWriter(path) as session:
         turn, _ = answer(
             runner, session, question, population, settings, "Comparing the replicates"
