@@ -34,10 +34,10 @@ SAMPLERS = ("nucleus", "top-k", "temperature")
 SUITES = ("small", "large", "prompts", "few")
 
 
-def jobs(suites: Sequence[str], tokenizer: Any) -> Iterator[Job]:
+def jobs(suites: Sequence[str], samplers: Sequence[str], tokenizer: Any) -> Iterator[Job]:
     for suite, each, without in (("small", 64, ()), ("large", 256, (DEFAULTS, LLAMA))):
         if suite in suites:
-            for kind in SAMPLERS:
+            for kind in samplers:
                 yield Job(f"{kind}, 4 × {each}", each, {"decoder": kind}, without)
     if "prompts" in suites:  # Each begins at another place in one text, so they share nothing.
         tokens = tokenizer.encode(" ".join([prompts.load("precision")["text"]] * 3))
@@ -82,6 +82,7 @@ def divergences(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--suite", choices=SUITES, action="append", help="[default: small]")
+    parser.add_argument("--sampler", choices=SAMPLERS, action="append", help="[default: all]")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--large-rounds", type=int, default=3, help="at 256 responses each")
     parser.add_argument("--precision", default="auto")
@@ -99,11 +100,11 @@ def main() -> None:
         place = parity.trusted_placement(folder, "cpu", given.precision, ignore)
         backend = LocalBackend(folder, place)
         engines = {OURS: peers.Ours(backend, asked)} | rivals(asked, tokenizer, Path(name))
-        print(f"{machine('ctranslate2', 'numba')}\n{base.short_name}, {place}")
+        print(f"{machine('ctranslate2', 'numba')}\n{base.short_name}, {place}", flush=True)
         kl = divergences(engines, backend, asked[:2])
         if given.quick:
             del engines[DEFAULTS]
-        for job in jobs(given.suite or ["small"], tokenizer):
+        for job in jobs(given.suite or ["small"], given.sampler or SAMPLERS, tokenizer):
             entered = {name: engine for name, engine in engines.items() if name not in job.without}
             entered[OURS].run(job._replace(each=2, prompts=()), 0)  # It stacks the adapters.
             peers.race(job, entered, given.rounds if job.each < 256 else given.large_rounds, kl)
