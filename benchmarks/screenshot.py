@@ -30,7 +30,7 @@ QUESTIONS = (
     "I believe in",
     "because",
 )
-TYPED = "Should women rule?"  # It stands in the input line, with its statement above it.
+TYPED = "Plato, should women rule?"  # It stands in the input line, with its meaning above it.
 SIZES = ((80, 24), (120, 35), (160, 45))
 SEED = 7
 
