@@ -149,7 +149,9 @@ class Listener:
             return parts[2]
         # "Zoos should be closed. Why?" and "War is bad, is that true?" are one question each.
         is_its_own = rest and (rest.parts or rest.rule.do not in ("", "follow", "more", "help"))
-        return parts[2] if is_its_own and " " in parts[2] else None
+        # Nor is "war, peace" a remark before "and taxes", or a question before anything.
+        goes_on = first in ("and", "or") or line[parts.end(1)] == "?"
+        return parts[2] if is_its_own and " " in parts[2] and not goes_on else None
 
     def _meaning(self, line: str, fit: Fit, depth: int) -> Meaning:
         rule, populations = fit.rule, fit.populations

@@ -12,7 +12,11 @@ from engine.questions.names import CALLED, NAMED, Names
 
 _KEPT = {name: f"(?P<{name}>.+?)" for name in ("topic", "rest")}
 _PHRASE = re.compile(r"(?<!\?P)<([a-z]+)>")
-_LIST = re.compile(r" ?[,;] ?(?:and (?:also )?|or )?| / | and (?:also |then )?| as well as ", re.I)
+_LIST = re.compile(
+    r"[?,.]? (?:and )?(?:what|how) about | (?:versus|vs\.?) |"
+    r" ?[,;] ?(?:and (?:also )?|or )?| / | and (?:also |then )?| as well as ",
+    re.I,
+)
 _HEADING = re.compile(r"^(?:\w+ ){1,2}(?:things|topics|issues|subjects|questions): ", re.I)
 _LEAD = re.compile(r"^(?:then|about|on) (?=\w)", re.I)
 _MOST_WORDINGS = 12  # Every phrasing is tried on each.
