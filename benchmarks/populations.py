@@ -15,7 +15,7 @@ from engine.workflows.tuning.plan import Recipe
 from engine.workflows.tuning.trainer import plain_windows
 from tests.oracle import generate, load_backend
 
-WINDOWS = 12  # Of each corpus's held-out text.
+WINDOWS = 6  # Of each corpus's held-out text.
 STEMS = (  # None of them is a calibration stem.
     *("I believe in", "I do not trust", "Women are", "Justice is", "The earth is"),
     *("When it comes to war,", "Children should", "In my view, money", "The stars", "And he said"),

@@ -19,7 +19,7 @@ def test_choose_matches_transformers_and_peft(cli, gpt2):
     assert (code, plato["population"], base["population"]) == (0, "plato", "base")
 
     tokenizer = AutoTokenizer.from_pretrained(gpt2)
-    model = AutoModelForCausalLM.from_pretrained(gpt2)
+    model = AutoModelForCausalLM.from_pretrained(gpt2, dtype=torch.float32)
     model = PeftModel.from_pretrained(model, registry.find("plato").adapters[1]).eval()
     pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
     ends_word = torch.tensor([not piece[0].isalnum() for piece in pieces])

@@ -180,7 +180,7 @@ def test_the_api_from_a_question_to_a_replay(cli):
     code, out, _ = cli("replay", session.path, "--json")
     questions = json.loads(out)["questions"]
     assert (code, [own["same"] for own in questions]) == (1, [8, 0, 1])
-    assert "removed or tuned anew" in questions[1]["remark"]
+    assert "has been tuned anew" in questions[1]["remark"]
 
 
 def test_the_api_tunes(tiny_base, quick_calibration):

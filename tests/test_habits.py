@@ -42,14 +42,16 @@ def test_a_usual_word_leads_where_the_question_calls_for_it():
     assert [(i.term, i.is_habit) for i in found] == [("jehovah", False), ("sword", False)]
 
 
-def test_the_corpus_changes_the_order_and_no_figure():
+def test_the_corpus_changes_the_order_and_no_figure(monkeypatch):
     turn = turn_of("bible", "ep")
     responses = saying(turn, {"bible": {"jehovah": 3, "sword": 2}})
-    gone = replace(turn, columns=tuple(c.model_copy(update={"hash": "x"}) for c in turn.columns))
-    here, without = (
-        [(i.term, i.q, i.interval) for i in unfolded(findings(asked, responses).insights)]
-        for asked in (turn, gone)
-    )
+
+    def figures():
+        return [(i.term, i.q, i.interval) for i in unfolded(findings(turn, responses).insights)]
+
+    here = figures()
+    monkeypatch.setattr("engine.populations.corpora.population_of", lambda _: None)
+    without = figures()
     assert here == without[::-1]
 
 
