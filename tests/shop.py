@@ -23,6 +23,14 @@ class WordReader:
     def read(self, statement, texts):
         return [ViewScore(0.95 * ("yes" in text), 0.95 * ("never" in text)) for text in texts]
 
+    def read_pairs(self, pairs):
+        """It reads remarks on themes. Unlike the scorer, it knows "not good" and "steep"."""
+        is_against = [any(w in text for w in ("bad", "not good", "steep")) for _, text in pairs]
+        return [
+            ViewScore(0.95 * ("good" in text and not against), 0.95 * against)
+            for (_, text), against in zip(pairs, is_against, strict=True)
+        ]
+
 
 @pytest.fixture
 def stand_ins(survey, monkeypatch):

@@ -115,6 +115,16 @@ def test_filters_choose_rows(filters, expected):
     assert list(numbers_by_group(filters=tuple(filters)).values()) == [expected]
 
 
+def test_leaving_out_a_misspelt_value_gets_a_suggestion():
+    said = []
+    read(
+        Selection((), tables=(as_json_lines(ROWS),), filters=("site!=Nroth",)),
+        Cleaning(),
+        said.append,
+    )
+    assert any('Did you mean "north"?' in getattr(event, "text", "") for event in said)
+
+
 def test_a_row_of_totals_needs_no_date():
     rows = [*ROWS, {"site": "", "rating": "11", "date": "Total", "text": ""}]
     assert list(numbers_by_group(rows, date_column="date").values()) == [[0, 1, 2, 3, 4]]
@@ -129,7 +139,10 @@ def test_bands_group_rows():
     ("options", "words"),
     [
         ({"filters": ("site",)}, "not a filter"),
-        ({"filters": ("site=West",)}, "No row with a text has site=West"),
+        ({"filters": ("site=Nroth",)}, 'Did you mean "north". Its values are North, '),
+        ({"filters": ("site=East", "site=Nroth")}, 'No row has "Nroth" in the column "site"'),
+        ({"filters": ("rating=>4",)}, "To compare, write .*rating>=4"),
+        ({"filters": ("site=North", "rating>9")}, "No row with a text has site=North and"),
         ({"filters": ("site>3",)}, '"North", in row 1 .* not a number'),
         ({"filters": ("rating>high",)}, "cannot be compared"),
         ({"bands": ("1-2,3",)}, "names no column"),

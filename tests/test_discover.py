@@ -52,6 +52,58 @@ def test_one_command_goes_from_a_file_to_its_likes_changes_and_report(cli):
     assert "“Price” is disliked by North" in Path("r.html").read_text(encoding="utf-8")
 
 
+def remarks_by(say, count=600):
+    """Make reviews that each praise the staff, and add whatever `say(number, month)` gives."""
+    return [
+        {
+            "id": number,
+            "segment": ("North", "South")[number % 2],
+            "date": f"2024-{(month := 1 + number // 2 % 12):02}-15",
+            "review": f"The staff was good for us. {say(number, month) or 'So it was for us.'}",
+        }
+        for number in range(count)
+    ]
+
+
+def test_a_change_that_is_split_over_related_themes_is_found_once(monkeypatch):
+    monkeypatch.setattr("engine.corpus.themes._related", lambda _: [(1, 2, 3)])
+    rng = random.Random(1)
+
+    def say(_, month):
+        if rng.random() < (0.19 if month >= 7 else 0.06):
+            return f"The {rng.choice(['delivery', 'refund', 'parking'])} was bad for us."
+
+    session = opmine_tui.discover(remarks_by(say), **BY_SEGMENT)
+    found, *also = session.insights()
+    assert {one["term"] for one in also} <= {found["term"]}
+    assert all(part in found["term"] for part in ("delivery", "refunds", "parking", " or "))
+    assert found["kind"] == "complaint-change"
+    assert any(found["term"] in row["dislikes"] for row in session.documents())
+
+
+def test_a_broad_theme_is_not_shown_where_a_part_says_it_all(monkeypatch):
+    monkeypatch.setattr("engine.corpus.themes._related", lambda _: [(0, 1, 2), (2, 3, 4)])
+    session = opmine_tui.discover(reviews(), **BY_SEGMENT)
+    assert {found["term"] for found in session.insights()} == {"delivery", "price"}
+    assert " or " not in str([session.themes(), [row["themes"] for row in session.documents()]])
+
+
+def test_complaints_that_have_no_tone_are_read_and_the_summary_agrees_with_its_table():
+    rows = remarks_by(lambda number, _: number % 10 == 0 and "The price was steep for us.")
+    report = opmine_tui.discover(rows, **BY_SEGMENT).export("r.md").read_text(encoding="utf-8")
+    assert "“Price” gets more complaints from North than from South: 20% of respondents" in report
+    assert "0% praise, 20% complain ◆" in report
+    assert "from Jan 2024 to Dec 2024" in report and "No change over time is clear" in report
+    assert report.count("| 300 respondents. ") == 2
+
+
+def test_a_quotation_whose_side_the_reader_denies_is_not_shown():
+    said = ["The price was not good at all for any of us who came.", "Price good.", None]
+    session = opmine_tui.discover(remarks_by(lambda n, _: said[n % 3], 90), **BY_SEGMENT)
+    report = session.export("r.md", passages=True).read_text(encoding="utf-8")
+    assert "Price good." in report and "not good" not in report
+
+
 def test_the_same_file_is_loaded_once_and_a_changed_one_anew(cli):
     def populations_after(rows):
         code, out, err = cli("discover", write_table("shop.csv", rows), "--group-column", "segment")

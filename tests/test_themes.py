@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
 
 from engine.core.insight import Origin
-from engine.corpus.themes import find_themes, remarks
+from engine.corpus.themes import _related, find_themes, remarks
 from engine.stats.periods import MOST_PERIODS, periods_of
 from engine.stats.themes import Coding, ThemeStatistics, significant
 
@@ -95,6 +96,38 @@ def test_a_change_in_one_group_and_one_period_is_placed(rng):
     raised = rng.random(3_600) < np.where((group == 1) & (period == 2), 0.6, 0.2)
     [found] = (i for i in findings(group, raised, period=period) if i.periods)
     assert found.claim.startswith("Among B, “X” is raised more in month 2 than at other times")
+
+
+def two_groups(first, second):
+    """Give each respondent's group and whether they raise it, from (raising, all) for each."""
+    raised = np.concatenate([np.arange(size) < count for count, size in (first, second)])
+    return np.repeat([0, 1], [first[1], second[1]]), raised
+
+
+def test_respondents_who_count_once_get_the_exact_p():
+    [found] = findings(*two_groups((56, 272), (56, 628)))
+    exact = fisher_exact([[56, 216], [56, 572]], alternative="greater").pvalue
+    assert found.p == pytest.approx(2 * exact)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_shown"),
+    [(940, 520, False), (160, 20, False), (400, 100, True), (5_200, 4_000, True)],
+)
+def test_a_sure_difference_must_also_be_large_enough_to_matter(first, second, is_shown):
+    assert bool(findings(*two_groups((first, 20_000), (second, 20_000)))) == is_shown
+
+
+def test_a_liking_that_very_few_speak_of_is_not_shown():
+    group, raised = two_groups((400, 20_000), (400, 20_000))
+    lean = np.where(np.arange(40_000) % 10 < np.where(group, 9, 7), 1, -1)
+    assert findings(group[raised], raised[raised], lean[raised])
+    assert not findings(group, raised, lean)
+
+
+def test_themes_that_are_alike_are_related():
+    centres = np.array([[1, 0, 0], [0, 0, 1], [0.6, 0.8, 0], [0, 1, 0]])
+    assert _related(centres) == [(0, 2, 3)]
 
 
 def test_chance_seldom_gives_a_finding(rng):

@@ -23,6 +23,7 @@ class Quotation(NamedTuple):
     source: str  # Its citation.
     view: View  # It is "for" if it speaks well of the theme, and "against" if it speaks ill.
     position: int  # The passage's place in its corpus, by which its context is found.
+    is_sure: bool = True  # It is false where the view reader has not confirmed its side.
 
 
 class Count(NamedTuple):
@@ -61,6 +62,7 @@ class Theme:
     overall: Count  # Of all the populations together, as are the next two.
     verdict: Verdict | None
     periods: tuple[Count, ...] = ()
+    parts: tuple[str, ...] = ()  # The names of the related themes that it joins, if it is broad.
 
 
 class Trend(NamedTuple):

@@ -19,20 +19,25 @@ def title_of(theme: str) -> str:
     return f"“{theme[:1].upper()}{theme[1:]}”"
 
 
+def is_split(insight: "Insight") -> bool:
+    """Say whether a theme is liked in one group or at one time, and disliked in the other."""
+    is_liking = insight.kind.startswith("liking")
+    return is_liking and min(max(insight.values), 1 - min(insight.values)) >= _CLEAR_SIDE
+
+
 def liking_claim(insight: "Insight") -> str:
     """It speaks of the population that was tested against the others, or else of the unhappy."""
     theme, (above, below) = title_of(insight.term or ""), insight.labels
     upper, lower = insight.values
-    is_split = upper >= _CLEAR_SIDE and 1 - lower >= _CLEAR_SIDE
     if insight.populations[0] == OTHERS or (lower < 0.5 and insight.populations[1] != OTHERS):
         verb, shares = "complain", (1 - lower, 1 - upper)
-        if is_split:
+        if is_split(insight):
             claim = f"disliked by {below}, and liked by {above}"
         else:
             claim = f"{'disliked more' if lower < 0.5 else 'liked less'} by {below} than by {above}"
     else:
         verb, shares = "praise it", (upper, lower)
-        if is_split:
+        if is_split(insight):
             claim = f"liked by {above}, and disliked by {below}"
         else:
             claim = f"{'liked more' if upper > 0.5 else 'disliked less'} by {above} than by {below}"

@@ -18,7 +18,7 @@ from engine.corpus.cleaning import Cleaning
 from engine.corpus.document import Corpus
 from engine.corpus.formats import delimited, objects, prose
 from engine.corpus.formats.columns import NoColumnError, key
-from engine.corpus.formats.conditions import FILTERED
+from engine.corpus.formats.conditions import FILTERED, check_values
 from engine.corpus.groups import Reading
 from engine.corpus.selection import File, Record, Selection, group_key
 
@@ -134,6 +134,7 @@ def read(selection: Selection, rules: Cleaning, notify: Notify = ignore) -> Read
         skipped.tell(notify)
     if faults and not reading.groups and not reading.others:
         raise faults[0]
+    check_values([file for file, *_ in measured], notify)
     _check(reading)
     return reading
 
@@ -159,7 +160,7 @@ def _check(reading: Reading) -> None:
             )
     if not found and reading.dropped[FILTERED]:
         filters = " and ".join(reading.selection.filters)
-        raise UserError(f"No row with a text has {filters}. Check the spelling, or ask for less.")
+        raise UserError(f"No row with a text has {filters}. Ask for less.")
     if not found:
         names = ", ".join(map(str, reading.selection.paths[:3])) or "the table"
         raise UserError(f"There is no text in {names}: it is empty, or holds no words. Check it.")

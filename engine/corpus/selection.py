@@ -99,6 +99,9 @@ class File:
     data: bytes | None = None  # Its content, if it is a table in memory and not on disk.
     pages: list[str] = field(default_factory=list)  # The text of each, if it is a PDF file.
 
+    # For each filter that names a value, the spellings of its column's values, by their keys.
+    values: dict[str, dict[str, str]] = field(default_factory=dict)
+
     def implied(self, sheet: str | None = None) -> dict[str, str]:
         """Give the columns that every document has, unless a real one has the same name."""
         stem = Path(self.path.name.removesuffix(".gz")).stem

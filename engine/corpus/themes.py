@@ -32,6 +32,7 @@ _CONTEXTS = 30  # So many of the sentences that hold a word stand for them all.
 _CONTEXT = 0.5  # The part of two words' likeness that comes from the sentences they are used in.
 _MERGED, _JOINED = 0.30, 0.40  # The likeness that two groups of nouns need, and that a word needs.
 _JOINS_KNOWN = 0.6  # The likeness by which a whole group of nouns joins a known theme.
+_RELATED, _MOST_RELATED = 0.35, 2  # A theme is also tested with so many others that are so alike.
 _LEAST_FOCUS = 0.6  # A word's sentences must be alike, by this share of what is usual.
 _STEM = 4  # Letters. A word that holds so many of another's first adds nothing to a name.
 _PHRASE_SHARE = 0.3  # A pair is a phrase if it holds this share of the uses of one of its words.
@@ -57,6 +58,7 @@ class Vocabulary(NamedTuple):
     theme_of: dict[str, int]  # By the key of a word or a phrase.
     phrases: frozenset[str]
     topics: Sequence[str] = ()  # Nouns that are narrow enough to be for or against, the best first.
+    related: Sequence[tuple[int, ...]] = ()  # The numbers of themes that may be one subject.
 
     def themes_in(self, text: str) -> Counter[int]:
         """Count a text's words of each theme that it raises."""
@@ -185,6 +187,7 @@ def find_themes(
         {keys[at]: number for number, name in enumerate(names) for at in groups[name]},
         usage.phrases,
         [spellings[at] for at in _unlike(topics, vectors)],
+        _related([_centre(weighted, groups[name]) for name in names]) if are_appraisals else (),
     )
 
 
@@ -273,6 +276,17 @@ def _add_words(
         for at in words:
             if likeness[at].max() >= _JOINED:
                 members[likeness[at].argmax()].append(at)
+
+
+def _related(centres: Sequence[np.ndarray]) -> list[tuple[int, ...]]:
+    """Put each theme with its nearest neighbours. A set that lies within another is left out."""
+    sets = set()
+    for at, centre in enumerate(centres):
+        likeness = np.stack(centres) @ centre
+        nearest = np.argsort(-likeness)[: 1 + _MOST_RELATED].tolist()
+        sets.add(frozenset([at, *(other for other in nearest if likeness[other] >= _RELATED)]))
+    widest = (one for one in sets if len(one) > 1 and not any(one < other for other in sets))
+    return sorted(tuple(sorted(one)) for one in widest)
 
 
 def _unlike(words: list[int], vectors: np.ndarray) -> list[int]:

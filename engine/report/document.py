@@ -238,7 +238,15 @@ class _Builder:
 
     def _populations(self) -> list[Block]:
         rows: list[list[Cell | str]] = [["Population", "What it is"]]
-        rows += ([Cell(c.label, c.name), methods.in_brief(c)] for c in self._columns.values())
+        respondents = {
+            view.population: f"{counted(view.tally.total, 'respondent')}. "
+            for discovery in self._discoveries.values()
+            if discovery.counted == "respondent" and discovery.themes
+            for view in discovery.themes[0].views
+        }
+        for name, column in self._columns.items():
+            about = respondents.get(name, "") + methods.in_brief(column)
+            rows.append([Cell(column.label, name), about])
         return [Section("Who was asked", [Table(rows, is_prose=True)])] if self._columns else []
 
     # Findings and their evidence.

@@ -100,13 +100,18 @@ _LIKES = (
     "or against it if its score is clearly positive or negative. On two public sets of reviews, "
     "about nine in ten such sides agreed with people's labels, where people saw a side at all. A "
     "respondent counts once, on the side that they mostly take. A theme is liked or disliked if "
-    "two thirds of those who take a side are on that one, and it very probably has the majority."
+    "two thirds of those who take a side are on that one, and it very probably has the majority. "
+    "A second program, the view reader, confirmed the sides of the quotations that come first. "
+    "Where a finding had no side, it read the theme's clauses again, and its clear sides were "
+    'counted. Related themes were also tested together, under a name such as "keyboard or mouse".'
 )
 _THEME_TESTS = (
     "Each population was tested against the others by t-tests, with errors clustered by author or "
-    "document. A difference in how often a theme is raised must hold by the word too, so that "
-    "length cannot explain it. False discoveries are held to {1:.1%} (Benjamini-Hochberg) over all "
-    "the {0} of themes and of change."
+    "document. Where each respondent counts just once, a share that passes gets its p from "
+    "Fisher's exact test. A difference in how often a theme is raised must hold by the word too, "
+    "so that length cannot explain it. False discoveries are held to {1:.1%} (Benjamini-Hochberg) "
+    "over all the {0} of themes and of change. Their q-values are scaled to match, so that like "
+    "any others they count as findings at {2} or less."
 )
 _CHANGE = (
     "Change was looked for at every split into before and after, and in every period against the "
@@ -162,7 +167,8 @@ def _discovery(number: int, discovery: Discovery) -> Section:
     if discovery.has_sides:
         said.append(_LIKES)
     if discovery.tests:
-        said.append(_THEME_TESTS.format(counted(discovery.tests, "test"), ERROR_RATE * PART))
+        tests = counted(discovery.tests, "test")
+        said.append(_THEME_TESTS.format(tests, ERROR_RATE * PART, ERROR_RATE))
     if discovery.periods:
         said.append(_CHANGE)
     if discovery.statements:

@@ -15,7 +15,7 @@ from engine.sessions.reader import SessionReader
 from engine.stats.ranking import TOP
 
 _ANSWERS, _STANCES, _NAMED = 5, 4, 4
-_DIFFERENCES, _CHANGES, _NAMED_THEMES, _AGREEMENTS = 4, 2, 3, 2  # Of a discovery.
+_DIFFERENCES, _CHANGES, _AGREEMENTS = 4, 2, 2  # Of a discovery.
 
 
 class Answer(NamedTuple):
@@ -112,6 +112,8 @@ def of_discovery(turn: int, discovery: Discovery, findings: Findings) -> list[An
     answers = [*differences, *changes[:_CHANGES]]
     if len(discovery.labels) > 1 and not differences:
         answers.insert(0, Answer("No difference between them is clear enough to report.", turn))
+    if discovery.periods and not changes:
+        answers.append(Answer("No change over time is clear enough to report.", turn))
     in_common = list(_in_common(turn, discovery))
     if len(discovery.labels) == 1:
         return [*in_common, *answers, *agreements[:_DIFFERENCES]]
@@ -120,12 +122,15 @@ def of_discovery(turn: int, discovery: Discovery, findings: Findings) -> list[An
 
 def what_was_discovered(discovery: Discovery) -> str:
     """Say in a sentence or two what a discovery did, to a reader who does not know the method."""
-    read = f"the real texts of {_some(discovery.labels.values())}"
+    read = f"the texts of {_some(discovery.labels.values())}"
     if discovery.counted == "respondent" and discovery.themes:
         read += f", from {counted(discovery.themes[0].overall.total, 'respondent')},"
     done = f"A program read {read} and found {counted(len(discovery.themes), 'theme')}."
     if discovery.has_sides:
         done += " It counted who praises each, and who complains."
+    if periods := discovery.periods:
+        first, last = periods[0].partition("–")[0], periods[-1].rpartition("–")[2]
+        done += f" It looked for change from {first} to {last}."
     if discovery.turns:
         tried = counted(len(discovery.statements), "general statement")
         done += f" It also tried {tried}, and this report shows {len(discovery.turns):,}."
@@ -140,18 +145,14 @@ def _in_common(turn: int, discovery: Discovery) -> Iterator[Answer]:
     """Name what is most liked and most complained of or, failing that, most often raised."""
 
     def answer(opening: str, found: Sequence[Theme], figure: Callable[[Theme], str]) -> Answer:
-        named = listed([f"“{theme.name}” ({figure(theme)})" for theme in found[:_NAMED_THEMES]])
+        named = listed([f"“{theme.name}” ({figure(theme)})" for theme in found[: themes.NAMED]])
         return Answer(f"{opening} {named}.", turn, themes.anchor(turn, discovery, found[0]))
 
     def sides(theme: Theme) -> str:
-        return f"{theme.overall.sides.in_favour:,} for, {theme.overall.sides.against:,} against"
-
-    def lead(theme: Theme) -> int:
-        return theme.overall.sides.in_favour - theme.overall.sides.against
+        return themes.sides_of(theme.overall)
 
     overall = "Overall, the" if len(discovery.labels) > 1 else "The"
-    liked = sorted((t for t in discovery.themes if t.verdict == "for"), key=lead, reverse=True)
-    disliked = sorted((t for t in discovery.themes if t.verdict == "against"), key=lead)
+    liked, disliked = (themes.most_clearly(discovery, side) for side in ("for", "against"))
     if liked:
         yield answer(f"{overall} best liked:", liked, sides)
     if disliked:

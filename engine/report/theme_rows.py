@@ -87,7 +87,9 @@ def documents(session: SessionReader, screen: Screen) -> Iterator[Row]:
                 for passage in sample.passages:
                     place = (sample.population, passage.match.position)
                     read[place].append((statement, passage.view))
+        shown = {theme.name for theme in discovery.themes}
         for row in session.coded_rows(turn):
+            raised = {name: side for name, side in row.themes.items() if name in shown}
             label = discovery.labels[row.population]
             is_withheld = screen.withholds_rows(row.population, label)
             said = {"source": row.source, "date": row.date or None, "text": row.text or None}
@@ -99,12 +101,10 @@ def documents(session: SessionReader, screen: Screen) -> Iterator[Row]:
                 "population": row.population,
                 "group": label,
                 **(dict.fromkeys(said) if is_withheld else said),
-                "themes": list(row.themes),
-                "likes": [name for name, side in row.themes.items() if side == "for"],
-                "dislikes": [name for name, side in row.themes.items() if side == "against"],
-                **{
-                    f"theme: {theme.name}": row.themes.get(theme.name) for theme in discovery.themes
-                },
+                "themes": list(raised),
+                "likes": [name for name, side in raised.items() if side == "for"],
+                "dislikes": [name for name, side in raised.items() if side == "against"],
+                **{f"theme: {theme.name}": raised.get(theme.name) for theme in discovery.themes},
                 **{statement: _main_side(sides.get(statement)) for statement in asked},
                 "withheld": is_withheld,
             }

@@ -1,6 +1,6 @@
 """A discovery as blocks: its themes, their likes and dislikes, and their change over time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -14,7 +14,9 @@ from engine.report.blocks import Bar, Block, Cell, Figure, Fold, Paragraph, Quot
 ListFindings = Callable[[str, Sequence[Insight]], list[Block]]
 
 _VERDICTS = {"for": "Liked", "against": "Disliked", "divided": "Mixed", "silent": "Few say"}
+NAMED = 3  # So many themes are named as the best liked, and as the most disliked.
 _WORDS_SHOWN, _EACH_SIDE = 20, 2
+_LEADING = 6  # So many findings may be in a summary.
 _FEW = 5  # A share of fewer than this is shaded faintly.
 _MARK = "◆"
 _SHADES = "Blue is liked, and orange disliked."
@@ -28,7 +30,32 @@ def anchor(turn: int, discovery: Discovery, theme: Theme) -> str:
 
 
 def share_of(count: Count) -> str:
-    return f"{count.share:.1%}" if 0 < count.share < 0.1 else percent(count.share)
+    return _percent(count.share)
+
+
+def sides_of(count: Count, marked: Collection[str] = ()) -> str:
+    """Give the shares of everyone who praise a theme and who complain, as findings give them."""
+    verbs = {"praise": count.sides.in_favour, "complain": count.sides.against}
+    return ", ".join(
+        _marked(f"{_percent(number / (count.total or 1))} {verb}", verb in marked)
+        for verb, number in verbs.items()
+    )
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.1 else percent(share)
+
+
+def _marked(figure: str, is_marked: bool) -> str:
+    return f"{figure} {_MARK}" if is_marked else figure
+
+
+def most_clearly(discovery: Discovery, verdict: str) -> list[Theme]:
+    """Return the best liked themes, or the most disliked. A broad one stands for its parts."""
+    found = [theme for theme in discovery.themes if theme.verdict == verdict]
+    parts = {part for theme in found for part in theme.parts}
+    found.sort(key=lambda theme: -abs(theme.overall.sides.in_favour - theme.overall.sides.against))
+    return [theme for theme in found if theme.name not in parts][:NAMED]
 
 
 def _name(theme: Theme) -> str:
@@ -36,25 +63,30 @@ def _name(theme: Theme) -> str:
 
 
 def overview(turn: int, discovery: Discovery, most: int | None = None) -> list[Figure]:
-    """Return a picture of the themes by population. Those with a finding are the last to go."""
+    """Return a picture of the themes by population. Those of the summary are the last to go."""
     if not discovery.themes:
         return []
-    telling = list(dict.fromkeys(insight.term for insight in discovery.insights))
+    named = [*most_clearly(discovery, "for"), *most_clearly(discovery, "against")]
+    terms = [insight.term for insight in discovery.insights]
+    telling = list(dict.fromkeys([*terms[:_LEADING], *(theme.name for theme in named), *terms]))
     first = sorted(discovery.themes, key=lambda t: [*telling, t.name].index(t.name))[:most]
     differences = (insight for insight in discovery.insights if not insight.periods)
-    marked = {(insight.term, _standing_out(insight)) for insight in differences}
+    marked = {(i.term, _standing_out(i)): _figure_tested(i) for i in differences}
     rows = [[Cell(""), *(Cell(label, name) for name, label in discovery.labels.items())]]
     for theme in (theme for theme in discovery.themes if theme in first):
-        cells = [
-            replace(cell, text=f"{cell.text} {_MARK}")
-            if (theme.name, view.population) in marked
-            else cell
-            for view, cell in zip(
-                theme.views, _cells(discovery, [v.tally for v in theme.views]), strict=True
-            )
-        ]
-        rows.append([Cell(_name(theme), link=anchor(turn, discovery, theme)), *cells])
+        row = [Cell(_name(theme), link=anchor(turn, discovery, theme))]
+        shaded = _cells(discovery, [view.tally for view in theme.views])
+        for view, cell in zip(theme.views, shaded, strict=True):
+            figure = marked.get((theme.name, view.population), "")
+            text, detail = _marked(cell.text, figure == "raise"), ""
+            if discovery.has_sides:
+                text = sides_of(view.tally, [figure])
+                detail = _marked(f"{cell.text} raise it", figure == "raise")
+            row.append(replace(cell, text=text, detail=detail))
+        rows.append(row)
     key, legend = _key(discovery)
+    if discovery.has_sides:
+        key = f"Each figure is a share of all the {discovery.counted}s in its column."
     if marked:
         key += f" {_MARK} marks a difference from the others that chance is unlikely to explain."
     if len(first) < len(discovery.themes):
@@ -67,6 +99,13 @@ def _standing_out(insight: Insight) -> str:
     return lower if higher == OTHERS else higher
 
 
+def _figure_tested(insight: Insight) -> str:
+    """Say which of a cell's figures shows a difference."""
+    if insight.kind == "liking":
+        return "complain" if insight.populations[0] == OTHERS else "praise"
+    return {"praise": "praise", "complaint": "complain"}.get(insight.kind, "raise")
+
+
 def _cells(discovery: Discovery, counts: Sequence[Count]) -> Iterator[Cell]:
     """Shade one theme's counts by their sides or, where there are none, against their largest."""
     peak = max(count.share for count in counts) or 1
@@ -76,16 +115,15 @@ def _cells(discovery: Discovery, counts: Sequence[Count]) -> Iterator[Cell]:
             yield Cell("")
         elif discovery.has_sides:
             heat = (in_favour - against) / (count.sides.taken + _FEW)
-            yield Cell(share_of(count), heat=heat, detail=f"{in_favour:,} for, {against:,} against")
+            yield Cell(share_of(count), heat=heat)
         else:
             yield Cell(share_of(count), heat=0.7 * (count.share / peak) ** 2)
 
 
-def _key(discovery: Discovery, has_details: bool = True) -> tuple[str, str]:
+def _key(discovery: Discovery) -> tuple[str, str]:
     key = f"Each figure is the share of {discovery.counted}s that raise the theme."
     if discovery.has_sides:
-        details = " With it are the numbers who praise it (for) and complain (against)."
-        return key + details if has_details else key, _SHADES
+        return key, _SHADES
     return key, "The darkest in each row is the largest."
 
 
@@ -117,10 +155,8 @@ def _all_over_time(turn: int, discovery: Discovery) -> Figure:
     rows = [[Cell(""), *map(Cell, discovery.periods)]]
     for theme in discovery.themes:
         title = Cell(_name(theme), link=anchor(turn, discovery, theme))
-        # There is no room for the sides, which each theme's own part gives.
-        cells = (replace(cell, detail="") for cell in _cells(discovery, theme.periods))
-        rows.append([title, *cells])
-    key, legend = _key(discovery, has_details=False)
+        rows.append([title, *_cells(discovery, theme.periods)])
+    key, legend = _key(discovery)
     return Figure(rows, key, legend=legend)
 
 
@@ -136,8 +172,11 @@ def _theme(turn: int, discovery: Discovery, theme: Theme, quotes_all: bool) -> S
         *_clearest(discovery, theme),
     ]
     every = [_quote(discovery, view, quoted) for view in theme.views for quoted in view.quotations]
-    if quotes_all and len(every) > len(blocks) - 2:
-        blocks.append(Fold("More quotations", every))
+    if quotes_all and (others := [quote for quote in every if quote not in blocks]):
+        title = "More quotations"
+        blocks.append(
+            Fold(f"{title}, less sure of their side" if discovery.has_sides else title, others)
+        )
     if theme.periods:
         blocks.append(Fold("Over time", [_over_time(discovery, theme.periods)]))
     verdict = (
@@ -181,12 +220,14 @@ def _over_time(discovery: Discovery, counts: Sequence[Count]) -> Figure:
 
 
 def _clearest(discovery: Discovery, theme: Theme) -> Iterator[Quote]:
-    """Quote each side from the populations in which it is commonest."""
+    """Quote what is surely on each side, from the populations in which that side is commonest."""
     for at, side in enumerate(("for", "against", "neither")):
         views = sorted(
             theme.views, key=lambda view: -view.tally.sides[at] / (view.tally.total or 1)
         )
-        each = ([(view, q) for q in view.quotations if q.view == side] for view in views)
+        each = (
+            [(view, q) for q in view.quotations if q.view == side and q.is_sure] for view in views
+        )
         in_turn: dict[str, Quote] = {}
         for view, quoted in (pair for rank in zip_longest(*each) for pair in rank if pair):
             in_turn.setdefault(quoted.text.casefold(), _quote(discovery, view, quoted))

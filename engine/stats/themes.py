@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from engine.core.discovery import Count
 from engine.core.insight import ERROR_RATE, Insight, Kind, Origin
 from engine.core.text import listed
-from engine.core.theme_claims import EVERYONE, OTHERS
+from engine.core.theme_claims import EVERYONE, OTHERS, is_split
 from engine.core.views import SideCounts
 from engine.stats.compare import Differences
 from engine.stats.passages import Ratio, compare_rates, t_test
@@ -26,8 +26,9 @@ UNDATED = -1
 _CLUSTERS = 509  # With more authors or documents than this, several share a cluster.
 _LEAST_CLUSTERS = 5  # On each side of any test.
 _LEAST_DIFFERENCE = 0.15  # In the share in favour.
-_LEAST_RATIO = {"respondent": 1.5, "passage": 2.0}  # Between two shares that raise a theme,
+_LEAST_RATIO = 2.0  # Between two shares that raise a theme,
 _LEAST_POINTS = 0.05  # unless they are so far apart.
+_LEAST_RESPONDENTS = 0.01  # No difference matters that comes to a smaller share of all respondents.
 _NAMED = 2  # So many other populations are named, and more are "the others".
 
 # The share that likes a theme, of those who take a side; or the share of all that raises it, that
@@ -82,6 +83,8 @@ class _Sums:
         cells = coding.population * periods + coding.period
         keys = coding.item.astype(np.int64) * populations * periods + cells
         _, first, items = np.unique(keys, return_index=True, return_inverse=True)
+        # Whether nobody is counted twice, in one population and period or in several.
+        self.are_independent = len(first) == len(np.unique(coding.cluster))
         by_item = _adder(items, len(first))
         places = cells[first] * _CLUSTERS + coding.cluster[first] % _CLUSTERS
         by_place = _adder(places, populations * periods * _CLUSTERS)
@@ -108,6 +111,26 @@ def _gaps(amounts: np.ndarray, sizes: np.ndarray, is_in: np.ndarray) -> np.ndarr
     gaps = np.abs(is_in @ amounts / inside.clip(1) - ~is_in @ amounts / outside.clip(1))
     is_enough = np.minimum(inside, outside) >= _LEAST_CLUSTERS
     return is_enough * gaps * np.sqrt(inside * outside / max(1, sizes.sum()))
+
+
+def _exact_p(a: Ratio, b: Ratio, times: float) -> float:
+    """Give Fisher's exact p, doubled, for shares of which the first should be `times` the second.
+
+    A t-test takes each share's spread from that share, and so is wrong far out in its tails.
+    """
+    if a.value[0] < b.value[0]:
+        a, b, times = b, a, 1 / times
+    first, second = round(float(a.size)), round(float(b.size))
+    total = round(float(a.value[0] * first + b.value[0] * second))
+    usual = total / (times * first + second)
+    if max(usual, times * usual) >= 1:
+        return 1.0
+    odds = times * (1 - usual) / (1 - times * usual)
+    counts = np.arange(max(0, total - second), min(first, total) + 1)
+    cells = np.array([counts, first - counts, total - counts, second - total + counts])
+    chances = special.softmax(counts * np.log(odds) - special.gammaln(cells + 1).sum(0))
+    seen = np.floor(a.value[0] * first + 1e-6)  # An adjusted count is rounded towards no finding.
+    return min(1.0, 2 * float(chances[counts >= seen].sum()))
 
 
 def _adder(places: np.ndarray, count: int) -> sparse.csr_array:
@@ -226,14 +249,22 @@ class ThemeStatistics:
             binomial = share * (1 - share) * (1 / a.size + 1 / b.size)
             result = t_test(a, b, ERROR_RATE, paired=True, least_variance=binomial)
             is_large = upper - lower >= _LEAST_DIFFERENCE
+            everyone = sum(_within(self._sums(scope).size, scope).sum() for scope in scopes)
+            of_all = (upper - lower) * (a.size + b.size) / everyone
         else:
             words = [_within(self._sums(scope).words, scope).sum() for scope in scopes]
             longer = float(words[0] / a.size / (words[1] / b.size))
             is_enough, result = compare_rates(a, b, ERROR_RATE, longer, paired=True)
             if not is_enough[0]:
                 return None
-            is_large = upper >= _LEAST_RATIO[self._source.counted] * lower
-            is_large |= upper - lower >= _LEAST_POINTS
+            if self._sums(scopes[0]).are_independent and result.p[0] <= ERROR_RATE:
+                result = result._replace(
+                    p=np.array([max(_exact_p(a, b, 1), _exact_p(a, b, longer))])
+                )
+            of_all = upper - lower
+            is_large = upper >= _LEAST_RATIO * lower or of_all >= _LEAST_POINTS
+        if self._source.counted == "respondent" and of_all < _LEAST_RESPONDENTS:
+            is_large = False
         return result if is_large else result._replace(p=np.ones(1))
 
     def _test(
@@ -288,12 +319,15 @@ def _reversed(result: Differences) -> Differences:
     )
 
 
-def significant(tests: Sequence[Test]) -> list[Test]:
-    """Return those that hold once all are allowed for, with those that say much the same folded."""
+def significant(tests: Sequence[Test], withdrawn: int = 0) -> list[Test]:
+    """Return those that hold once all are allowed for, with those that say much the same folded.
+
+    So many more were `withdrawn`, and count as tests that found nothing.
+    """
     # A test is known again by its place, which rides in a field that these insights do not use.
     numbered = [replace(test.insight, family=at) for at, test in enumerate(tests)]
     groups: dict[object, list[Test]] = defaultdict(list)
-    for insight in significant_among(numbered, len(tests), PART):
+    for insight in significant_among(numbered, len(tests) + withdrawn, PART):
         test = tests[insight.family or 0]._replace(insight=replace(insight, family=None))
         groups[_gist(test)].append(test)
     found = []
@@ -304,8 +338,22 @@ def significant(tests: Sequence[Test]) -> list[Test]:
     return found
 
 
+def without_repeats(found: Sequence[Test], parts: Sequence[Sequence[int]]) -> list[Test]:
+    """Keep a broad theme's finding only if no narrower or surer one says the same of a part."""
+    kept, said = [], set[tuple[int, object]]()
+    for test in sorted(found, key=lambda test: (len(parts[test.theme]), test.insight.p)):
+        if test.insight.source.subject:
+            kept.append(test)
+        elif said.isdisjoint(says := {(part, _gist(test)[1]) for part in parts[test.theme]}):
+            kept.append(test)
+            said |= says
+    return kept
+
+
 def _most_telling(group: Sequence[Test]) -> Test:
     """Prefer a finding that has a side, unless praise and complaints have only grown together."""
+    if splits := [test for test in group if is_split(test.insight)]:
+        return splits[0]  # Nothing says more than that the sides are opposite.
     by_measure = {test.insight.kind.removesuffix("-change"): test for test in reversed(group)}
     if {"praise", "complaint", "theme"} <= by_measure.keys() and "liking" not in by_measure:
         return by_measure["theme"]
@@ -317,7 +365,7 @@ def _most_telling(group: Sequence[Test]) -> Test:
     return min(group, key=lambda test: (test.insight.kind.startswith("theme"), is_roundabout(test)))
 
 
-def _gist(test: Test) -> object:
+def _gist(test: Test) -> tuple[str | None, object]:
     """A theme has one finding for its change, and one for each population that stands out."""
     insight = test.insight
     if insight.periods:

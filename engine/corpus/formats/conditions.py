@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from engine.core.errors import Option, Remedy, UserError
+from engine.core.errors import Option, Remedy, UserError, did_you_mean
+from engine.core.progress import Notice, Notify
 from engine.corpus.formats.guesses import Column
 from engine.corpus.formats.values import DateReader, NumberReader
-from engine.corpus.selection import Selection, group_key
+from engine.corpus.selection import BLANK, File, group_key
 
 FILTERED = "row that a filter leaves out"
 
@@ -19,15 +20,16 @@ Locate = Callable[[str, str], Column]  # It finds a column by its name, for an o
 
 _FILTER = re.compile(r"\s*(.+?)\s*(!=|>=|<=|==?|>|<)\s*(.*?)\s*", re.S)
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_KEPT_VALUES, _LISTED_VALUES, _LONGEST_VALUE = 1_000, 12, 60  # For the message on a misspelling.
 _DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?")
 _N = r"-?\d+(?:\.\d+)?"
 _BAND = re.compile(rf"(?P<low>{_N})(?:(?:-|–|to)(?P<high>{_N})|(?P<open>\+))?|<(?P<under>{_N})")
 
 
-def filters_of(selection: Selection, locate: Locate) -> list[Filter]:
+def filters_of(file: File, locate: Locate) -> list[Filter]:
     """A row must pass every filter, except that several values of one column are alternatives."""
     wanted: dict[int, set[str]] = {}
-    filters = []
+    selection, watchers, filters = file.selection, list[Filter](), list[Filter]()
     for text in selection.filters:
         if not (parts := _FILTER.fullmatch(text)):
             remedy = Remedy(
@@ -35,6 +37,8 @@ def filters_of(selection: Selection, locate: Locate) -> list[Filter]:
             )
             raise UserError(f'"{text}" is not a filter.', remedy)
         column, sign, value = locate(parts[1], "where"), parts[2], parts[3]
+        if sign not in _COMPARISONS:
+            watchers.append(_watcher(column.at, value, file.values.setdefault(text, {})))
         if sign in _COMPARISONS:
             is_dated = selection.date_column and column is locate(selection.date_column, "where")
             filters.append(_comparison(column, sign, value, bool(is_dated), selection.date_order))
@@ -42,7 +46,42 @@ def filters_of(selection: Selection, locate: Locate) -> list[Filter]:
             filters.append(_among(column.at, {group_key(value)}, is_wanted=False))
         else:
             wanted.setdefault(column.at, set()).add(group_key(value))
-    return [*(_among(at, keys, is_wanted=True) for at, keys in wanted.items()), *filters]
+    choices = (_among(at, keys, is_wanted=True) for at, keys in wanted.items())
+    return [*watchers, *choices, *filters]
+
+
+def _watcher(at: int, value: str, seen: dict[str, str]) -> Filter:
+    """It passes every row, and notes a column's first values, and whether `value` is among them."""
+    wanted = group_key(value)
+
+    def passes(cells: list[str], _: str) -> bool:
+        if (key := group_key(cells[at])) == wanted or len(seen) < _KEPT_VALUES:
+            seen.setdefault(key, " ".join(cells[at].split())[:_LONGEST_VALUE] or BLANK)
+        return True
+
+    return passes
+
+
+def check_values(files: Sequence[File], notify: Notify) -> None:
+    """Refuse a filter that asks for a value which no row has. To leave one out is only odd."""
+    for text in dict.fromkeys(text for file in files for text in file.values):
+        seen = {key: said for file in files for key, said in file.values.get(text, {}).items()}
+        parts = _FILTER.fullmatch(text)
+        assert parts
+        column, sign, value = parts.groups()
+        if not seen or group_key(value) in seen:
+            continue
+        cause = f'No row has "{value}" in the column "{column}".'
+        if value.startswith(("<", ">")) and sign == "=":
+            meant = Option("where", f"{column}{value[0]}={value[1:]}")
+            raise UserError(cause, Remedy("To compare, write {}.", meant))
+        values = list(seen.values())
+        cause += did_you_mean(value, map(str.lower, values))
+        if sign == "!=":
+            notify(Notice(cause))
+        else:
+            which = "include" if len(values) > _LISTED_VALUES else "are"
+            raise UserError(f"{cause} Its values {which} {', '.join(values[:_LISTED_VALUES])}.")
 
 
 def _among(at: int, keys: set[str], is_wanted: bool) -> Filter:

@@ -217,7 +217,7 @@ def lay_out(header: Header, rows: Sequence[Row], file: File, sheet: str | None =
         exclusions=respondents.find_exclusions(header, others, authors, selection),
         roles=roles,
         aliases=list({column.at for column in people if column.at != author}),
-        filters=filters_of(selection, column_named),
+        filters=filters_of(file, column_named),
         dates=dates,
     )
 

@@ -15,7 +15,7 @@ from engine.core.errors import Option, Remedy, UserError
 from engine.core.population import Population
 from engine.core.progress import Progress
 from engine.core.turn import DEFAULT
-from engine.core.views import View
+from engine.core.views import View, ViewScore
 from engine.corpus.authors import MIN_AUTHORS
 from engine.corpus.meaning import PassageIndex
 from engine.corpus.passages import CitedPassage, length
@@ -33,6 +33,8 @@ _SAMPLE_WORDS = 70_000  # The themes are found in so many.
 # 23% to 63% are, and of speeches', platforms' and debating posts' 10% to 13%.
 _APPRAISING, _STRONG, _PROBE = 0.17, 0.4, 600
 _BATCH = 512
+_SIGNS: dict[View, int] = {"for": 1, "against": -1, "neither": 0}
+_MOST_CHECKED = 9  # So many remarks may be read, in search of a few whose side is sure.
 
 
 class Mention(NamedTuple):
@@ -42,6 +44,7 @@ class Mention(NamedTuple):
     text: str
     view: View
     merit: float  # As a quotation.
+    statement: str  # What its writer would agree with, if it is for the theme.
 
 
 class Corpora:
@@ -119,6 +122,14 @@ def _cluster_keys(
             yield "text", number, passage.document if has_documents else stretch
 
 
+def _joined(themes: Sequence[tuple[str, tuple[str, ...]]]) -> tuple[str, tuple[str, ...]]:
+    """Give the name and the words of a broad theme. Its parts take turns with their words."""
+    ranks = zip_longest(*(words for _, words in themes))
+    heads = [name.partition(" and ")[0] for name, _ in themes]
+    name = f"{', '.join(heads[:-1])} or {heads[-1]}"
+    return name, tuple(word for rank in ranks for word in rank if word)
+
+
 class Coder:
     """It finds the themes of some corpora, and then codes every passage by them."""
 
@@ -140,8 +151,13 @@ class Coder:
         self.vocabulary: Vocabulary = find_themes(
             texts, units, labels if len(labels) > 1 else [], measures.embed, self.has_sides
         )
+        narrow, related = self.vocabulary.themes, self.vocabulary.related
+        # The broad themes come last. A narrow one is its own only part.
+        self.themes = [*narrow, *(_joined([narrow[at] for at in parts]) for parts in related)]
+        self.parts = [*((at,) for at in range(len(narrow))), *related]
         self._mentions: dict[int, list[Mention]] = defaultdict(list)
-        shape = (len(corpora.passages), len(self.vocabulary.themes))
+        self._readings: dict[tuple[str, str], ViewScore] = {}  # By the statement and the remark.
+        shape = (len(corpora.passages), len(self.themes))
         self.coding = corpora.coding(np.zeros(shape, bool), np.zeros(shape, np.int8))
 
     def _parts(self, row: int, is_cut: bool) -> list[tuple[str, bool]]:
@@ -175,6 +191,7 @@ class Coder:
             scores = self._scored(texts) if self.has_sides else [0.0] * len(texts)
             for (row, text, is_whole, themes), score in zip(found, scores, strict=True):
                 self._add(row, text, is_whole, themes, score)
+        self._tally()
         return True
 
     def _add(
@@ -183,48 +200,94 @@ class Coder:
         side = int(np.sign(score)) if abs(score) >= SIDED else 0
         words = length(text)
         for theme, hits in themes.items():
-            self.coding.raised[row, theme] = True
-            self.coding.lean[row, theme] += side
             # A good quotation is clear, whole, of a fair length, and on this theme alone.
-            merit = min(abs(score), 0.5) + 0.15 * is_whole + 0.02 * min(words, 10) - words / 300
+            merit = min(abs(score), 0.5) + 0.25 * is_whole + 0.02 * min(words, 10) - words / 300
             merit += 0.3 * hits / sum(themes.values()) + 0.05 * min(hits, 3)
             names = self.vocabulary.themes[theme][0].split(" and ")
-            merit += 0.25 * any(name.removesuffix("s") in text.lower() for name in names)
-            self._mentions[theme].append(Mention(row, text, side_of(side), merit))
+            used = [name for name in names if name.removesuffix("s") in text.lower()]
+            merit += 0.25 * bool(used)
+            statement = f"The {(used or names)[0]} is good."
+            self._mentions[theme].append(Mention(row, text, side_of(side), merit, statement))
+
+    def mentions(self, theme: int) -> list[Mention]:
+        return [mention for part in self.parts[theme] for mention in self._mentions[part]]
+
+    def _tally(self) -> None:
+        """Fill in the coding from the mentions, and rank them as quotations."""
+        self.coding.lean[:] = 0
+        self._ranked: dict[tuple[int, int, View], list[Mention]] = defaultdict(list)
+        for theme in range(len(self.themes)):
+            for mention in self.mentions(theme):
+                self.coding.raised[mention.row, theme] = True
+                self.coding.lean[mention.row, theme] += _SIGNS[mention.view]
+                whose = int(self.coding.population[mention.row])
+                self._ranked[theme, whose, mention.view].append(mention)
+
+    def read_again(self, theme: int) -> None:
+        """Have the view reader read every mention of a theme. Its clear sides overrule tone."""
+        self._measures.notify(Progress(f"Reading more closely on {self.themes[theme][0]}"))
+        self._read(self.mentions(theme))
+        for part in self.parts[theme]:
+            for at, mention in enumerate(self._mentions[part]):
+                if (view := self._reading(mention).view) != "neither":
+                    self._mentions[part][at] = mention._replace(view=view)
+        self._tally()
+
+    def _read(self, mentions: Sequence[Mention]) -> None:
+        pairs = [(mention.statement, mention.text) for mention in mentions]
+        if new := [pair for pair in pairs if pair not in self._readings]:
+            self._readings.update(zip(new, self._measures.view_reader.read_pairs(new), strict=True))
+
+    def _reading(self, mention: Mention) -> ViewScore:
+        """One that has not been read takes no side."""
+        return self._readings.get((mention.statement, mention.text), ViewScore(0.0, 0.0))
+
+    def _is_sure(self, mention: Mention) -> bool:
+        return mention.view in ("neither", self._reading(mention).view)
+
+    def _best(self, theme: int, scope: Scope, view: View) -> list[Mention]:
+        """Rank the mentions on one side, leaving out those that the reader puts on the other."""
+        fitting = [
+            mention
+            for population in scope.populations
+            for mention in self._ranked[theme, population, view]
+            if (not scope.periods or self.coding.period[mention.row] in scope.periods)
+            and self._reading(mention).agreement * _SIGNS[view] >= 0
+        ]
+        return sorted(fitting, key=lambda mention: (not self._is_sure(mention), -mention.merit))
+
+    def confirm(self, theme: int, scope: Scope, view: View, wanted: int) -> None:
+        """Have the view reader check the best quotations of a side, until enough are sure."""
+        distinct: dict[str, Mention] = {}
+        for mention in self._best(theme, scope, view):
+            distinct.setdefault(mention.text.casefold(), mention)
+        best, done = list(distinct.values()), 0
+        while done < min(len(best), _MOST_CHECKED):
+            if (lacking := wanted - sum(map(self._is_sure, best[:done]))) <= 0:
+                return
+            self._read([m for m in best[done : done + lacking] if not self._is_sure(m)])
+            done += lacking
 
     def quotations(
         self, theme: int, scope: Scope, view: View, limit: int
     ) -> list[tuple[Population, Quotation]]:
         """Return the best mentions of a theme on one side, no two by the same respondent."""
-        corpora, coding = self._corpora, self.coding
-        fitting = [
-            mention
-            for population in scope.populations
-            for mention in self._ranked[theme, population, view]
-            if not scope.periods or coding.period[mention.row] in scope.periods
-        ]
+        corpora = self._corpora
         found: dict[int, tuple[Population, Quotation]] = {}
-        for row, text, _, _ in sorted(fitting, key=lambda mention: -mention.merit):
+        for mention in self._best(theme, scope, view):
             if len(found) == limit:
                 break
+            row, text = mention.row, mention.text.strip(" ,;:")
             if all(text.casefold() != quoted.text.casefold() for _, quoted in found.values()):
-                whose = corpora.population[row]
+                whose, source = corpora.population[row], corpora.passages[row].source
                 position = row - corpora.starts[whose]
-                quoted = Quotation(text.strip(" ,;:"), corpora.passages[row].source, view, position)
-                found.setdefault(int(coding.item[row]), (corpora.populations[whose], quoted))
+                quoted = Quotation(text, source, view, position, self._is_sure(mention))
+                found.setdefault(int(self.coding.item[row]), (corpora.populations[whose], quoted))
         return list(found.values())
-
-    @cached_property
-    def _ranked(self) -> dict[tuple[int, int, View], list[Mention]]:
-        found = defaultdict(list)
-        for theme, mentions in self._mentions.items():
-            for mention in mentions:
-                found[theme, int(self.coding.population[mention.row]), mention.view].append(mention)
-        return found
 
     def rows(self) -> Iterator[CodedRow]:
         """Yield each document with its themes. Only a respondent's keeps its text."""
-        corpora, names = self._corpora, [name for name, _ in self.vocabulary.themes]
+        corpora, names = self._corpora, [name for name, _ in self.themes]
 
         def document(row: int) -> tuple[int, int]:
             return int(corpora.population[row]), corpora.passages[row].document

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from engine.core.errors import Option, Remedy, UserError
 from engine.core.events import Event, TurnEnded, TurnStarted, Viewed
 from engine.core.insight import Insight, Origin
 from engine.core.population import Population
+from engine.core.progress import Progress
 from engine.core.text import listed
 from engine.core.turn import DEFAULT, Passage, Status
 from engine.core.views import Subject, Verdict, View
@@ -32,6 +34,8 @@ MAX_POPULATIONS = 30
 _DISAGREEMENT = "What do they disagree about?"
 _SUBJECTS, _LIKES = "What do they talk about?", "What do they like and dislike?"
 _QUOTED = 3  # Of each side, for each theme and population.
+_CONFIRMED = 2  # Of each side, for each theme. These are the quotations that a report leads with.
+_READ_AGAIN = 1_000  # The remarks that the view reader may read, for findings that have no side.
 # The passages that may be read for statements, half of them in a first look at each. Appraisals get
 # fewer, since their likes and dislikes have answered most of what could be asked.
 _BUDGET, _BUDGET_FOR_APPRAISALS = 7_000, 600
@@ -64,6 +68,7 @@ class Job:
         self._runner, self._session, self._cancelled = runner, session, cancelled
         self._populations, self._corpora = populations, Corpora(populations)
         self._tests: list[Test] = []
+        self._withdrawn = 0  # The tests that were made again after a closer reading.
 
     def run(
         self, own: Sequence[Subject], has_sides: bool | None, handling: Sequence[str]
@@ -84,11 +89,14 @@ class Job:
         self._source = Origin(
             "texts", (turn.number,), labels, turn.question, counted=corpora.counted
         )
+        self._test_themes(range(len(coder.themes)))
+        if coder.has_sides:
+            self._read_again()
+        self._described: dict[int, Theme] = {}
         self._found = Discovery(
             labels,
             corpora.counted,
             coder.has_sides,
-            self._themes(),
             periods=tuple(corpora.periods),
             handling=tuple(handling),
         )
@@ -108,36 +116,78 @@ class Job:
     def _announced(self) -> Discovered:
         return Discovered(self._turn, self._found, results_of(self._session).findings(self._turn))
 
-    def _themes(self) -> tuple[Theme, ...]:
-        """Tally every theme, and add its tests to those that are to be judged together."""
+    def _test_themes(self, chosen: Sequence[int]) -> None:
+        """Add some themes' tests to those that are judged together, in place of any before."""
         coder = self._coder
-        statistics = ThemeStatistics(coder.coding, self._source, self._corpora.periods)
-        sides: list[View] = ["for", "against"] if coder.has_sides else ["neither"]
+        self._statistics = ThemeStatistics(coder.coding, self._source, self._corpora.periods)
+        kept = [test for test in self._tests if test.theme not in chosen]
+        # The share that raises a theme does not depend on sides, so that is the same test again.
+        self._withdrawn += sum(
+            test.theme in chosen and not _is_sideless(test.insight) for test in self._tests
+        )
+        self._tests = kept
         measures: Sequence[Measure] = get_args(Measure) if coder.has_sides else ("theme",)
+        for theme, measure in product(chosen, measures):
+            self._tests += self._statistics.differences(theme, coder.themes[theme][0], measure)
+            self._tests += self._statistics.changes(theme, coder.themes[theme][0], measure)
+
+    def _significant(self) -> list[Test]:
+        found = themes.significant(self._tests, self._withdrawn)
+        return themes.without_repeats(found, self._coder.parts)
+
+    def _read_again(self) -> None:
+        """Where a finding has no side, tone may have missed what is said of its theme."""
+        coder, room, read = self._coder, _READ_AGAIN, set[int]()
+        sideless = (test.theme for test in self._significant() if _is_sideless(test.insight))
+        for theme in dict.fromkeys(sideless):
+            if (size := len(coder.mentions(theme))) <= room and not self._cancelled():
+                coder.read_again(theme)
+                room -= size
+                read.update(coder.parts[theme])
+        if read:
+            self._test_themes([at for at, parts in enumerate(coder.parts) if read & set(parts)])
+
+    def _describe(self, theme: int) -> Theme:
+        """Tally a theme, and choose its quotations."""
+        coder, statistics = self._coder, self._statistics
+        sides: list[View] = ["for", "against"] if coder.has_sides else ["neither"]
 
         def verdict(count: Count) -> Verdict | None:
             return verdict_by_count(count.sides) if coder.has_sides else None
 
-        found = []
-        for theme, (name, words) in enumerate(coder.vocabulary.themes):
-            views = []
-            for at, population in enumerate(self._populations):
-                count = statistics.count(theme, Scope([at]))
-                quoted = [coder.quotations(theme, Scope([at]), side, _QUOTED) for side in sides]
-                quotations = tuple(quotation for side in quoted for _, quotation in side)
-                periods = statistics.by_period(theme, [at])
-                views.append(ThemeView(population.name, count, verdict(count), quotations, periods))
-            count = statistics.count(theme, Scope(statistics.everyone))
-            periods = statistics.by_period(theme, statistics.everyone)
-            found.append(Theme(name, words, tuple(views), count, verdict(count), periods))
-            for measure in measures:
-                self._tests += statistics.differences(theme, name, measure)
-                self._tests += statistics.changes(theme, name, measure)
-        return tuple(sorted(found, key=lambda theme: -theme.overall.raised))
+        for side in sides:
+            coder.confirm(theme, Scope(statistics.everyone), side, _CONFIRMED)
+        views = []
+        for at, population in enumerate(self._populations):
+            count = statistics.count(theme, Scope([at]))
+            quoted = [coder.quotations(theme, Scope([at]), side, _QUOTED) for side in sides]
+            quotations = tuple(quotation for side in quoted for _, quotation in side)
+            periods = statistics.by_period(theme, [at])
+            views.append(ThemeView(population.name, count, verdict(count), quotations, periods))
+        count = statistics.count(theme, Scope(statistics.everyone))
+        periods = statistics.by_period(theme, statistics.everyone)
+        parts = tuple(coder.themes[part][0] for part in coder.parts[theme] if part != theme)
+        return Theme(*coder.themes[theme], tuple(views), count, verdict(count), periods, parts)
 
     def _test(self) -> None:
-        insights = _in_order(list(map(self._quoted, themes.significant(self._tests))))
-        self._found = replace(self._found, insights=tuple(insights), tests=len(self._tests))
+        """Judge all the tests so far. A broad theme is shown only if it has a finding."""
+        found = self._significant()
+        insights = _in_order(list(map(self._quoted, found)))
+        narrow = range(len(self._coder.vocabulary.themes))
+        shown = sorted({*narrow, *(t.theme for t in found if not t.insight.source.subject)})
+        for done, theme in enumerate(shown):
+            if theme not in self._described:
+                self._runner.measures.notify(
+                    Progress("Choosing quotations", done, len(shown), "themes")
+                )
+                self._described[theme] = self._describe(theme)
+        described = sorted(map(self._described.__getitem__, shown), key=lambda t: -t.overall.raised)
+        self._found = replace(
+            self._found,
+            themes=tuple(described),
+            insights=tuple(insights),
+            tests=len(self._tests) + self._withdrawn,
+        )
 
     def _quoted(self, test: Test) -> Insight:
         """Give an insight the best of the remarks that show it."""
@@ -148,7 +198,9 @@ class Job:
             when = f" ({insight.periods[at]})" if insight.periods else ""
             if not (view := _side_to_quote(insight, at)):
                 continue
-            for whose, quoted in self._coder.quotations(test.theme, scope, view, _QUOTED):
+            self._coder.confirm(test.theme, scope, view, _QUOTED)
+            best = self._coder.quotations(test.theme, scope, view, _QUOTED)
+            for whose, quoted in [pair for pair in best if pair[1].is_sure] or best[:1]:
                 source = f"{whose.card.label}{when}, {quoted.source}"
                 quotations.append(Passage(source, quoted.text))
         return replace(insight, quotations=tuple(quotations))
@@ -223,6 +275,10 @@ class Job:
             yield "All the texts have the same date, so nothing is shown over time."
 
 
+def _is_sideless(insight: Insight) -> bool:
+    return insight.kind.startswith("theme")
+
+
 def _in_order(insights: list[Insight]) -> list[Insight]:
     """Those that have a side come first, the surest first. In the rest, populations take turns."""
     insights = sorted(insights, key=lambda i: min(one.p for one in (i, *i.also)))
@@ -230,7 +286,7 @@ def _in_order(insights: list[Insight]) -> list[Insight]:
     rounds = []
     for insight in insights:
         whose = insight.populations[0]
-        if is_sideless := insight.kind.startswith("theme"):
+        if is_sideless := _is_sideless(insight):
             seen[whose] += 1
         rounds.append(seen[whose] if is_sideless else 0)
     return [insights[at] for at in sorted(range(len(insights)), key=rounds.__getitem__)]
