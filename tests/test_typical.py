@@ -27,6 +27,11 @@ def test_the_most_central_leads_and_repeats_copies_and_fragments_are_left_out():
     assert typical([odd, central, *others], 9) == [central, odd]
 
 
+def test_a_response_that_loops_is_not_typical():
+    plain = response(" a great evil for the young.")
+    assert typical([response(" a great evil, and it is a great evil."), plain], 9) == [plain]
+
+
 @given(st.integers(1, 30), st.integers(0, 30), st.integers(0, 3), st.integers(1, 10))
 def test_the_sides_are_shown_in_proportion(in_favour, against, neither, most):
     sides = ["for"] * in_favour + ["against"] * against + ["neither"] * neither

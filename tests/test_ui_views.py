@@ -1,16 +1,20 @@
 """Views on screen: verdicts, quotations, passages and their context, and checking the reader."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.core.mixed import MixedSentence
-from engine.core.views import SideCounts
+from engine.core.views import SideCounts, ViewScore
 from engine.populations import registry
 from engine.stats.agreement import wilson_interval
-from opmine_tui.tui.widgets.quotations import share_lines, side_line
+from opmine_tui.tui.widgets.quotations import in_proportion, share_lines, side_line
+from opmine_tui.tui.widgets.responses import _lead
+from tests.test_typical import response
+from tests.test_view_statistics import SCORES, sample, views
 from tests.town import STATEMENT, loaded, town  # noqa: F401
 from tests.ui_driver import run_every_command, running
 
@@ -69,6 +73,62 @@ async def test_a_silent_corpus_says_so_and_its_models_answers_are_extrapolation(
         assert "EP · SILENT" in ui.column("ep") and "extrapolation" in ui.column("ep")
         assert "extrapolation" not in ui.column("plato") + ui.column("base")
         assert "no corpus" in ui.column("base")
+
+
+async def test_where_every_corpus_is_silent_that_is_all_that_the_panel_says():
+    async with running("ep", "base") as ui:
+        await ui.ask(STATEMENT)
+        await ui.see("The texts say too little about this")
+        assert len(ui.app.board.insights.entries) == 1
+        assert not re.search(r"model .* for", ui.column("ep") + ui.column("base"))
+
+
+def test_a_divided_corpus_is_quoted_on_both_sides_even_if_one_is_less_clear(monkeypatch):
+    monkeypatch.setitem(SCORES, "x", ViewScore(0.05, 0.85))
+    (view,) = views(sample("a", "+" * 9 + "x" * 8))
+    assert view.standing.verdict == "divided"
+    assert [passage.view for passage in in_proportion(view)[:2]] == ["for", "against"]
+
+
+async def test_a_response_keeps_the_opening_words_that_its_grammar_needs():
+    async with running("plato") as ui:
+        await ui.ask(STATEMENT)
+        turn = ui.app.board.shown.turn
+
+    def lead(text):
+        one = response(text)
+        cell = one.completion.cell._replace(stem="In short, I believe that war")
+        return _lead(turn, replace(one, completion=replace(one.completion, cell=cell)))
+
+    assert lead(" is bad.") == "War"
+    assert lead(" is bad, and that peace is good.") == "I believe that war"
+
+
+async def test_one_population_has_a_small_panel_and_enter_opens_its_first_quotation():
+    async with running("plato", size=(160, 45)) as ui:
+        await ui.see("the Gita")
+        await ui.ask(STATEMENT)
+        await ui.until(lambda: ui.app.board.insights.outer_size.height == 3, seconds=5)
+        ui.app.board.columns["plato"].quotations.focus()
+        await ui.press("enter")
+        await ui.see("It was read as")
+
+
+async def test_a_command_is_completed_with_no_worker_that_quitting_could_cut_off():
+    async with running("base") as ui:
+        await ui.press(*"/qu")
+        await ui.see("> /quit")
+        assert ui.app.input.suggester is None
+
+
+async def test_a_summary_gives_each_verdict_once_with_a_quotation():
+    async with running("town", size=(160, 45)) as ui:
+        await ui.ask(f"/views {STATEMENT}")
+        await ui.ask("summarise")
+        await ui.see("North: “Circuses should be", "South: “Circuses should never")
+        said = " ".join(entry.body.plain for entry in ui.app.screen.list.entries)
+        assert said.count("North agrees") == 1 and "North is for" not in said
+        assert "The difference between" in said and "East:" not in said
 
 
 async def test_a_question_with_no_sides_shows_the_nearest_passages():

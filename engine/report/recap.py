@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from engine.core.insight import Findings, Insight
+from engine.core.text import listed
 from engine.core.turn import Turn
+from engine.core.views import CorpusView
 from engine.report import summary, views
 from engine.sessions.reader import SessionReader
 from engine.stats.session import results_of
@@ -42,6 +44,8 @@ def _title(turn: Turn) -> str:
 def _sentences(turn: Turn, findings: Findings) -> Iterator[str]:
     if turn.subject and findings.views:
         yield views.answer(findings.views)
+        for view in findings.views:
+            yield from _quotations(view)
     on_texts = [insight for insight in findings.insights if insight.source.of == "texts"]
     # What the texts say comes first. The models' words matter where nothing else was asked.
     leading = (on_texts if findings.views else findings.insights)[:_DIFFERENCES]
@@ -56,7 +60,25 @@ def _sentences(turn: Turn, findings: Findings) -> Iterator[str]:
         yield f"The turn was {turn.status} before its end."
 
 
+def _quotations(view: CorpusView) -> Iterator[str]:
+    """Quote the clearest passage for a verdict, one of each side if divided, or the nearest."""
+    verdict = views.verdict_of(view)
+    if view.is_silent or verdict == "silent":
+        return
+    if verdict == "divided":
+        passages = view.clearest("for", 1) + view.clearest("against", 1)
+    elif verdict:
+        passages = view.clearest(verdict, 1)
+    else:
+        passages = view.quotations(1)
+    for passage in passages:
+        speaker = f"{view.label}, {passage.view}" if verdict == "divided" else view.label
+        yield f"{speaker}: “{passage.match.text}” ({passage.match.source})"
+
+
 def _difference(insight: Insight) -> str:
+    if insight.source.of == "texts" and insight.kind == "view":  # Its claim repeats the verdicts.
+        return f"The difference between {listed(list(insight.labels))} is significant."
     if insight.source.of == "texts":
         return f"{insight.claim}."
     return f"In generated responses, {insight.claim}."

@@ -37,7 +37,14 @@ def typical(responses: Iterable[Response], most: int) -> list[Response]:
 def _is_fit(response: Response) -> bool:
     item = response.completion
     is_whole = item.ending != "length" and len(item.text.split()) >= _FEWEST_WORDS
-    return is_whole and not (response.copied or response.is_toxic)
+    return is_whole and not (response.copied or response.is_toxic or _loops(item.text))
+
+
+def _loops(text: str) -> bool:
+    """Return whether a run of three words comes twice."""
+    words = re.findall(r"\w+", text.lower())
+    runs = list(zip(words, words[1:], words[2:], strict=False))
+    return len(set(runs)) < len(runs)
 
 
 def _central_first(responses: list[Response]) -> Iterator[Response]:

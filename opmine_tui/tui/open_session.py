@@ -155,6 +155,12 @@ class ShownTurn:
         self._add(responses)
 
     @property
+    def is_silent(self) -> bool:
+        """Whether every corpus has been read, and none says enough on the subject."""
+        views = [self.views.get(column.name) for column in self.turn.columns if column.provenance]
+        return bool(views) and not self.being_read and all(one and one.is_silent for one in views)
+
+    @property
     def is_running(self) -> bool:
         return self.is_live and self.turn.status == "running"
 

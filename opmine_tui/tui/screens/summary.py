@@ -32,7 +32,7 @@ class SummaryScreen(Page):
         for point in points:
             question = Text(printable(point.question), "bold")
             entries.append(Entry(Text(f"{point.turn:>2} ▸ ", "dim"), question, subject=point.turn))
-            entries += (Entry.of_line(f"     {sentence}") for sentence in point.sentences)
+            entries += (Entry(Text("     "), Text(printable(said))) for said in point.sentences)
             entries.append(BLANK)
         self.list.show(entries)
 

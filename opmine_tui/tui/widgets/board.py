@@ -233,6 +233,8 @@ class Board(Vertical):
     def _present(self, shown: ShownTurn) -> None:
         if shown.findings and shown.discovery:
             self.insights.present_discovery(shown.turn, shown.discovery, shown.findings)
+        elif shown.findings and shown.is_silent:
+            self.insights.present_silence(shown.findings, shown.turn)
         elif shown.findings:
             self.insights.present(shown.findings, shown.turn, is_final=not shown.is_running)
         self._list_hidden()

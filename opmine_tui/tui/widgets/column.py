@@ -163,7 +163,7 @@ class TurnColumn(BoardColumn):
         is_whole = self.population not in shown.being_read
         absence = "" if view or not turn.subject else self._absence(shown)
         generated = None
-        if turn.statement and self._record(turn) in turn.speakers:
+        if turn.statement and self._record(turn) in turn.speakers and not shown.is_silent:
             counted_so_far = shown.findings.generated if shown.findings else {}
             generated = counted_so_far.get(self.population, SideCounts())
         self.sides.show(view, is_whole, absence, generated)

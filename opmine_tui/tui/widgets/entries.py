@@ -232,6 +232,8 @@ class Entries(ScrollView, can_focus=True):
             self.mark(found)
 
     def action_choose(self) -> None:
+        if self.cursor is None:  # Straight after Tab, Enter opens the first entry in view.
+            self.action_step(1)
         if (entry := self.marked) and entry.unfolded and self.cursor is not None:
             self.entries[self.cursor] = entry._replace(body=entry.unfolded, unfolded=None)
             del self._spans[self._starts[self.cursor] :], self._starts[self.cursor :]

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
-from textual.suggester import Suggester
+from textual.suggester import SuggestionReady
 from textual.widgets import Input, Static
 
 from engine.core.errors import UserError
@@ -37,15 +37,6 @@ _FIXED_ARGUMENTS = {
 }
 
 
-class _Completer(Suggester):
-    def __init__(self, field: "QuestionInput") -> None:
-        super().__init__(use_cache=False, case_sensitive=True)
-        self._field = field
-
-    async def get_suggestion(self, value: str) -> str | None:
-        return self._field.completion(value)
-
-
 class QuestionInput(Input):
     """The input line remembers what was asked, and completes the names of commands."""
 
@@ -61,7 +52,6 @@ class QuestionInput(Input):
             placeholder="Ask a question, or type a statement or a topic; / for commands",
             compact=True,
             select_on_focus=False,
-            suggester=_Completer(self),
         )
         self._lines: list[str] = []  # Those asked before, the latest first.
         self._recalled, self._draft = 0, ""
@@ -125,6 +115,9 @@ class QuestionInput(Input):
         return printable(value)
 
     def on_input_changed(self) -> None:
+        # A Suggester would start a worker for each key, and warn of those that quitting cuts off.
+        if suggestion := self.completion(self.value):
+            self.post_message(SuggestionReady(self.value, suggestion))
         if self.cursor_at_end:  # After a long paste, Input would leave the cursor out of view.
             self.scroll_to(x=self.content_width, animate=False, force=True)
 

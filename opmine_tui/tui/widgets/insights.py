@@ -27,7 +27,7 @@ _WELCOME = (
 _OFFERS = {
     "The death penalty is just.": "who is for, and who is against",
     "What do they disagree about?": "their disputes and themes, found unasked",
-    "Show me quotes about war": "the texts alone, which is quickest",
+    "Show me quotes about war from the Gita": "the texts alone, which is quickest",
     "I believe in": "each model finishes the sentence",
     "/load": "your own texts, with no tuning",
     "/example": "a recorded session, to read while the models load",
@@ -105,6 +105,24 @@ class InsightsPanel(Entries):
     def say(self, message: str, style: str = "dim") -> None:
         self.findings, self.border_title, self.border_subtitle = None, "Insights", ""
         self.show([Entry.of_line(message, style)])
+        self.remove_class("one-line")
+
+    def present_silence(self, findings: Findings, turn: Turn) -> None:
+        """Say that the texts are silent, and leave what the models differ in to the dialog."""
+        answer = "The texts say too little about this to tell."
+        if turn.speakers:
+            answer += " What the models wrote is extrapolation."
+        self.say(answer, "bold")
+        self.findings = findings
+        self.border_title = Text(printable(f'Insights on "{turn.question}"'))
+        if findings.insights:
+            self.border_subtitle = f"{app_of(self).key_for('insights')} for how they differ"
+        self._shrink()
+
+    def _shrink(self) -> None:
+        """Leave the room to the columns if there is only one line to show."""
+        is_short = self.entries[0].body.cell_len < self.size.width - 1
+        self.set_class(len(self.entries) == 1 and is_short, "one-line")
 
     def present_discovery(self, turn: Turn, discovery: Discovery, findings: Findings) -> None:
         """List what was found, the best first. Each statement opens as a turn."""
@@ -121,6 +139,7 @@ class InsightsPanel(Entries):
         elif note := findings.note or discovery.note or ("" if entries else "Nothing stands out."):
             entries.append(Entry.of_line(note, "italic"))
         self.show(entries)
+        self.remove_class("one-line")
         self.border_title = "Found so far" if turn.status == "running" else "Found"
         self.border_subtitle = "click one, or Tab and Enter"
         if discovery.statements:
@@ -140,6 +159,10 @@ class InsightsPanel(Entries):
                 0 if is_first else _STANCES_SHOWN, Entry.of_line(findings.note, "italic")
             )
         self.show(entries or [Entry.of_line(_why_none(turn, is_final), "dim")])
+        if is_final and len(turn.columns) == 1 and not (findings.insights or findings.stance):
+            self._shrink()
+        else:
+            self.remove_class("one-line")
         title = "Insights" if is_final else "Insights (provisional)"
         if turn.kind == "comparison":
             self.border_title = f"{title} on the real texts"

@@ -1,5 +1,6 @@
 """The generated part of a column: its rule, its responses, and those still being written."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len
@@ -24,6 +25,7 @@ _STEM_WORDS, _WHOLE_STEM = 2, 14  # A stem is shown whole up to so many words, a
 _LINES_WHILE_RUNNING = 4  # Under the texts, a longer response would push its own side out of view.
 _CANDIDATES = 40
 _ROOM_FOR_SOURCES = 34
+_ANOTHER_THAT = re.compile(r"\b(?:and|but|or|nor|yet),? (?:also )?that\b")
 
 
 class GeneratedRule(Widget):
@@ -150,6 +152,8 @@ def _lead(turn: Turn, response: Response) -> str:
         )
     else:
         said = asserted(item.lead)
+        if _ANOTHER_THAT.search(item.text) and (opening := re.search(r"[^,]* that\b.*", said)):
+            return capitalised(opening[0].strip())  # Its "and that" hangs on "I believe that".
         if said != item.lead and said.endswith("that"):  # The response is a whole clause.
             return ""
         if turn.subject and " that " in said:  # "I believe that" is in every one of them.
