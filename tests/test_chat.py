@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 import opmine_tui
 from benchmarks.chat import described
 from engine.core.errors import UserError
+from engine.core.settings import DECODERS, Settings
 from engine.populations.registry import DEFAULTS
 from engine.questions.chat import Asking, Listener
 from engine.questions.names import Named, Names
 from engine.questions.question import understand
 from engine.workflows.chat import listener
+from opmine_tui.tui.adjustments import ADJUSTMENTS
 from tests.test_ui import stored_turns
 from tests.town import STATEMENT, loaded, town  # noqa: F401
 from tests.ui_driver import running
@@ -132,6 +134,23 @@ async def test_a_setting_is_changed_and_an_export_waits_for_its_question():
         await ui.see("Written:")
     assert asked(turns := stored_turns(ui)) == [(STATEMENT, ["town-north", "town-south"])]
     assert turns[0].settings.each == 3 and "Circuses should" in Path("r.md").read_text("utf-8")
+
+
+@pytest.mark.usefixtures("scripted")
+async def test_shorter_and_more_creative_change_the_settings():
+    async with running("base") as ui:
+        await ui.ask("way too long")
+        await ui.ask("be more creative")
+        await ui.see("cut off at 32 tokens", "T=1.1")
+        assert (ui.app.setup.settings.max_tokens, ui.app.setup.settings.temperature) == (32, 1.1)
+
+
+@given(st.sampled_from(DECODERS), st.lists(st.sampled_from(list(ADJUSTMENTS)), max_size=12))
+def test_any_run_of_adjustments_leaves_settings_that_can_be_used(decoder, steps):
+    chosen = Settings.choose(decoder, seed=1)
+    for step in steps:
+        chosen = ADJUSTMENTS[step](chosen)
+    assert chosen.seed == 1 and chosen.min_tokens <= chosen.max_tokens
 
 
 @pytest.mark.usefixtures("scripted", "town")

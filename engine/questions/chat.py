@@ -8,16 +8,15 @@ from typing import NamedTuple
 import prompts
 from engine.core.errors import UserError
 from engine.core.text import listed
-from engine.questions import grammar, phrasings, sentences, spelling
+from engine.questions import cues, grammar, phrasings, sentences, spelling
 from engine.questions.names import Names
-from engine.questions.phrasings import Fit, is_topic, topics_in
+from engine.questions.phrasings import OPINION, Fit, is_topic, topics_in
 from engine.questions.question import Asked, Question, following, for_the_texts, understand
 from engine.questions.stems import checked, is_quoted, is_unfinished
 
 MAX_TOPICS = 12
 _LONGEST = 400  # No phrasing is tried on a longer line.
 _DEEPEST = 3  # A line is reworded at most so many times.
-_OPINION = "What do you think of {topic}?"
 _REFERS_BACK = {"it", "one", "that", "this", "they", "them", "so", "why"}
 _WHO = r"(?P<who>[\w. ]{2,60}?)"
 _TO_A_STRANGER = [
@@ -121,9 +120,13 @@ class Listener:
         )
 
     def _fit(self, line: str) -> Fit | None:
-        """Return the first rule that a line fits. "I want more..." is a stem, and no command."""
+        """Return the first rule or cue that a line fits. "I want more..." is a stem, no command."""
         fits = phrasings.fits(line, self.names)
-        return next((fit for fit in fits if not (fit.rule.do and is_unfinished(line))), None)
+        fit = next((fit for fit in fits if not (fit.rule.do and is_unfinished(line))), None)
+        is_vague = not fit or fit.rule.is_unclear or fit.rule.is_vague
+        if is_vague and not is_unfinished(line):
+            return cues.fit(line, self.names) or fit
+        return fit
 
     def _with_an_order_after(self, line: str, depth: int) -> Asking | None:
         """Understand a line such as "ask Plato about war, and then save the report"."""
@@ -306,10 +309,10 @@ def _questions(line: str) -> list[Asked]:
     if 1 < len(parts) <= MAX_TOPICS and all(map(_stands_alone, parts)):
         return [Question.typed(part.rstrip("; ")) for part in parts]
     bare = line.rstrip("?!. ")
-    topics = topics_in(bare) if re.search(",| / ", bare) and not is_unfinished(line) else []
+    topics = topics_in(bare) if re.search("[,;]| [/+] ", bare) and not is_unfinished(line) else []
     # Two long parts are rather a stem: "Compared with last year, the service".
     if topics[2:] or (topics[1:] and len(topics[0].split()) < 3):
-        return _on_topics(line, bare, _OPINION)
+        return _on_topics(line, bare, OPINION)
     asked = understand(line)
     if _lacks_its_question_mark(asked[0]):
         asked = [replace(Question.typed(f"{line}?"), text=line)]
@@ -317,7 +320,7 @@ def _questions(line: str) -> list[Asked]:
     topic = subject.topic if subject else None
     # Typed alone, "marriage and divorce" names one topic.
     if topic and topic.lower() != bare.lower() and len(topics_in(topic)) > 1:
-        return _on_topics(line, topic, _OPINION)
+        return _on_topics(line, topic, OPINION)
     return asked
 
 

@@ -14,6 +14,8 @@ NAMED = f"[{chr(_NAMED)}-{chr(_ALIASED - 1)}]"
 CALLED = f"[{chr(_NAMED)}-{chr(_ALIASED + _MOST - 1)}]"
 _SMALL_WORDS = ("PRP", "DT", "IN", "TO", "CC", "MD", "W", "UH", "CD")
 _KIND = r"(?: (?:party|group|corpus|texts?|model|population|column|segment|platforms?|reviews))?"
+# "A republican" is no population, though "a biblical perspective" is one's.
+_ONE_OF_MANY = r"(?:(?<!\ba )|(?=\w+ (?:perspective|point of view|standpoint|viewpoint)))"
 
 
 class Named(NamedTuple):
@@ -79,7 +81,9 @@ class Names:
     def _pattern(self) -> re.Pattern[str]:
         longest_first = sorted(self._wordings, key=len, reverse=True)
         wordings = "|".join(map(re.escape, longest_first)) or "(?!)"
-        return re.compile(rf"(?<![\w/.-])(?<!\ba )(?:the )?({wordings}){_KIND}(?![\w-]|\.\w)", re.I)
+        return re.compile(
+            rf"(?<![\w/.-]){_ONE_OF_MANY}(?:the )?({wordings}){_KIND}(?![\w-]|\.\w)", re.I
+        )
 
     @property
     def words(self) -> set[str]:

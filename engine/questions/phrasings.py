@@ -10,15 +10,16 @@ import prompts
 from engine.questions import grammar, sentences
 from engine.questions.names import CALLED, NAMED, Names
 
+OPINION = "What do you think of {topic}?"
 _KEPT = {name: f"(?P<{name}>.+?)" for name in ("topic", "rest")}
 _PHRASE = re.compile(r"(?<!\?P)<([a-z]+)>")
 _LIST = re.compile(
     r"[?,.]? (?:and )?(?:what|how) about | (?:versus|vs\.?) |"
-    r" ?[,;] ?(?:and (?:also )?|or )?| / | and (?:also |then )?| as well as ",
+    r" ?[,;] ?(?:and (?:also )?|or )?| [/+] | and (?:also |then )?| then | as well as ",
     re.I,
 )
 _HEADING = re.compile(r"^(?:\w+ ){1,2}(?:things|topics|issues|subjects|questions): ", re.I)
-_LEAD = re.compile(r"^(?:then|about|on) (?=\w)", re.I)
+_LEAD = re.compile(r"^(?:(?:then|about|on|both) )+(?=\w)", re.I)
 _MOST_WORDINGS = 12  # Every phrasing is tried on each.
 _NO_TOPICS = {"it", "that", "this", "them", "these", "those", "each other", "most", "anything"}
 
@@ -34,6 +35,7 @@ class Rule:
     means: str = ""
     quote: bool = False
     is_unclear: bool = False
+    is_vague: bool = False  # Whether a cue of prompts/cues.toml that fits is to be preferred.
     continues: bool = False  # Whether it goes to those whom the line before went to.
     excludes: bool = False  # Whether those that it names are the ones to leave out.
     only_topics: bool = False  # Whether it fits only where its topics are plainly noun phrases.
@@ -70,8 +72,8 @@ def rules() -> list[tuple[Rule, re.Pattern[str]]]:
 
 def fits(line: str, names: Names) -> Iterator[Fit]:
     """Yield the rules that a line fits, in their order."""
-    marked = names.mark(_spelled_out(line))
-    wordings = _without_courtesies(marked.text)
+    marked = names.mark(spelled_out(line))
+    wordings = without_courtesies(marked.text)
     for rule, pattern in rules():
         for match in filter(None, map(pattern.fullmatch, wordings)):
             kept = {name: part for name, part in match.groupdict().items() if part}
@@ -79,12 +81,12 @@ def fits(line: str, names: Names) -> Iterator[Fit]:
             for part in kept.values():
                 frame = frame.replace(part, " ", 1)
             parts = {name: marked.restored(part).strip() for name, part in kept.items()}
-            if _allows(rule, parts):
+            if allows(rule, parts):
                 says_they = bool(_compiled(r"\b(?:<they>|their)\b(?! all)").search(frame))
                 yield Fit(rule, parts, marked.populations(frame), says_they)
 
 
-def _allows(rule: Rule, parts: dict[str, str]) -> bool:
+def allows(rule: Rule, parts: dict[str, str]) -> bool:
     topic = parts.get("topic", "")
     if topic.lower() in _NO_TOPICS:
         return False
@@ -93,13 +95,13 @@ def _allows(rule: Rule, parts: dict[str, str]) -> bool:
     return not rule.needs_a_clause or sentences.has_verb(parts["rest"].strip('"“”'))
 
 
-def _spelled_out(line: str) -> str:
+def spelled_out(line: str) -> str:
     spellings = prompts.load("chat")["spellings"]
     words = (line.lower() if line.isupper() and " " in line else line).replace("’", "'").split()
     return " ".join(word if word.isupper() else spellings.get(word.lower(), word) for word in words)
 
 
-def _without_courtesies(line: str) -> list[str]:
+def without_courtesies(line: str) -> list[str]:
     """Return the line without its closing marks, and then with ever fewer courtesies."""
     courtesies = prompts.load("chat")["courtesies"]
     before = _compiled(rf"^(?:{courtesies['before']})(?:[,.!:]+ ?| )(?:- )?")
@@ -115,7 +117,7 @@ def _without_courtesies(line: str) -> list[str]:
 
 def is_courtesy(words: str) -> bool:
     """Return whether some words, such as "so, like", only lead up to what follows."""
-    return "rest" in _without_courtesies(f"{_spelled_out(words)}, rest")
+    return "rest" in without_courtesies(f"{spelled_out(words)}, rest")
 
 
 def without_slang(line: str) -> str:

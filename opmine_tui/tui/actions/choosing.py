@@ -15,6 +15,7 @@ from engine.populations import registry
 from engine.workflows.setup import Options
 from opmine_tui import preferences
 from opmine_tui.tui.actions import names_of, typed_populations
+from opmine_tui.tui.adjustments import ADJUSTMENTS, described
 from opmine_tui.tui.app import OpmineApp
 from opmine_tui.tui.request_queue import OPEN_SESSION
 from opmine_tui.tui.screens.dialogs import Editor
@@ -45,10 +46,13 @@ def do_decoder(app: OpmineApp, typed: str) -> None:
         app.push_screen(DecoderScreen(app.setup.settings), apply)
         return
     name, _, value = typed.lower().rpartition(" ")
-    if (name := re.sub("[ -]", "_", name)) not in Settings.model_fields:
+    if adjust := ADJUSTMENTS.get(typed.lower()):
+        apply(adjust(app.setup.settings))
+    elif (name := re.sub("[ -]", "_", name)) in Settings.model_fields:
+        apply(app.setup.settings.changed(**{name: value}))
+    else:
         raise UserError('Give a setting and its value, as in "/decoder temperature 0.7".')
-    apply(app.setup.settings.changed(**{name: value}))
-    app.hint.say(f"The next question is asked with {app.setup.settings.describe()}.")
+    app.hint.say(f"The next question is asked with {described(app.setup.settings)}.")
 
 
 def do_load(app: OpmineApp, path: str) -> None:
