@@ -92,7 +92,7 @@ def test_complaints_that_have_no_tone_are_read_and_the_summary_agrees_with_its_t
     rows = remarks_by(lambda number, _: number % 10 == 0 and "The price was steep for us.")
     report = opmine_tui.discover(rows, **BY_SEGMENT).export("r.md").read_text(encoding="utf-8")
     assert "“Price” gets more complaints from North than from South: 20% of respondents" in report
-    assert "0% praise, 20% complain ◆" in report
+    assert "0% praise, 20% complain ◆" in report.replace("\xa0", " ")
     assert "from Jan 2024 to Dec 2024" in report and "No change over time is clear" in report
     assert report.count("| 300 respondents. ") == 2
 

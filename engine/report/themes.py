@@ -17,6 +17,7 @@ _VERDICTS = {"for": "Liked", "against": "Disliked", "divided": "Mixed", "silent"
 NAMED = 3  # So many themes are named as the best liked, and as the most disliked.
 _WORDS_SHOWN, _EACH_SIDE = 20, 2
 _LEADING = 6  # So many findings may be in a summary.
+_ROOMY = 4  # With up to so many populations, a cell has room for a figure beside its word.
 _FEW = 5  # A share of fewer than this is shaded faintly.
 _MARK = "◆"
 _SHADES = "Blue is liked, and orange disliked."
@@ -81,6 +82,8 @@ def overview(turn: int, discovery: Discovery, most: int | None = None) -> list[F
             text, detail = _marked(cell.text, figure == "raise"), ""
             if discovery.has_sides:
                 text = sides_of(view.tally, [figure])
+                if len(theme.views) <= _ROOMY:  # A line may then break only after the comma.
+                    text = ", ".join(part.replace(" ", "\xa0") for part in text.split(", "))
                 detail = _marked(f"{cell.text} raise it", figure == "raise")
             row.append(replace(cell, text=text, detail=detail))
         rows.append(row)
