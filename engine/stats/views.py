@@ -178,10 +178,11 @@ def _test_sides(a: CorpusView, b: CorpusView) -> Iterator[Insight]:
     # Two groups that both oppose a thing, one of them more plainly, do not differ in view.
     on_one_side = lower >= _MAJORITY or upper <= 1 - _MAJORITY
     is_recognisable = upper - lower >= _LEAST_DIFFERENCE and not on_one_side
-    p = _permutation_p(a.sample, b.sample) if is_recognisable else 1.0
     # Newcombe's interval of a difference, from the intervals of the two shares.
     below = float(np.hypot(upper - first.interval[0], second.interval[1] - lower))
     above = float(np.hypot(first.interval[1] - upper, lower - second.interval[0]))
+    # The interval is the more cautious of the two, and no finding may have one that holds zero.
+    p = _permutation_p(a.sample, b.sample) if is_recognisable and upper - lower > below else 1.0
     yield Insight(
         source=_origin(a, b),
         kind="view",
