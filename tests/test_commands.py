@@ -89,7 +89,7 @@ def test_no_analysis(ask):
 
 
 def test_escape_bytes_never_reach_the_terminal(cli):
-    _, out, err = cli("ask", "[/x] \x1b[2J 😀 שלום is", *QUICK)
+    _, out, err = cli("ask", '"[/x] \x1b[2J 😀 שלום is"', *QUICK)
     listing = cli("sessions")[1]
     assert "\x1b" not in out + err + listing
     assert "[/x] ␛[2J 😀 שלום is" in out and "[/x] ␛[2J" in listing
@@ -109,7 +109,7 @@ def test_sessions_go_to_a_local_folder_if_there_is_one(ask, cli, home, tmp_path)
         (["-p", "bibel"], 'Did you mean "bible"?'),
         (["ask", "  "], "empty"),
         (["ask", "word " * 500], "Shorten"),
-        (["ask", "😀" * 400, "-p", "base"], "Shorten"),
+        (["ask", '"' + "😀" * 400 + '"', "-p", "base"], "Shorten"),
         (["ask", "hello"], "Try: Is war ever good?"),
         (["ask", "I am", "--top-p", 2], "at most 1"),
         (["ask", "I am", "-n", 0], "1 to 1,000,000"),
