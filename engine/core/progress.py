@@ -9,7 +9,15 @@ from engine.core.errors import Remedy, with_remedy
 # A front end tells one kind of work from another by this, and never by the wording of the task.
 Stage = Literal["downloading", "loading", "answering", "working"]
 Unit = Literal[
-    "bytes", "tokens", "responses", "words", "lines", "sentences", "passages", "statements"
+    "bytes",
+    "tokens",
+    "responses",
+    "words",
+    "lines",
+    "sentences",
+    "passages",
+    "statements",
+    "themes",
 ]
 
 

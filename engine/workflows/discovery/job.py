@@ -177,7 +177,9 @@ class Job:
         shown = sorted({*narrow, *(t.theme for t in found if not t.insight.source.subject)})
         for done, theme in enumerate(shown):
             if theme not in self._described:
-                self._runner.measures.notify(Progress("Choosing quotations", done, len(shown)))
+                self._runner.measures.notify(
+                    Progress("Choosing quotations", done, len(shown), "themes")
+                )
                 self._described[theme] = self._describe(theme)
         described = sorted(map(self._described.__getitem__, shown), key=lambda t: -t.overall.raised)
         self._found = replace(
