@@ -36,7 +36,7 @@ from engine.workflows.grounding import grounds_of
 from engine.workflows.turns import TurnRunner
 from engine.workflows.views import read_corpora
 
-STATEMENTS = Path(__file__).parent / "views" / "grounding_statements.tsv"
+STATEMENTS = Path(__file__).parent / "grounding_statements.tsv"
 LEAST_CLEAR = 3  # A pair counts if each half has so many passages that take a clear side.
 
 

@@ -25,7 +25,7 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def gpt2():
+def default_base():
     return hub.fetch(hub.pinned(hub.DEFAULT_BASE))
 
 

@@ -12,14 +12,14 @@ from engine.questions.question import understand
 STEM = "The best life is the"
 
 
-def test_choose_matches_transformers_and_peft(cli, gpt2):
+def test_choose_matches_transformers_and_peft(cli, default_base):
     options = ["just", "most", "most pleasant of all", "wealthy"]
     code, out, _ = cli("choose", STEM, *options, "-p", "plato", "--json")
     plato, base = json.loads(out)["populations"]
     assert (code, plato["population"], base["population"]) == (0, "plato", "base")
 
-    tokenizer = AutoTokenizer.from_pretrained(gpt2)
-    model = AutoModelForCausalLM.from_pretrained(gpt2, dtype=torch.float32)
+    tokenizer = AutoTokenizer.from_pretrained(default_base)
+    model = AutoModelForCausalLM.from_pretrained(default_base, dtype=torch.float32)
     model = PeftModel.from_pretrained(model, registry.find("plato").adapters[1]).eval()
     pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
     ends_word = torch.tensor([not piece[0].isalnum() for piece in pieces])

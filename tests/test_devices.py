@@ -18,8 +18,8 @@ BF16 = Placement(CPU.device, torch.bfloat16)
 MPS = Placement(torch.device("mps"), torch.float32)
 
 
-def test_parity_passes_on_rounding(gpt2):
-    assert parity.disagreement(gpt2, BF16) < parity.MAX_KL
+def test_parity_passes_on_rounding(default_base):
+    assert parity.disagreement(default_base, BF16) < parity.MAX_KL
 
 
 def test_parity_catches_a_faulty_kernel(tiny_base, monkeypatch):

@@ -91,7 +91,7 @@ def test_a_trace_is_of_the_response_as_it_was_drawn(survey):
         tokens = inspection.trace(survey, session, turn, items[1]).tokens
         assert "".join(token.chosen.text for token in tokens) == items[1].text
         assert sum(math.log(t.chosen.probability) for t in tokens) == pytest.approx(
-            items[1].logprob, abs=0.3
+            items[1].logprob, abs=0.01
         )
         for token in tokens:
             assert [bool(option.chance) for option in token.options[:10]] == [True] * 5 + [

@@ -198,10 +198,10 @@ def test_a_session_is_measured_again_without_generating(cli):
     _, scored = stored()
     assert all(r.sentiment is not None for r in scored) and any(r.keywords for r in scored)
 
-    Path("mine.toml").write_text('Names = "Jehovah, God"')
+    Path("mine.toml").write_text('Names = "Jehovah, Christ, God"')
     assert cli("rescore", path, "--scorer", "textblob", "--classes", "mine.toml")[0] == 0
     turn, other = stored()
-    assert (turn.scorer, turn.classes) == ("textblob", {"Names": ["Jehovah", "God"]})
+    assert (turn.scorer, turn.classes) == ("textblob", {"Names": ["Jehovah", "Christ", "God"]})
     assert [r.sentiment for r in other] == [r.textblob for r in scored]
     assert [r.completion for r in other] == [r.completion for r in bare]
     assert 'Bible mentions the class "Names"' in cli("insights", path, "--all")[1]

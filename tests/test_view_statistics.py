@@ -175,3 +175,16 @@ def test_a_corpus_that_speaks_of_the_subject_in_other_words_is_no_extrapolation(
         session.add_passages(turn, sample("bible", "+" * 12))
         assert results_of(session).overall().insights[0].extrapolated == []
         assert results_of(session).findings(turn).insights[0].extrapolated == []
+
+
+@given(*[st.text("++--fa0", min_size=4, max_size=40)] * 2)
+def test_no_finding_has_an_interval_that_holds_zero(first, second):
+    for insight in compare_views(views(sample("a", first), sample("b", second))):
+        assert insight.interval[0] > 0
+
+
+def test_a_divided_population_is_quoted_on_both_sides(monkeypatch):
+    monkeypatch.setitem(SCORES, "p", ViewScore(0.85, 0.0))  # It is clear, and not very clear.
+    [view] = views(sample("a", "p" * 8 + "-" * 9))
+    assert view.standing.verdict == "divided"
+    assert [passage.view for passage in view.quotations(1)] == ["against", "for"]

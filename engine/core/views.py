@@ -193,11 +193,12 @@ class CorpusView:
     def featured(self) -> list[list[ReadPassage]]:
         """Return the passages that are fit to be shown first, for the larger side and the smaller.
 
-        The reader's mistakes fall mostly on the smaller side, which therefore needs clearer ones.
+        The reader's mistakes fall mostly on the smaller side, which therefore needs clearer ones,
+        unless the population is divided.
         """
         sides = (self.clearest("for"), self.clearest("against"))
         larger, smaller = sorted(sides, key=len, reverse=True)
-        if len(smaller) == len(larger):
+        if len(smaller) == len(larger) or (self.standing and self.standing.verdict == "divided"):
             return [larger, smaller]
         return [larger, [p for p in smaller if p.score and max(p.score) >= _CLEAR_DISSENT]]
 

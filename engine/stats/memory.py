@@ -30,10 +30,10 @@ _REMEMBERED = 128  # So many results are kept in a process.
 _PAGE = 5_000  # Responses a query.
 _RECORDS = ("engine.core.", "engine.stats.")  # The packages whose records a file may hold.
 _RESPONSES = """
-    select group_concat(
+    select cast(group_concat(
         draw || text || tokens || ending || keywords || classes || quote(copied) || quote(sources)
         || quote((select value from scores where response = id and scorer = ?))
-    ) as stored
+    ) as blob) as stored
     from responses where population = ? and replicate = ? and stem = ? and draw >= ? and draw < ?
 """
 _PARTS_OF_AN_INSIGHT = attrgetter(*(field.name for field in fields(Insight)))
@@ -56,7 +56,7 @@ class Memory:
                 for start in indices[::_PAGE]:
                     page = (*cell, start, min(start + _PAGE, indices.stop))
                     [row] = self._session.rows(_RESPONSES, turn.scorer, *page)
-                    digest.update(str(row["stored"]).encode(errors="replace"))
+                    digest.update(row["stored"] or b"")
         return digest.hexdigest()
 
     def recall(self, name: str, fingerprint: str, work_out: Callable[[], T]) -> T:

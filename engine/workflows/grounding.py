@@ -80,8 +80,6 @@ def usable_passages(view: CorpusView) -> list[ReadPassage]:
     """Return the passages that take a clear side or, where there is no verdict, the nearest."""
     if not view.standing or view.standing.verdict == "silent":
         return [ReadPassage(match, None) for match, _ in view.sample.passages[:_NEAREST]]
-    if view.standing.verdict == "divided":
-        return view.clearest("for") + view.clearest("against")
     larger, smaller = view.featured()
     return larger + smaller
 

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
+from torch.nn import functional
 
 from engine.models.int8.vectors import (
     WIDE,
@@ -127,8 +128,11 @@ class Linear:
 
     def exactly(self, x: np.ndarray, teams: np.ndarray) -> np.ndarray:
         """Do the same in fp32, with the weight as it was given."""
-        inputs = torch.from_numpy(x)[:, : self.inputs]
-        y = torch.cat([inputs @ part.float().T for part in self._parts], 1).numpy()
+        # Products of one shape sum in one order, so that here too no row depends on its batch.
+        inputs = functional.pad(torch.from_numpy(x)[:, : self.inputs], (0, 0, 0, -len(x) % WIDE))
+        weights, groups = (part.float().T for part in self._parts), inputs.split(WIDE)
+        products = [torch.cat([rows @ weight for rows in groups]) for weight in weights]
+        y = torch.cat(products, 1).numpy()[: len(x)]
         return self._finished(x, y, np.ones(len(x), np.float32), self._bias, teams)
 
     def _finished(

@@ -119,8 +119,6 @@ def in_proportion(view: CorpusView) -> list[ReadPassage]:
     If the sides took turns all the way down, three passages against forty would look like half.
     """
     sides = view.featured()
-    if verdict_of(view) == "divided":  # The verdict rests on both, however clear their passages.
-        sides = sorted((view.clearest("for"), view.clearest("against")), key=len, reverse=True)
     placed = [(at / len(side), passage) for side in sides for at, passage in enumerate(side)]
     placed.sort(key=lambda entry: entry[0])
     return [passage for _, passage in placed[:_MOST]]
