@@ -82,9 +82,8 @@ def tune_until(step, name, corpus, recipe):
     return reports
 
 
-def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base, monkeypatch):
-    monkeypatch.setattr("engine.workflows.tuning.trainer._WORSE", float("inf"))  # No early stop.
-    recipe = Recipe(base=str(tiny_base), batch=8, tokens=6 * 1024)
+def test_a_resumed_run_ends_where_an_unbroken_one_does(corpus, tiny_base):
+    recipe = Recipe(base=str(tiny_base), batch=8, tokens=6 * 1024, passes=4)
     tune_until(0, "whole", corpus, recipe)
     tune_until(8, "broken", corpus, recipe)
     assert "broken" not in registry.names()
